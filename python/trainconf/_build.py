@@ -1,0 +1,3 @@
+"""Configs from typed keywords."""
+
+__all__: list[str] = []

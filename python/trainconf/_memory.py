@@ -1,0 +1,3 @@
+"""Memory estimates and plans."""
+
+__all__: list[str] = []

@@ -1,0 +1,44 @@
+"""`trainconf merge`."""
+
+import argparse
+from pathlib import Path
+
+import trainconf
+from trainconf._core import dumps, printable
+from trainconf.cli._shared import Commands, add_command
+
+
+def register(commands: Commands) -> None:
+    """Add the subcommand."""
+    parser = add_command(
+        commands,
+        "merge",
+        _run,
+        summary="merge files and overrides, later over earlier",
+        examples=["base.json bf16.yaml", "base.json zero_optimization.stage=3 '~fp16' --out configs"],
+    )
+    parser.add_argument(
+        "layers", nargs="+", metavar="FILE|OVERRIDE", help="a file, key=value, or ~key to delete"
+    )
+    parser.add_argument("--format", choices=["json", "yaml"], help="the format to write (default: json)")
+    parser.add_argument("--out", metavar="DIR", help="save into this folder and print the path")
+
+
+def _is_override(layer: str) -> bool:
+    if "=" not in layer:
+        return layer.startswith("~") and "/" not in layer
+    try:
+        return not Path(layer).is_file()
+    except OSError:  # too long to be a file's name
+        return True
+
+
+def _run(options: argparse.Namespace) -> int:
+    config = trainconf.Config()
+    for layer in options.layers:
+        config = config.override(layer) if _is_override(layer) else config.merge(layer)
+    if options.out is None:
+        print(dumps(config, options.format or "json"), end="")
+    else:
+        print(printable(str(trainconf.save(config, options.out, format=options.format))))
+    return 0

@@ -1,0 +1,348 @@
+//! Python objects as the core's values.
+
+use std::path::PathBuf;
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{
+    PyBool, PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PySequence, PyString, PyTuple,
+    PyType,
+};
+use pyo3::{ffi, intern};
+use trainconf::limits::{self, Size};
+use trainconf::path::KeyPath;
+use trainconf::text::brief;
+use trainconf::value::Text;
+use trainconf::{Error, Map, Value};
+
+use crate::config::Config;
+use crate::errors::{OrRaise, exception};
+
+/// A config as callers give it.
+pub enum Input {
+    Map(Map),
+    File(PathBuf),
+}
+
+/// Reads a `Config`, any Mapping or a path, leaving a file unopened.
+pub fn input(object: &Bound<'_, PyAny>) -> PyResult<Input> {
+    if let Ok(config) = object.cast_exact::<Config>() {
+        return Ok(Input::Map(config.get().0.clone()));
+    }
+    if object.is_exact_instance_of::<PyDict>() || object.cast::<PyMapping>().is_ok() {
+        if let Value::Map(map) = value(object, "")? {
+            return Ok(Input::Map(map));
+        }
+    } else if object.is_instance_of::<PyString>() || object.hasattr(intern!(object.py(), "__fspath__"))? {
+        return Ok(Input::File(object.extract()?));
+    }
+    Err(PyTypeError::new_err(format!(
+        "a config is a mapping or the path of a file, not {}",
+        type_name(object)
+    )))
+}
+
+/// Reads a `Config`, any Mapping, or the file at a path.
+pub fn config(object: &Bound<'_, PyAny>) -> PyResult<Map> {
+    match input(object)? {
+        Input::Map(map) => Ok(map),
+        Input::File(path) => object.py().detach(|| trainconf::load(path)).or_raise(),
+    }
+}
+
+/// Reads any value that a config can hold. `name` starts the key in errors, and may be empty.
+pub fn value(object: &Bound<'_, PyAny>, name: &str) -> PyResult<Value> {
+    Reader::default().value(object, 0).map_err(|failure| failure.into_exception(name))
+}
+
+/// Reads an integer argument. A bool is refused, and so is a float unless it is whole.
+pub fn integer(object: &Bound<'_, PyAny>, name: &str) -> PyResult<i64> {
+    let value = value(object, name)?;
+    value.as_whole().ok_or_else(|| match value {
+        Value::Float(_) => {
+            exception(Error::config(name, format!("must be a whole number within 64 bits, not {value}")))
+        }
+        _ => PyTypeError::new_err(format!("{name}: must be an integer, not {value}")),
+    })
+}
+
+/// As [`integer`], for an argument that may be None.
+pub fn optional_integer(object: Option<&Bound<'_, PyAny>>, name: &str) -> PyResult<Option<i64>> {
+    object.filter(|object| !object.is_none()).map(|object| integer(object, name)).transpose()
+}
+
+/// The entries of a dict. PyO3's own iterator panics if the dict changes size; this one carries on safely.
+pub fn entries<'py>(
+    dict: &Bound<'py, PyDict>,
+) -> impl Iterator<Item = (Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+    let mut position = 0;
+    std::iter::from_fn(move || {
+        let (mut key, mut item) = (std::ptr::null_mut(), std::ptr::null_mut());
+        // SAFETY: the interpreter lock is held, PyDict_Next checks `position` against the dict as it is now,
+        // and both borrowed pointers become owned before any Python code can run.
+        unsafe {
+            (ffi::PyDict_Next(dict.as_ptr(), &mut position, &mut key, &mut item) != 0).then(|| {
+                (Bound::from_borrowed_ptr(dict.py(), key), Bound::from_borrowed_ptr(dict.py(), item))
+            })
+        }
+    })
+}
+
+fn type_name(object: &Bound<'_, PyAny>) -> String {
+    object
+        .get_type()
+        .name()
+        .map_or_else(|_| "an object".to_owned(), |name| brief(&name.to_string_lossy()).into_owned())
+}
+
+enum Cause {
+    Type(String),
+    Value(String),
+    TooDeep,
+    Raised(PyErr),
+}
+
+/// A refusal, with the containers and keys that it has passed on its way up, innermost first.
+struct Failure(Box<(Cause, Vec<(usize, Text)>)>);
+
+type Read<T> = Result<T, Failure>;
+
+impl From<Cause> for Failure {
+    #[cold]
+    fn from(cause: Cause) -> Self {
+        Self(Box::new((cause, Vec::new())))
+    }
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Self {
+        Cause::Raised(error).into()
+    }
+}
+
+impl Failure {
+    #[cold]
+    fn under(mut self, container: &Bound<'_, PyAny>, key: impl Into<Text>) -> Self {
+        self.0.1.push((container.as_ptr().addr(), key.into()));
+        self
+    }
+
+    fn into_exception(self, name: &str) -> PyErr {
+        let (cause, mut trail) = *self.0;
+        trail.reverse();
+        let path = |length: usize| -> KeyPath {
+            KeyPath::dotted(name)
+                .steps()
+                .iter()
+                .chain(trail[..length].iter().map(|(_, key)| key))
+                .cloned()
+                .collect()
+        };
+        let key = path(trail.len());
+        match cause {
+            Cause::Raised(error) => error,
+            Cause::Type(cause) => PyTypeError::new_err(Error::config(key, cause).to_string()),
+            Cause::Value(cause) => exception(Error::config(key, cause)),
+            Cause::TooDeep => {
+                let returns =
+                    (0..trail.len()).find(|at| trail[..*at].iter().any(|(id, _)| *id == trail[*at].0));
+                exception(match returns {
+                    Some(length) => {
+                        Error::config(path(length), "the value contains itself, which is a cycle")
+                    }
+                    None => Error::config(key, limits::too_deep()),
+                })
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    size: Size,
+    /// Python code has run, so a dict being read may have changed and shown a key twice.
+    ran_python: bool,
+}
+
+impl Reader {
+    #[inline]
+    fn grow(&mut self, values: usize, text_bytes: usize) -> Read<()> {
+        Ok(self.size.add(values, text_bytes).map_err(Cause::Value)?)
+    }
+
+    #[inline]
+    fn value(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> Read<Value> {
+        if let Ok(flag) = object.cast_exact::<PyBool>() {
+            Ok(Value::Bool(flag.is_true()))
+        } else if object.is_exact_instance_of::<PyInt>() {
+            whole(object)
+        } else if let Ok(number) = object.cast_exact::<PyFloat>() {
+            float(number)
+        } else if let Ok(text) = object.cast_exact::<PyString>() {
+            self.text(text).map(Value::Text)
+        } else if object.is_none() {
+            Ok(Value::Null)
+        } else {
+            self.container(object, depth)
+        }
+    }
+
+    #[inline]
+    fn text(&mut self, text: &Bound<'_, PyString>) -> Read<Text> {
+        let text = text.to_str().map_err(|_| Cause::Value("the text holds a lone surrogate".into()))?;
+        self.grow(0, text.len())?;
+        Ok(text.into())
+    }
+
+    fn container(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> Read<Value> {
+        if let Ok(dict) = object.cast_exact::<PyDict>() {
+            self.map(object, dict.len(), entries(dict).map(Ok), depth)
+        } else if let Ok(list) = object.cast_exact::<PyList>() {
+            self.list(object, list.iter().map(Ok), depth)
+        } else if let Ok(tuple) = object.cast_exact::<PyTuple>() {
+            self.list(object, tuple.iter().map(Ok), depth)
+        } else if let Ok(config) = object.cast_exact::<Config>() {
+            let value = Value::Map(config.get().0.clone());
+            self.count(&value, depth).map(|()| value)
+        } else {
+            self.uncommon(object, depth)
+        }
+    }
+
+    #[inline]
+    fn map<'py>(
+        &mut self,
+        object: &Bound<'py, PyAny>,
+        length: usize,
+        pairs: impl Iterator<Item = PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)>>,
+        depth: usize,
+    ) -> Read<Value> {
+        let depth = deeper(depth)?;
+        let mut entries = Vec::with_capacity(length.min(limits::VALUES));
+        for pair in pairs {
+            let (key, item) = pair?;
+            self.grow(1, 0)?;
+            let key = match key.cast_exact::<PyString>() {
+                Ok(key) => self.text(key)?,
+                Err(_) => self.uncommon_key(&key)?,
+            };
+            match self.value(&item, depth) {
+                Ok(value) => entries.push((key, value)),
+                Err(failure) => return Err(failure.under(object, key)),
+            }
+        }
+        Ok(Value::Map(if self.ran_python {
+            entries.into_iter().collect()
+        } else {
+            Map::from_distinct(entries)
+        }))
+    }
+
+    fn list<'py>(
+        &mut self,
+        object: &Bound<'py, PyAny>,
+        items: impl Iterator<Item = PyResult<Bound<'py, PyAny>>>,
+        depth: usize,
+    ) -> Read<Value> {
+        let depth = deeper(depth)?;
+        let mut values = Vec::new();
+        for (index, item) in items.enumerate() {
+            self.grow(1, 0)?;
+            values
+                .push(self.value(&item?, depth).map_err(|failure| failure.under(object, index.to_string()))?);
+        }
+        Ok(values.into())
+    }
+
+    /// Counts a `Config` that is placed inside another against the limits.
+    fn count(&mut self, value: &Value, depth: usize) -> Read<()> {
+        match value {
+            Value::Text(text) => self.grow(0, text.len()),
+            Value::List(items) => {
+                let depth = deeper(depth)?;
+                items.iter().try_for_each(|item| self.grow(1, 0).and_then(|()| self.count(item, depth)))
+            }
+            Value::Map(map) => {
+                let depth = deeper(depth)?;
+                map.iter().try_for_each(|(key, item)| {
+                    self.grow(1, key.len()).and_then(|()| self.count(item, depth))
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn uncommon_key(&mut self, key: &Bound<'_, PyAny>) -> Read<Text> {
+        self.ran_python = true;
+        match key.cast::<PyString>() {
+            Ok(text) => self.text(text),
+            Err(_) => {
+                let shown = key.repr().map(|shown| shown.to_string_lossy().into_owned()).unwrap_or_default();
+                Err(Cause::Type(format!("a key must be text, not the {} {}", type_name(key), brief(&shown)))
+                    .into())
+            }
+        }
+    }
+
+    #[cold]
+    fn uncommon(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> Read<Value> {
+        static ENUM: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        let py = object.py();
+        self.ran_python = true;
+        if object.is_instance(ENUM.import(py, "enum", "Enum")?)? {
+            self.value(&object.getattr(intern!(py, "value"))?, deeper(depth)?)
+        } else if let Ok(text) = object.cast::<PyString>() {
+            self.text(text).map(Value::Text)
+        } else if object.is_instance_of::<PyInt>() {
+            whole(object)
+        } else if let Ok(number) = object.cast::<PyFloat>() {
+            float(number)
+        } else if object.cast::<PyMapping>().is_ok() {
+            // Indexing, unlike items(), makes OmegaConf resolve interpolations and refuse a missing value.
+            let pairs =
+                object.try_iter()?.map(|key| key.and_then(|key| Ok((key.clone(), object.get_item(key)?))));
+            self.map(object, 0, pairs, depth)
+        } else if object.cast::<PySequence>().is_ok()
+            && !(object.is_instance_of::<PyBytes>() || object.is_instance_of::<PyByteArray>())
+        {
+            self.list(object, object.try_iter()?, depth)
+        } else if object.hasattr(intern!(py, "__fspath__"))? {
+            self.value(&object.call_method0(intern!(py, "__fspath__"))?, deeper(depth)?)
+        } else if let Some(plain) = numpy_scalar(object)? {
+            self.value(&plain, deeper(depth)?)
+        } else {
+            Err(Cause::Type(format!("a config cannot hold a value of type {}", type_name(object))).into())
+        }
+    }
+}
+
+#[inline]
+fn deeper(depth: usize) -> Read<usize> {
+    if depth < limits::DEPTH { Ok(depth + 1) } else { Err(Cause::TooDeep.into()) }
+}
+
+#[inline]
+fn whole(number: &Bound<'_, PyAny>) -> Read<Value> {
+    Ok(Value::Int(number.extract().map_err(|_| Cause::Value("the integer does not fit in 64 bits".into()))?))
+}
+
+#[inline]
+fn float(number: &Bound<'_, PyFloat>) -> Read<Value> {
+    let number = number.value();
+    if number.is_nan() {
+        Err(Cause::Value("a config cannot hold NaN".into()).into())
+    } else {
+        Ok(number.into())
+    }
+}
+
+/// The Python value of a numpy scalar. numpy is never imported: without it there are no such scalars.
+fn numpy_scalar<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let Ok(numpy) = object.py().import("sys")?.getattr("modules")?.get_item("numpy") else { return Ok(None) };
+    if !numpy.getattr("generic").and_then(|class| object.is_instance(&class)).unwrap_or(false) {
+        return Ok(None);
+    }
+    Ok(Some(object.call_method0("item")?).filter(|plain| !plain.get_type().is(object.get_type())))
+}

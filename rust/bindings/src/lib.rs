@@ -1,0 +1,37 @@
+//! `trainconf._core`: converts values and errors between Python and the core.
+
+mod batch;
+mod build;
+mod compat;
+mod config;
+mod dict_merge;
+mod errors;
+mod from_python;
+mod memory;
+mod store;
+mod to_python;
+
+use pyo3::prelude::*;
+
+type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
+
+#[pymodule(gil_used = true)]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    errors::register(module)?;
+    config::register(module)?;
+    store::register(module)?;
+    batch::register(module)?;
+    submodule(module, "build", build::register)?;
+    submodule(module, "compat", compat::register)?;
+    submodule(module, "memory", memory::register)
+}
+
+/// Adds a submodule, and enters it in `sys.modules` so that `import` finds it.
+fn submodule(parent: &Bound<'_, PyModule>, name: &str, register: Register) -> PyResult<()> {
+    let full_name = format!("trainconf._core.{name}");
+    let module = PyModule::new(parent.py(), &full_name)?;
+    register(&module)?;
+    parent.setattr(name, &module)?;
+    parent.py().import("sys")?.getattr("modules")?.set_item(full_name, module)
+}

@@ -1,0 +1,1 @@
+//! Configs from typed options.

@@ -1,0 +1,1 @@
+//! Configs that fit a cluster.

@@ -1,0 +1,35 @@
+//! Reading and writing config files.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::kind::Kind;
+use crate::syntax::{Format, Source, write};
+use crate::value::Map;
+use crate::{atomic, fingerprint};
+
+/// Reads a JSON, Hjson or YAML file as its author meant it.
+pub fn load(path: impl AsRef<Path>) -> Result<Map> {
+    Ok(Source::read(path.as_ref())?.load()?.config)
+}
+
+/// The name that [`save`] gives a config, and the format it implies.
+pub fn saved_name(config: &Map, format: Option<Format>) -> (String, Format) {
+    let kind = Kind::of(config);
+    let format = format.unwrap_or(if kind == Kind::Launcher { Format::Yaml } else { Format::Json });
+    (format!("{}.{}.{}", kind.name(), fingerprint(config), format.extension()), format)
+}
+
+/// Writes a config into a folder, atomically, under a name made from its content.
+///
+/// Without a format, a launcher config is written as YAML and a DeepSpeed config as JSON.
+pub fn save(config: &Map, folder: impl AsRef<Path>, format: Option<Format>) -> Result<PathBuf> {
+    let (name, format) = saved_name(config, format);
+    let text = write::document(config, format)?;
+    let path = folder.as_ref().join(name);
+    // Replacing an equal file could hand a stale handle to a rank that is reading it over NFS.
+    if !(path.is_file() && std::fs::read(&path).is_ok_and(|old| old == text.as_bytes())) {
+        atomic::write(&path, text.as_bytes())?;
+    }
+    Ok(path)
+}

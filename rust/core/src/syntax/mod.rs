@@ -1,0 +1,65 @@
+//! Text to configs and back: JSON, Hjson, YAML and overrides.
+
+mod document;
+mod hjson;
+pub mod overrides;
+mod source;
+pub mod write;
+mod yaml;
+pub mod yaml_scalar;
+
+pub use document::{Children, Document, Duplicate, Member, Node, Span, SyntaxError};
+pub use source::{Encoding, Source};
+
+use crate::error::{Error, Result};
+
+/// The family of syntax that a file is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// JSON, or on reading its superset Hjson.
+    Json,
+    /// YAML.
+    Yaml,
+}
+
+impl Format {
+    /// The format of that name.
+    pub fn named(name: &str) -> Result<Self> {
+        match name {
+            "json" => Ok(Self::Json),
+            "yaml" => Ok(Self::Yaml),
+            _ => Err(Error::config("format", format!("must be \"json\" or \"yaml\", not {name:?}"))),
+        }
+    }
+
+    /// The ending of a file name, without its dot.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Json => "json",
+            Self::Yaml => "yaml",
+        }
+    }
+}
+
+/// Whose reading of a text to reproduce. The same file can mean different things to each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    /// Hjson as its author meant it: `1.0` stays a float, and `"key": True` is a boolean.
+    MeantJson,
+    /// Python's `hjson`, which DeepSpeed uses.
+    Hjson,
+    /// Python's `json`, which Transformers and Accelerate use.
+    StrictJson,
+    /// YAML 1.2, with `_` allowed in numbers.
+    MeantYaml,
+    /// PyYAML's `safe_load`, which follows YAML 1.1.
+    PyYaml,
+}
+
+/// Parses text whose top level must be a map.
+pub fn parse(text: &str, reader: Reader) -> Result<Document, SyntaxError> {
+    match reader {
+        Reader::MeantJson | Reader::Hjson | Reader::StrictJson => hjson::parse(text, reader),
+        Reader::MeantYaml | Reader::PyYaml => yaml::parse(text, reader),
+    }
+}

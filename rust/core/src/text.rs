@@ -1,0 +1,67 @@
+//! Wording that messages share.
+
+use std::borrow::Cow;
+use std::fmt::{Display, Write};
+
+/// Whether a terminal would act on the character, or reorder text around it, instead of showing it.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// The text with unprintable characters spelt as escapes.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|byte| (0x20..0x7f).contains(&byte)) || !text.chars().any(is_unprintable) {
+        return Cow::Borrowed(text);
+    }
+    let mut out = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_unprintable(c) { out.extend(c.escape_default()) } else { out.push(c) }
+    }
+    Cow::Owned(out)
+}
+
+/// The text cut to a length that suits a message, and made [`printable`].
+pub fn brief(text: &str) -> Cow<'_, str> {
+    match text.char_indices().nth(120) {
+        Some((end, _)) => Cow::Owned(format!("{}...", printable(&text[..end]))),
+        None => printable(text),
+    }
+}
+
+/// The items as `a, b or c`, with the given last word.
+pub fn listing<T: Display>(items: impl IntoIterator<Item = T>, last_word: &str) -> String {
+    let mut items = items.into_iter().peekable();
+    let mut out = items.next().map(|first| first.to_string()).unwrap_or_default();
+    while let Some(item) = items.next() {
+        let _ = match items.peek() {
+            Some(_) => write!(out, ", {item}"),
+            None => write!(out, " {last_word} {item}"),
+        };
+    }
+    out
+}
+
+/// A count with its noun, such as `1 error` or `2 errors`.
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    let ending = match (count.as_str(), noun.ends_with('s')) {
+        ("1", _) => "",
+        (_, true) => "es",
+        (_, false) => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+/// The candidate that `word` most likely misspells, if one is close. Case and `-` for `_` count as no distance.
+pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let fold = |text: &str| text.trim().to_ascii_lowercase().replace(['-', ' '], "_");
+    let allowed = (word.len() / 4).clamp(1, 3);
+    let word = fold(word);
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= allowed)
+        .map(|candidate| (strsim::osa_distance(&word, &fold(candidate)), candidate))
+        .filter(|(distance, _)| *distance <= allowed && *distance < word.len())
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
