@@ -1,7 +1,34 @@
 //! `trainconf._core.build`.
 
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use trainconf::build::{LauncherOptions, Options, Precision};
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::config::Config;
+use crate::errors::OrRaise;
+use crate::from_python;
+
+#[pyfunction]
+fn build(keywords: &Bound<'_, PyDict>) -> PyResult<Config> {
+    let options = Options::from_keywords(&from_python::config(keywords)?).or_raise()?;
+    trainconf::build::build(&options).map(Config).or_raise()
+}
+
+#[pyfunction]
+fn build_launcher(keywords: &Bound<'_, PyDict>) -> PyResult<Config> {
+    let given = from_python::config(keywords)?;
+    let build = || trainconf::build::build_launcher(&LauncherOptions::from_keywords(&given)?);
+    keywords.py().detach(build).map(Config).or_raise()
+}
+
+/// DeepSpeed's name for a floating-point type. `keyword` is for the error.
+#[pyfunction]
+fn dtype_name(name: &str, keyword: &str) -> PyResult<&'static str> {
+    Precision::named(name, keyword).map(Precision::name).or_raise()
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(build, module)?)?;
+    module.add_function(wrap_pyfunction!(build_launcher, module)?)?;
+    module.add_function(wrap_pyfunction!(dtype_name, module)?)
 }

@@ -1,1 +1,94 @@
-//! Configs from typed options.
+//! DeepSpeed configs and Accelerate launcher configs from typed options.
+//!
+//! The builders write only keys that take effect, and refuse an option that cannot, under its own name.
+//!
+//! ```
+//! use trainconf::build::{Options, Precision, build};
+//!
+//! let config = build(&Options {
+//!     stage: 2,
+//!     precision: Some(Precision::Bf16.into()),
+//!     world_size: Some(8),
+//!     global_batch: Some(256.into()),
+//!     micro_batch: Some(4.into()),
+//!     ..Options::default()
+//! })?;
+//! assert_eq!(config.get("gradient_accumulation_steps"), Some(&8.into()));
+//! # Ok::<(), trainconf::Error>(())
+//! ```
+
+mod batch;
+mod draft;
+mod features;
+mod fsdp;
+mod keywords;
+mod launcher;
+mod optimizer;
+mod options;
+mod overrides;
+mod precision;
+mod zero;
+
+pub use fsdp::{Fsdp, Sharding, Wrap};
+pub use launcher::{DeepSpeedFile, LauncherOptions, Strategy, build_launcher};
+pub use options::{Device, Host, Options, Setting, Task};
+pub use precision::Precision;
+
+use crate::error::{Error, Result};
+use crate::value::Map;
+use draft::Draft;
+
+/// Builds a DeepSpeed config.
+pub fn build(options: &Options) -> Result<Map> {
+    let overrides = overrides::normalized(&options.overrides);
+    let options = &overrides::adopted(options, &overrides)?;
+    let host = options.effective_host()?;
+    if options.task == Task::Eval {
+        refuse_training_options(options)?;
+    }
+    let mut draft = Draft::default();
+    batch::write(options, host, &mut draft)?;
+    precision::write(options, host, &mut draft)?;
+    zero::write(options, host, &mut draft)?;
+    optimizer::write(options, host, &mut draft)?;
+    features::write(options, host, &mut draft)?;
+    draft.lay_over(&overrides);
+    draft.finish()
+}
+
+fn refuse_training_options(options: &Options) -> Result<()> {
+    let given = [
+        ("accumulation", options.accumulation.is_some()),
+        ("accumulation_dtype", options.accumulation_dtype.is_some()),
+        ("loss_scaling", !options.loss_scaling.is_empty()),
+        ("offload_optimizer", options.offload_optimizer.is_some()),
+        ("gather_on_save", options.gather_on_save.is_some()),
+        ("optimizer", options.optimizer.is_some()),
+        ("lr", options.lr.is_some()),
+        ("betas", options.betas.is_some()),
+        ("eps", options.eps.is_some()),
+        ("weight_decay", options.weight_decay.is_some()),
+        ("optimizer_params", !options.optimizer_params.is_empty()),
+        ("scheduler", options.scheduler.is_some()),
+        ("warmup_steps", options.warmup_steps.is_some()),
+        ("total_steps", options.total_steps.is_some()),
+        ("scheduler_params", !options.scheduler_params.is_empty()),
+        ("gradient_clipping", options.gradient_clipping.is_some()),
+        ("activation_checkpointing", !options.activation_checkpointing.is_empty()),
+        ("hybrid_engine", options.hybrid_engine.is_some()),
+        ("autotuning", options.autotuning.is_some()),
+        ("log_every", options.log_every.is_some()),
+        ("tensorboard", options.tensorboard.is_some()),
+        ("wandb", options.wandb.is_some()),
+        ("csv", options.csv.is_some()),
+    ];
+    without_effect(given, "when task is \"eval\", which takes no optimizer step")
+}
+
+/// Refuses the first option that is marked as given.
+fn without_effect<'a>(options: impl IntoIterator<Item = (&'a str, bool)>, when: &str) -> Result<()> {
+    match options.into_iter().find(|(_, given)| *given) {
+        Some((keyword, _)) => Err(Error::config(keyword, format!("has no effect {when}"))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,9 @@
+from typing import Any
+
+from trainconf._core import Config
+
+__all__ = ["build", "build_launcher", "dtype_name"]
+
+def build(keywords: dict[str, Any]) -> Config: ...
+def build_launcher(keywords: dict[str, Any]) -> Config: ...
+def dtype_name(name: str, keyword: str) -> str: ...

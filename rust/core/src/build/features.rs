@@ -1,0 +1,38 @@
+//! The sections that are absent unless they are asked for.
+
+use super::draft::{Draft, refuse_owned};
+use super::{Host, Options, without_effect};
+use crate::batch::positive;
+use crate::error::Result;
+
+pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
+    draft.extend(
+        "activation_checkpointing",
+        "activation_checkpointing",
+        &options.activation_checkpointing,
+    )?;
+    let features = [
+        ("hybrid_engine", "hybrid_engine", &options.hybrid_engine),
+        ("autotuning", "autotuning", &options.autotuning),
+        ("flops_profiler", "flops_profiler", &options.flops_profiler),
+        ("tensorboard", "tensorboard", &options.tensorboard),
+        ("wandb", "wandb", &options.wandb),
+        ("csv", "csv_monitor", &options.csv),
+    ];
+    for (keyword, section, settings) in features {
+        let Some(settings) = settings else { continue };
+        refuse_owned(
+            keyword,
+            settings,
+            &[("enabled", &format!("{keyword} itself, which is on when given"))],
+        )?;
+        draft.set(keyword, &format!("{section}.enabled"), true)?;
+        draft.extend(keyword, section, settings)?;
+    }
+    let Some(steps) = options.log_every else { return Ok(()) };
+    without_effect(
+        [("log_every", host != Host::DeepSpeed)],
+        "under Transformers and Accelerate, which overwrite it",
+    )?;
+    draft.set("log_every", "steps_per_print", positive("log_every", steps)?)
+}

@@ -1,0 +1,114 @@
+//! Lets part of a config win over the options without contradicting what they imply.
+//!
+//! A plain merge would leave both precisions on, Adam's arguments under SGD, or a stale batch total. So an
+//! override that an option stands for replaces that option first, and the related keys follow from it.
+
+use super::keywords::{self as read, Outcome};
+use super::{Device, Options, Precision, Setting, batch, optimizer};
+use crate::error::{Error, Result};
+use crate::value::{Map, Value};
+
+/// The overrides under the spellings that the builder writes.
+pub(super) fn normalized(overrides: &Map) -> Map {
+    match overrides.get("bfloat16") {
+        Some(section) if overrides.get("bf16").is_none() => {
+            overrides.with("bfloat16", None).with("bf16", Some(section.clone()))
+        }
+        _ => overrides.clone(),
+    }
+}
+
+/// The options, with those that `overrides` speaks of replaced.
+pub(super) fn adopted(options: &Options, overrides: &Map) -> Result<Options> {
+    let mut options = options.clone();
+    let numbers = [&mut options.global_batch, &mut options.micro_batch, &mut options.accumulation];
+    for (number, (_, key)) in numbers.into_iter().zip(batch::KEYS) {
+        adopt(number, overrides, key, read::or_auto(read::integer))?;
+    }
+    adopt_precision(&mut options, overrides)?;
+    adopt_zero(&mut options, overrides)?;
+    adopt_optimizer(&mut options, overrides)?;
+    adopt_scheduler(&mut options, overrides)?;
+    Ok(options)
+}
+
+fn found<T>(overrides: &Map, key: &str, read: impl Fn(&Value) -> Outcome<T>) -> Result<Option<T>> {
+    let Some(value) = overrides.at(key).filter(|value| !value.is_null()) else { return Ok(None) };
+    let refuse =
+        |expected| Error::config(format!("overrides.{key}"), format!("must be {expected}, not {value}"));
+    read(value).map(Some).map_err(refuse)
+}
+
+fn adopt<T>(
+    option: &mut Option<T>,
+    overrides: &Map,
+    key: &str,
+    read: impl Fn(&Value) -> Outcome<T>,
+) -> Result<()> {
+    if let Some(value) = found(overrides, key, read)? {
+        *option = Some(value);
+    }
+    Ok(())
+}
+
+fn adopt_precision(options: &mut Options, overrides: &Map) -> Result<()> {
+    for (key, dtype) in [("fp16.enabled", Precision::Fp16), ("bf16.enabled", Precision::Bf16)] {
+        match found(overrides, key, read::or_auto(read::flag))? {
+            Some(Setting::Fixed(true)) => options.precision = Some(dtype.into()),
+            Some(Setting::Auto) => options.precision = Some(Setting::Auto),
+            Some(Setting::Fixed(false)) if !options.autocast && options.precision == Some(dtype.into()) => {
+                options.precision = Some(Precision::Fp32.into());
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn adopt_zero(options: &mut Options, overrides: &Map) -> Result<()> {
+    if let Some(Setting::Fixed(stage)) =
+        found(overrides, "zero_optimization.stage", read::or_auto(read::integer))?
+    {
+        options.stage = stage;
+    }
+    let mut folder = None;
+    let parts = [
+        ("offload_optimizer", &mut options.offload_optimizer),
+        ("offload_param", &mut options.offload_params),
+    ];
+    for (section, option) in parts {
+        let key = |name| format!("zero_optimization.{section}.{name}");
+        if let Some(Setting::Fixed(device)) = found(overrides, &key("device"), read::or_auto(Device::read))? {
+            *option = device;
+        }
+        if *option == Some(Device::Nvme) {
+            adopt(&mut folder, overrides, &key("nvme_path"), read::text)?;
+        }
+    }
+    options.nvme_path = options.nvme_path.take().or(folder);
+    Ok(())
+}
+
+fn adopt_optimizer(options: &mut Options, overrides: &Map) -> Result<()> {
+    if let Some(name) = found(overrides, "optimizer.type", read::text)? {
+        if options.optimizer.as_ref().is_some_and(|own| !own.eq_ignore_ascii_case(&name)) {
+            (options.betas, options.eps, options.optimizer_params) = (None, None, Map::default());
+        }
+        options.optimizer = Some(name);
+    }
+    adopt(&mut options.lr, overrides, "optimizer.params.lr", read::or_auto(read::number))
+}
+
+fn adopt_scheduler(options: &mut Options, overrides: &Map) -> Result<()> {
+    let name = found(overrides, "scheduler.type", read::text)?;
+    if name.is_some() && name.as_deref() != optimizer::scheduler_name(options) {
+        // The overrides describe another scheduler, and describe it alone.
+        (options.scheduler, options.warmup_steps, options.total_steps) = (None, None, None);
+        options.scheduler_params = Map::default();
+    } else if options.scheduler.is_some() {
+        let steps = read::or_auto(read::integer);
+        adopt(&mut options.warmup_steps, overrides, "scheduler.params.warmup_num_steps", &steps)?;
+        adopt(&mut options.total_steps, overrides, "scheduler.params.total_num_steps", &steps)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! The `zero_optimization` section.
+
+use super::draft::{Draft, refuse_owned};
+use super::{Device, Host, Options, Task, without_effect};
+use crate::error::{Error, Result};
+
+const GATHER: &str = "stage3_gather_16bit_weights_on_model_save";
+const OWNED_KEYS: [(&str, &str); 7] = [
+    ("stage", "stage"),
+    ("offload_optimizer", "offload_optimizer"),
+    ("offload_param", "offload_params"),
+    (GATHER, "gather_on_save"),
+    ("gather_16bit_weights_on_model_save", "gather_on_save"),
+    ("zero_quantized_nontrainable_weights", "quantize_frozen_weights"),
+    ("zero_hpz_partition_size", "hpz_partition_size"),
+];
+
+pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
+    refuse_unfit_stage(options, host)?;
+    draft.set("stage", "zero_optimization.stage", options.stage)?;
+    write_offload(options, draft)?;
+    if options.stage == 3 && options.task == Task::Train {
+        let gather = options.gather_on_save.unwrap_or(true);
+        draft.set("gather_on_save", &format!("zero_optimization.{GATHER}"), gather)?;
+    }
+    if options.quantize_frozen_weights {
+        without_effect(
+            [("quantize_frozen_weights", options.offload_params.is_some())],
+            "on offloaded parameters",
+        )?;
+        draft.set(
+            "quantize_frozen_weights",
+            "zero_optimization.zero_quantized_nontrainable_weights",
+            true,
+        )?;
+    }
+    if let Some(size) = options.hpz_partition_size {
+        refuse_unfit_partition(size, options.world_size)?;
+        draft.set("hpz_partition_size", "zero_optimization.zero_hpz_partition_size", size)?;
+    }
+    refuse_owned("zero", &options.zero, &OWNED_KEYS)?;
+    draft.extend("zero", "zero_optimization", &options.zero)
+}
+
+fn refuse_unfit_stage(options: &Options, host: Host) -> Result<()> {
+    let stage = options.stage;
+    let refusal = match (stage, options.task, host) {
+        (..=-1 | 4.., ..) => Some(format!("must be 0, 1, 2 or 3, not {stage}")),
+        (0..=2, Task::Eval, Host::Transformers) => {
+            Some("the Trainer evaluates without training only at stage 3".into())
+        }
+        (1 | 2, Task::Eval, _) => {
+            Some(format!("{stage} shards an optimizer, and evaluation has none; use 0 or 3"))
+        }
+        _ => None,
+    };
+    refusal.map_or(Ok(()), |cause| Err(Error::config("stage", cause)))?;
+    if stage < 3 {
+        let stage_3_only = [
+            ("offload_params", options.offload_params.is_some()),
+            ("gather_on_save", options.gather_on_save.is_some()),
+            ("quantize_frozen_weights", options.quantize_frozen_weights),
+            ("hpz_partition_size", options.hpz_partition_size.is_some()),
+        ];
+        without_effect(stage_3_only, &format!("at stage {stage}; it needs stage 3"))?;
+    }
+    match (options.offload_optimizer, stage) {
+        (Some(Device::Nvme), 0..=2) => Err(Error::config("offload_optimizer", "\"nvme\" needs stage 3")),
+        (Some(_), 0) => {
+            Err(Error::config("offload_optimizer", "has no effect at stage 0; it needs stage 1 or more"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn write_offload(options: &Options, draft: &mut Draft) -> Result<()> {
+    let devices = [options.offload_optimizer, options.offload_params];
+    without_effect(
+        [("pin_memory", options.pin_memory.is_some() && devices == [None, None])],
+        "without offload",
+    )?;
+    let on_nvme = devices.contains(&Some(Device::Nvme));
+    without_effect([("nvme_path", options.nvme_path.is_some() && !on_nvme)], "without offload to \"nvme\"")?;
+
+    let parts = [("offload_optimizer", "offload_optimizer"), ("offload_params", "offload_param")];
+    for ((keyword, section), device) in parts.into_iter().zip(devices) {
+        let Some(device) = device else { continue };
+        let key = |name| format!("zero_optimization.{section}.{name}");
+        draft.set(keyword, &key("device"), device.name())?;
+        // Always written, because DeepSpeed's default differs between releases.
+        draft.set("pin_memory", &key("pin_memory"), options.pin_memory.unwrap_or(true))?;
+        if device == Device::Nvme {
+            let missing =
+                || Error::config("nvme_path", format!("{keyword} is \"nvme\", which needs a folder"));
+            draft.set("nvme_path", &key("nvme_path"), options.nvme_path.as_deref().ok_or_else(missing)?)?;
+        }
+    }
+    Ok(())
+}
+
+fn refuse_unfit_partition(size: i64, world_size: Option<i64>) -> Result<()> {
+    let cause = match world_size {
+        _ if size < 2 => format!("must be the number of processes on one node, 2 or more, not {size}"),
+        None => "needs world_size, which it must divide".to_owned(),
+        Some(world) if world == size => "has no effect on a single node; leave it out".to_owned(),
+        Some(world) if world % size != 0 => format!("{size} does not divide the world size of {world}"),
+        Some(_) => return Ok(()),
+    };
+    Err(Error::config("hpz_partition_size", cause))
+}
