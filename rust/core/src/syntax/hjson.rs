@@ -288,8 +288,7 @@ impl<'a> Parser<'a> {
         };
         let end = (0..rest.len()).find(ends_word).unwrap_or(rest.len());
         let word = rest[..end].trim_end_matches([' ', '\t']);
-        let json_style = json_style || rest[end..].starts_with([',', ']', '}']);
-        if let Some(value) = self.literal(word, json_style)? {
+        if let Some(value) = self.literal(word, json_style || rest[end..].starts_with([',', ']', '}']))? {
             self.at += word.len();
             return Ok(value);
         }
@@ -300,10 +299,31 @@ impl<'a> Parser<'a> {
                 _ => format!("`{}` is not a JSON value; text needs double quotes", brief(word)),
             }));
         }
+        if json_style && self.lacks_quotes(word, &rest[end..]) {
+            self.at += word.len();
+            return Ok(word.into());
+        }
         let line = self.line();
         let text = line.trim_end_matches(is_python_space);
         self.at += if text.is_empty() { line.len() } else { text.len() };
         Ok(text.trim_start_matches(is_python_space).into())
+    }
+
+    /// Whether `"key": word` is JSON with the quotes forgotten. Hjson would take the rest of the line too.
+    fn lacks_quotes(&self, word: &str, after: &str) -> bool {
+        let is_name = |text: &str| {
+            !text.is_empty()
+                && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte))
+        };
+        let ends_entry = match after.strip_prefix(',') {
+            Some(next) => next
+                .trim_start_matches([' ', '\t'])
+                .bytes()
+                .next()
+                .is_none_or(|byte| b"\r\n\"'#/}".contains(&byte)),
+            None => after.starts_with('}') || self.rest()[word.len()..].starts_with([' ', '\t']),
+        };
+        self.reader == Reader::MeantJson && is_name(self.path.name()) && is_name(word) && ends_entry
     }
 
     fn literal(&self, word: &str, json_style: bool) -> Parsed<Option<Value>> {

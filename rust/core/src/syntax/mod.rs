@@ -4,6 +4,7 @@ mod document;
 mod hjson;
 pub mod overrides;
 mod source;
+pub(crate) mod trivia;
 pub mod write;
 mod yaml;
 pub mod yaml_scalar;
@@ -56,10 +57,20 @@ pub enum Reader {
     PyYaml,
 }
 
+impl Reader {
+    /// The family of syntax that it reads.
+    pub fn format(self) -> Format {
+        match self {
+            Self::MeantJson | Self::Hjson | Self::StrictJson => Format::Json,
+            Self::MeantYaml | Self::PyYaml => Format::Yaml,
+        }
+    }
+}
+
 /// Parses text whose top level must be a map.
 pub fn parse(text: &str, reader: Reader) -> Result<Document, SyntaxError> {
-    match reader {
-        Reader::MeantJson | Reader::Hjson | Reader::StrictJson => hjson::parse(text, reader),
-        Reader::MeantYaml | Reader::PyYaml => yaml::parse(text, reader),
+    match reader.format() {
+        Format::Json => hjson::parse(text, reader),
+        Format::Yaml => yaml::parse(text, reader),
     }
 }

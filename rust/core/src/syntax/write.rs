@@ -161,7 +161,8 @@ pub fn yaml(value: &Value, margin: usize, out: &mut String) {
     }
 }
 
-fn is_plain(text: &str) -> bool {
+/// Whether the text needs no quotes, in YAML and after an unquoted key in Hjson.
+pub(crate) fn is_plain(text: &str) -> bool {
     let stays_text = |read: fn(&str) -> Result<Value, String>| matches!(read(text), Ok(Value::Text(_)));
     text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '/')
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte))

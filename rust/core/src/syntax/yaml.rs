@@ -3,7 +3,9 @@
 use foldhash::HashMap;
 use granit_parser::{Event, Parser, ScalarStyle, StrInput, StructureStyle, Tag};
 
-use super::{Children, Document, Duplicate, Member, Node, Reader, Span, SyntaxError, yaml_scalar};
+use super::{
+    Children, Document, Duplicate, Format, Member, Node, Reader, Span, SyntaxError, trivia, yaml_scalar,
+};
 use crate::limits::{self, Size};
 use crate::path::KeyPath;
 use crate::text::brief;
@@ -12,9 +14,10 @@ use crate::value::{Text, Value};
 type Parsed<T> = Result<T, SyntaxError>;
 
 pub(super) fn parse(text: &str, reader: Reader) -> Parsed<Document> {
+    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut builder = Builder {
         text,
-        events: Parser::new_from_str(text),
+        events: Parser::new_from_str_with_options(text, options),
         reader,
         path: KeyPath::root(),
         anchors: HashMap::default(),
@@ -129,6 +132,33 @@ impl<'a> Builder<'a> {
         Ok(node)
     }
 
+    /// The whole text of a value that follows `from` and its `:` or `-`. The parser's own spans leave out
+    /// the first dash of some lists and the header of a block scalar, and put an empty value before its colon.
+    fn written_span(&self, event: &Event<'a>, span: Span, from: usize, mark: char) -> Span {
+        let text = self.text;
+        let skip = |at| trivia::skip(text, at, Format::Yaml);
+        let mark_at = skip(from);
+        if !text.get(mark_at..).is_some_and(|rest| rest.starts_with(mark)) {
+            return span;
+        }
+        let mut opener_end = mark_at + 1;
+        while let Some(end) = trivia::property_end(text, skip(opener_end)).filter(|end| *end <= span.start) {
+            opener_end = end;
+        }
+        let start = skip(opener_end).min(span.start);
+        match event {
+            Event::Scalar { style: ScalarStyle::Plain { .. }, .. } if span.is_empty() => {
+                opener_end..opener_end
+            }
+            Event::Scalar { style: ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }, .. } => {
+                let content = text[start..span.end].trim_end_matches([' ', '\t', '\r', '\n']);
+                start..trivia::blanks_end(text, start + content.len())
+            }
+            Event::SequenceStart { style: StructureStyle::Block, .. } => start..start,
+            _ => span,
+        }
+    }
+
     fn core_tag(&self, tag: Option<&Tag>) -> Parsed<Option<String>> {
         let Some(tag) = tag else { return Ok(None) };
         match tag.core_suffix() {
@@ -160,9 +190,12 @@ impl<'a> Builder<'a> {
     fn list(&mut self, start: usize, style: StructureStyle) -> Parsed<Node> {
         let mut items: Vec<Node> = Vec::new();
         loop {
-            let (event, span) = self.next()?;
+            let (event, mut span) = self.next()?;
             if matches!(event, Event::SequenceEnd { .. }) {
                 return Ok(Node::list(extent(start, style, items.last(), span), items));
+            }
+            if style == StructureStyle::Block {
+                span = self.written_span(&event, span, items.last().map_or(start, |last| last.span.end), '-');
             }
             self.path.push(items.len().to_string());
             items.push(self.node(event, span)?);
@@ -184,6 +217,7 @@ impl<'a> Builder<'a> {
             let key = self.key(event, key_span.clone())?;
             self.path.push(key.clone());
             let (event, span) = self.next()?;
+            let span = self.written_span(&event, span, key_span.end, ':');
             let node = self.node(event, span)?;
             last = Some(Node::leaf(node.span.start..node.span.end.max(key_span.end), Value::Null));
             if merges {
