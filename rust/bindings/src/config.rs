@@ -1,11 +1,11 @@
 //! `Config`, `merge` and `fingerprint`.
 
-use pyo3::exceptions::PyKeyError;
+use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator, PyList, PyMapping, PyString, PyTuple, PyType};
 use trainconf::{Map, Value, fingerprint::digest_of};
 
-use crate::errors::OrRaise;
+use crate::errors::{ConfigError, OrRaise};
 use crate::{dict_merge, from_python, to_python};
 
 /// An immutable config, made from any mapping or the path of a file.
@@ -44,8 +44,11 @@ impl Config {
 
     /// This config with overrides applied: `a.b=1` sets or creates a key, and `~a.b` deletes one.
     #[pyo3(name = "override", signature = (*texts))]
-    fn with_overrides(&self, texts: Vec<String>) -> PyResult<Self> {
-        texts.iter().try_fold(self.0.clone(), |config, text| config.with_override(text)).map(Self).or_raise()
+    fn with_overrides(&self, texts: &Bound<'_, PyTuple>) -> PyResult<Self> {
+        let apply = |config: Map, text: Bound<'_, PyAny>| {
+            config.with_override(from_python::text(&text, "override")?).or_raise()
+        };
+        texts.iter().try_fold(self.0.clone(), apply).map(Self)
     }
 
     /// The content as fresh dicts and lists.
@@ -95,8 +98,18 @@ impl Config {
         PyList::new(py, self.0.iter().map(|(key, _)| key.as_str()))?.try_iter()
     }
 
-    fn __eq__(&self, other: &Bound<'_, PyMapping>) -> bool {
-        from_python::config(other).is_ok_and(|other| self.0 == other)
+    fn __eq__(&self, other: &Bound<'_, PyMapping>) -> PyResult<bool> {
+        match from_python::config(other) {
+            Ok(other) => Ok(self.0 == other),
+            // A mapping that no config can hold is merely unequal.
+            Err(error)
+                if error.is_instance_of::<ConfigError>(other.py())
+                    || error.is_instance_of::<PyTypeError>(other.py()) =>
+            {
+                Ok(false)
+            }
+            Err(error) => Err(error),
+        }
     }
 
     fn __hash__(&self) -> u64 {

@@ -19,6 +19,8 @@ use trainconf::{Error, Map, Value};
 use crate::config::Config;
 use crate::errors::{OrRaise, exception};
 
+const LONE_SURROGATE: &str = "the text holds a lone surrogate";
+
 /// A config as callers give it.
 pub enum Input {
     Map(Map),
@@ -54,6 +56,14 @@ pub fn config(object: &Bound<'_, PyAny>) -> PyResult<Map> {
 /// Reads any value that a config can hold. `name` starts the key in errors, and may be empty.
 pub fn value(object: &Bound<'_, PyAny>, name: &str) -> PyResult<Value> {
     Reader::default().value(object, 0).map_err(|failure| failure.into_exception(name))
+}
+
+/// Reads a text argument.
+pub fn text<'a>(object: &'a Bound<'_, PyAny>, name: &str) -> PyResult<&'a str> {
+    let text = object
+        .cast::<PyString>()
+        .map_err(|_| PyTypeError::new_err(format!("{name}: must be text, not {}", type_name(object))))?;
+    text.to_str().map_err(|_| exception(Error::config(name, LONE_SURROGATE)))
 }
 
 /// Reads an integer argument. A bool is refused, and so is a float unless it is whole.
@@ -190,7 +200,7 @@ impl Reader {
 
     #[inline]
     fn text(&mut self, text: &Bound<'_, PyString>) -> Read<Text> {
-        let text = text.to_str().map_err(|_| Cause::Value("the text holds a lone surrogate".into()))?;
+        let text = text.to_str().map_err(|_| Cause::Value(LONE_SURROGATE.into()))?;
         self.grow(0, text.len())?;
         Ok(text.into())
     }

@@ -8,6 +8,9 @@ use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
 
+/// As many as Linux follows.
+const LONGEST_LINK_CHAIN: usize = 40;
+
 /// Writes a file in one step, making its folders. An old file keeps its permissions and any link to it.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_with(path, |out| out.write_all(bytes).map_err(|error| Error::io(path, error)))
@@ -15,7 +18,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// As [`write`], with the content streamed by `fill`. If that fails, nothing changes.
 pub fn write_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let target = followed(path)?;
     in_folder(folder_of(&target), || {
         let draft = draft(&target, fill)?;
         draft.persist(&target).map(drop).map_err(|failure| Error::io(path, failure.error))
@@ -45,6 +48,16 @@ pub fn in_folder<T>(folder: &Path, work: impl FnOnce() -> Result<T>) -> Result<T
         }
     }
     outcome
+}
+
+/// The file that a chain of symbolic links ends at, whether or not it exists yet.
+fn followed(path: &Path) -> Result<PathBuf> {
+    let mut target = path.to_owned();
+    for _ in 0..LONGEST_LINK_CHAIN {
+        let Ok(next) = fs::read_link(&target) else { return Ok(target) };
+        target = folder_of(&target).join(next);
+    }
+    Err(Error::io(path, io::Error::other("its symbolic links form a loop")))
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -1,4 +1,4 @@
-//! Content ids. docs/formats.md states the scheme, which never changes.
+//! Content ids. docs/configs.md states the scheme, which never changes.
 
 use sha2::{Digest as _, Sha256};
 

@@ -47,3 +47,8 @@ impl Size {
 pub fn too_deep() -> String {
     format!("maps and lists are nested more than {DEPTH} levels deep, which is the limit")
 }
+
+/// The cause given for passing [`FILE_BYTES`].
+pub fn too_large() -> String {
+    format!("the file is larger than {} MiB, which is the limit", FILE_BYTES >> 20)
+}

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kind::Kind;
 use crate::syntax::{Format, Source, write};
 use crate::value::Map;
-use crate::{atomic, fingerprint};
+use crate::{atomic, fingerprint, limits};
 
 /// Reads a JSON, Hjson or YAML file as its author meant it.
 pub fn load(path: impl AsRef<Path>) -> Result<Map> {
@@ -26,6 +26,9 @@ pub fn saved_name(config: &Map, format: Option<Format>) -> (String, Format) {
 pub fn save(config: &Map, folder: impl AsRef<Path>, format: Option<Format>) -> Result<PathBuf> {
     let (name, format) = saved_name(config, format);
     let text = write::document(config, format)?;
+    if text.len() > limits::FILE_BYTES {
+        return Err(Error::config("", limits::too_large()));
+    }
     let path = folder.as_ref().join(name);
     // Replacing an equal file could hand a stale handle to a rank that is reading it over NFS.
     if !(path.is_file() && std::fs::read(&path).is_ok_and(|old| old == text.as_bytes())) {

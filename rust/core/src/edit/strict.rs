@@ -2,7 +2,7 @@
 
 use super::{parse, spell, verify};
 use crate::error::Result;
-use crate::syntax::{Children, Document, Format, Member, Node, Reader, Span, trivia, write};
+use crate::syntax::{Children, Document, Format, Member, Node, Reader, Span, trivia};
 use crate::value::Value;
 
 /// The text as strict JSON that means what its author meant. Comments are dropped, and the layout is kept.
@@ -80,11 +80,13 @@ impl<'a> Survey<'a> {
         let written = &self.text[span.clone()];
         let is_strict = match value {
             Value::Text(_) => written.starts_with('"') && !written.contains("\\'"),
-            Value::Int(_) | Value::Float(_) => !written.ends_with(char::is_whitespace),
+            Value::Int(_) | Value::Float(_) => {
+                parse(&format!("{{\"\":{written}}}"), Reader::StrictJson).is_ok()
+            }
             _ => false,
         };
         if !is_strict {
-            self.splices.push((span.clone(), write::json_line(value)));
+            self.splices.push((span.clone(), spell::scalar(value, Format::Json, Some('"'))));
         }
     }
 }

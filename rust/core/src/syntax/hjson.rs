@@ -1,6 +1,6 @@
 //! One parser for Hjson and for strict JSON, its subset, with the place of every key and value.
 
-use super::{Document, Duplicate, Member, Node, Reader, SyntaxError};
+use super::{Document, Duplicate, Member, Node, Reader, SyntaxError, pasted, yaml_scalar};
 use crate::limits::{self, Size};
 use crate::path::KeyPath;
 use crate::text::brief;
@@ -179,7 +179,7 @@ impl<'a> Parser<'a> {
             Some(b'"') => return self.quoted(),
             Some(_) if self.strict() => return Err(self.error("expected a key in double quotes")),
             Some(b'\'') => return self.quoted(),
-            Some(_) => {}
+            Some(_) => self.refuse_lookalike()?,
         }
         let rest = self.rest();
         let Some(end) = rest.find([':', '{', '}', '[', ']', ',']) else {
@@ -195,6 +195,16 @@ impl<'a> Parser<'a> {
         }
         self.at += name.len();
         Ok(if name.len() < end { name.trim_end_matches(is_python_space) } else { name }.into())
+    }
+
+    /// Hjson would take a pasted space or quote as the start of a word, which nobody means.
+    fn refuse_lookalike(&self) -> Parsed<()> {
+        match self.rest().chars().next().and_then(pasted::lookalike) {
+            Some(found) if self.reader == Reader::MeantJson => {
+                Err(self.unsupported(self.at, format!("this is {found}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn quoted(&mut self) -> Parsed<Text> {
@@ -299,13 +309,16 @@ impl<'a> Parser<'a> {
                 _ => format!("`{}` is not a JSON value; text needs double quotes", brief(word)),
             }));
         }
+        if json_style {
+            self.refuse_lookalike()?;
+        }
         if json_style && self.lacks_quotes(word, &rest[end..]) {
             self.at += word.len();
             return Ok(word.into());
         }
         let line = self.line();
         let text = line.trim_end_matches(is_python_space);
-        self.at += if text.is_empty() { line.len() } else { text.len() };
+        self.at += line.trim_end_matches([' ', '\t']).len();
         Ok(text.trim_start_matches(is_python_space).into())
     }
 
@@ -340,7 +353,12 @@ impl<'a> Parser<'a> {
             "Infinity" if non_finite => f64::INFINITY.into(),
             "-Infinity" if non_finite => f64::NEG_INFINITY.into(),
             "NaN" if non_finite => return Err(self.unsupported(self.at, "a config cannot hold NaN")),
-            _ => return self.number(word),
+            _ => {
+                let is_padded = yaml_scalar::is_zero_padded(word);
+                // Python's spellings `.5`, `1.` and `1_000` are numbers to their author.
+                let python = || yaml_scalar::decimal(word).ok().flatten().filter(|_| forgiving && !is_padded);
+                return Ok(self.number(word)?.or_else(python));
+            }
         }))
     }
 

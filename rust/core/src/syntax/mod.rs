@@ -3,6 +3,8 @@
 mod document;
 mod hjson;
 pub mod overrides;
+mod pasted;
+mod pyyaml;
 mod source;
 pub(crate) mod trivia;
 pub mod write;
@@ -69,8 +71,9 @@ impl Reader {
 
 /// Parses text whose top level must be a map.
 pub fn parse(text: &str, reader: Reader) -> Result<Document, SyntaxError> {
-    match reader.format() {
+    let parsed = match reader.format() {
         Format::Json => hjson::parse(text, reader),
         Format::Yaml => yaml::parse(text, reader),
-    }
+    };
+    parsed.map_err(|error| pasted::explained(text, error))
 }

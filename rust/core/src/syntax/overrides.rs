@@ -122,7 +122,7 @@ impl Parser<'_> {
             "-inf" => f64::NEG_INFINITY.into(),
             "nan" | "+nan" | "-nan" => return Err("a config cannot hold NaN".into()),
             // As in Hydra, digits after a leading zero are text, such as the run name `007`.
-            _ if word.starts_with('0') && word[1..].starts_with(|c: char| c.is_ascii_digit()) => word.into(),
+            _ if yaml_scalar::is_zero_padded(&word) => word.into(),
             _ => yaml_scalar::decimal(&word)?.unwrap_or_else(|| word.into()),
         })
     }
@@ -155,12 +155,18 @@ impl Parser<'_> {
     /// Unquoted text up to one of the marks, which a backslash escapes.
     fn word(&mut self, marks: &str) -> Parsed<String> {
         let mut out = String::new();
-        let mut chars = self.rest.chars();
+        let mut chars = self.rest.trim_start().chars();
+        // Space at the end is dropped, unless it is escaped.
+        let mut kept = 0;
         while let Some(c) = chars.next().filter(|c| !marks.contains(*c)) {
             let escaped = chars.clone().next().filter(|next| c == '\\' && "\\()[]{}:=, \t".contains(*next));
             out.push(escaped.and_then(|_| chars.next()).unwrap_or(c));
+            if !c.is_whitespace() {
+                kept = out.len();
+            }
             self.rest = chars.as_str();
         }
-        if out.trim().is_empty() { Err("a value is missing".into()) } else { Ok(out.trim().to_owned()) }
+        out.truncate(kept);
+        if out.is_empty() { Err("a value is missing".into()) } else { Ok(out) }
     }
 }

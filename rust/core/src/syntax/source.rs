@@ -55,8 +55,7 @@ pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
         .and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| Error::io(path, error))?;
     if bytes.len() > limits::FILE_BYTES {
-        let cause = format!("the file is larger than {} MiB, which is the limit", limits::FILE_BYTES >> 20);
-        return Err(Error::config("", cause).in_file(path, None));
+        return Err(Error::config("", limits::too_large()).in_file(path, None));
     }
     Ok(bytes)
 }
@@ -69,7 +68,11 @@ impl Source {
 
     /// Decodes the bytes of a file.
     pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let refuse = |cause: &str, position| Error::config("", cause).in_file(path, Some(position));
         let (encoding, body) = match bytes {
+            [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
+                return Err(refuse("the file is in UTF-32; save it as UTF-8", (1, 1)));
+            }
             [0xef, 0xbb, 0xbf, body @ ..] => (Encoding::Utf8Bom, body),
             [0xff, 0xfe, body @ ..] => (Encoding::Utf16 { big_endian: false, bom: true }, body),
             [0xfe, 0xff, body @ ..] => (Encoding::Utf16 { big_endian: true, bom: true }, body),
@@ -77,7 +80,6 @@ impl Source {
             [0, 1..=127, 0, 1..=127, ..] => (Encoding::Utf16 { big_endian: true, bom: false }, bytes),
             _ => (Encoding::Utf8, bytes),
         };
-        let refuse = |cause: &str, position| Error::config("", cause).in_file(path, Some(position));
         let binary = || refuse("this is a binary file, not a config", (1, 1));
         let text = match encoding {
             Encoding::Utf16 { big_endian, .. } => {

@@ -1,10 +1,13 @@
 //! Builds a document from YAML events, with anchors, merge keys and limits on their expansion.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
-use granit_parser::{Event, Parser, ScalarStyle, StrInput, StructureStyle, Tag};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, StructureStyle, Tag};
 
 use super::{
-    Children, Document, Duplicate, Format, Member, Node, Reader, Span, SyntaxError, trivia, yaml_scalar,
+    Children, Document, Duplicate, Format, Member, Node, Reader, Span, SyntaxError, pasted, pyyaml, trivia,
+    yaml_scalar,
 };
 use crate::limits::{self, Size};
 use crate::path::KeyPath;
@@ -13,7 +16,25 @@ use crate::value::{Text, Value};
 
 type Parsed<T> = Result<T, SyntaxError>;
 
+/// Each comment that touches a closing quote or bracket costs another pass over the text.
+const TOUCHING_COMMENTS: usize = 32;
+
 pub(super) fn parse(text: &str, reader: Reader) -> Parsed<Document> {
+    let mut text = Cow::Borrowed(text);
+    // PyYAML takes `'no'# why`, which YAML does not. Blanking the comment keeps every offset.
+    for _ in 0..TOUCHING_COMMENTS {
+        match build(&text, reader) {
+            Err(error) if error.unsupported && text[error.offset..].starts_with('#') => {
+                let comment = error.offset..trivia::line_end(&text, error.offset);
+                text.to_mut().replace_range(comment.clone(), &" ".repeat(comment.len()));
+            }
+            built => return built,
+        }
+    }
+    build(&text, reader)
+}
+
+fn build(text: &str, reader: Reader) -> Parsed<Document> {
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut builder = Builder {
         text,
@@ -30,6 +51,8 @@ pub(super) fn parse(text: &str, reader: Reader) -> Parsed<Document> {
         match builder.next()? {
             (Event::StreamEnd { .. }, _) => break,
             (event, span) if event.is_node() && root.is_none() => root = Some(builder.node(event, span)?),
+            // A closing `---` starts an empty document, which only PyYAML minds.
+            (Event::Scalar { .. }, span) if span.is_empty() && reader == Reader::MeantYaml => {}
             (event, _) if event.is_node() => {
                 return Err(builder.error("the file holds a second YAML document; a config is one"));
             }
@@ -37,7 +60,7 @@ pub(super) fn parse(text: &str, reader: Reader) -> Parsed<Document> {
         }
     }
     if reader == Reader::PyYaml {
-        builder.refuse_unprintable()?;
+        pyyaml::accept(text)?;
     }
     match root {
         Some(root) if !root.value.is_null() => Document::new(root, builder.duplicates),
@@ -78,18 +101,26 @@ impl<'a> Builder<'a> {
             Some(Err(error)) => {
                 let offset = error.marker().byte_offset().filter(|at| self.text.is_char_boundary(*at));
                 self.offset = offset.unwrap_or(self.offset);
-                Err(self.error(format!("invalid YAML: {}", error.kind())))
+                Err(match error.kind() {
+                    ErrorKind::TabInBlockIndentation
+                    | ErrorKind::TabInIndentation
+                    | ErrorKind::TabNotAllowed => {
+                        self.error("YAML is indented with spaces, and this line has a tab")
+                    }
+                    // PyYAML reads these, so they are no fault of the file.
+                    kind @ (ErrorKind::CommentNotSeparated
+                    | ErrorKind::PlainScalarStartsWithDashFlowIndicator) => {
+                        self.unsupported(kind.to_string())
+                    }
+                    ErrorKind::FlowMappingValueAdjacentCollection => {
+                        self.unsupported("put a space between the colon and the bracket".into())
+                    }
+                    ErrorKind::RecursionLimitExceeded => self.unsupported(limits::too_deep()),
+                    kind => self.error(format!("invalid YAML: {kind}")),
+                })
             }
             None => Err(self.error("the file ends too soon; it may be cut short")),
         }
-    }
-
-    fn refuse_unprintable(&mut self) -> Parsed<()> {
-        let refused =
-            |c: char| c.is_control() && !"\t\n\r\u{85}".contains(c) || "\u{fffe}\u{ffff}".contains(c);
-        let Some(offset) = self.text.find(refused) else { return Ok(()) };
-        self.offset = offset;
-        Err(self.error("YAML allows no raw control character"))
     }
 
     fn grow(&mut self, by: Size, depth: usize) -> Parsed<()> {
@@ -105,6 +136,9 @@ impl<'a> Builder<'a> {
         let text_bytes = event.scalar().map_or(0, |(text, _)| text.len());
         let opens = matches!(event, Event::MappingStart { .. } | Event::SequenceStart { .. });
         self.grow(Size { values: 1, text_bytes }, usize::from(opens))?;
+        if let Some(tag) = tag.as_deref().filter(|tag| opens != matches!(*tag, "map" | "seq")) {
+            return Err(self.error(format!("the value does not fit its tag !!{tag}")));
+        }
         let node = match event {
             Event::Scalar { value, style, .. } => {
                 Node::leaf(span, self.scalar(&value, style, tag.as_deref())?)
@@ -165,7 +199,13 @@ impl<'a> Builder<'a> {
             Some(name @ ("str" | "int" | "float" | "bool" | "null" | "map" | "seq")) => {
                 Ok(Some(name.to_owned()))
             }
-            _ => Err(self.error(format!("the tag {} is not plain data", brief(&tag.original())))),
+            _ => {
+                let tag = tag.original();
+                let pyyaml_knows =
+                    ["!", "!!binary", "!!timestamp", "!!set", "!!omap", "!!pairs"].contains(&&*tag);
+                let error = self.error(format!("the tag {} is not plain data", brief(&tag)));
+                Err(SyntaxError { unsupported: pyyaml_knows, ..error })
+            }
         }
     }
 
@@ -233,6 +273,13 @@ impl<'a> Builder<'a> {
         let spelling = event.scalar().map(|(text, _)| Text::from(text));
         if event.is_node() && spelling.is_none() && !event.is_alias() {
             return Err(self.error("a key must be text, not a map or a list"));
+        }
+        let first = self.text[span.clone()].chars().next();
+        if first.is_none() {
+            return Err(self.error("a key is missing before `:`"));
+        }
+        if let Some(found) = first.and_then(pasted::lookalike).filter(|_| self.reader == Reader::MeantYaml) {
+            return Err(self.unsupported(format!("the key starts with {found}")));
         }
         match (self.node(event, span)?.value, spelling) {
             (Value::Text(key), _) => Ok(key),

@@ -33,6 +33,11 @@ pub fn decimal(text: &str) -> Result<Option<Value>, String> {
     Ok(None)
 }
 
+/// Whether the text starts like `007`, which some read as a number, some as octal and some as text.
+pub(super) fn is_zero_padded(text: &str) -> bool {
+    matches!(sign(text).1.as_bytes(), [b'0', b'0'..=b'9' | b'_', ..])
+}
+
 /// The meaning under PyYAML, where `1e-4` is text, `no` is false, `010` is 8 and `1:30` is 90.
 ///
 /// A date stays text here, though PyYAML makes an object of it.
