@@ -94,6 +94,8 @@ def _plain(value: Any, *, resolve: bool, path: str = "", depth: int = 0) -> Any:
 def _scalar(value: object) -> object:
     if isinstance(value, enum.Enum):
         return value.name
+    if isinstance(value, getattr(sys.modules.get("numpy"), "bool_", bool)):
+        return bool(value)
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, numbers.Integral):

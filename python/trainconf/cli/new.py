@@ -56,8 +56,12 @@ def register(commands: Commands) -> None:
         command.add_argument("--out", metavar="DIR", help="save into this folder and print the path")
 
 
+def _descriptions(builder: Callable[..., trainconf.Config]) -> dict[str, str]:
+    return dict(re.findall(r"^ {4}(\w+): (.*)$", inspect.getdoc(builder) or "", re.MULTILINE))
+
+
 def _add_keywords(parser: argparse.ArgumentParser, builder: Callable[..., trainconf.Config]) -> None:
-    descriptions = dict(re.findall(r"^ {4}(\w+): (.*)$", inspect.getdoc(builder) or "", re.MULTILINE))
+    descriptions = _descriptions(builder)
     for name, parameter in inspect.signature(builder).parameters.items():
         flag = _flag(name)
         description = descriptions.get(name, "").replace("`", "").replace("True, ", "the flag alone, ")
@@ -86,7 +90,14 @@ def _value(name: str, given: str | bool) -> object:
 def _run(options: argparse.Namespace) -> int:
     builder = _KINDS[options.kind][0]
     given = {name: getattr(options, name) for name in inspect.signature(builder).parameters}
-    config = builder(**{name: _value(name, value) for name, value in given.items() if value is not None})
+    try:
+        config = builder(**{name: _value(name, value) for name, value in given.items() if value is not None})
+    except trainconf.ConfigError as error:
+        name, _, inner = (error.key or "").partition(".")
+        if name not in given or error.line is not None:
+            raise
+        place = f"{_flag(name)} {inner}".rstrip()
+        raise trainconf.ConfigError(place + str(error).removeprefix(error.key or "")) from None
     if options.out is None:
         print(dumps(config, options.format), end="")
     else:

@@ -115,6 +115,7 @@ class _Caster:
         return result
 
     def mapping(self, mapping: Any, where: str) -> Any:
+        result: Any
         storage: Any
         if isinstance(mapping, (dict, UserDict)):
             result = storage = copy.copy(mapping)

@@ -19,7 +19,7 @@ def init_empty_weights(*, include_buffers: bool = False) -> Iterator[None]:
     `include_buffers` is set.
     """
     thread = threading.get_ident()
-    moved = WeakTensorKeyDictionary()  # type: ignore[no-untyped-call]
+    moved = WeakTensorKeyDictionary()
 
     def to_meta(_module: torch.nn.Module, _name: str, parameter: torch.nn.Parameter) -> torch.Tensor | None:
         if threading.get_ident() != thread or parameter.is_meta or torch.nn.parameter.is_lazy(parameter):

@@ -131,6 +131,14 @@ pub fn build_launcher(options: &LauncherOptions) -> Result<Map> {
     let mut draft = Draft::default();
     draft.set("", "compute_environment", "LOCAL_MACHINE")?;
     draft.set("", "distributed_type", distributed_type)?;
+    if !matches!(options.strategy, Strategy::DeepSpeed(_)) {
+        let deepspeed_only = [
+            ("hostfile", options.hostfile.is_some()),
+            ("zero3_init", options.zero3_init.is_some()),
+            ("deepspeed", options.deepspeed.is_some()),
+        ];
+        without_effect(deepspeed_only, "without deepspeed_config")?;
+    }
     write_processes(options, &mut draft)?;
     if options.cpu {
         let when = "on a distributed job, whose script must pass cpu=True to Accelerator";
@@ -141,13 +149,6 @@ pub fn build_launcher(options: &LauncherOptions) -> Result<Map> {
         write_deepspeed(file, options, &mut draft)?;
         return draft.finish();
     }
-
-    let deepspeed_only = [
-        ("hostfile", options.hostfile.is_some()),
-        ("zero3_init", options.zero3_init.is_some()),
-        ("deepspeed", options.deepspeed.is_some()),
-    ];
-    without_effect(deepspeed_only, "without deepspeed_config")?;
     let precision = options.precision.filter(|precision| *precision != Precision::Fp32);
     draft.set("precision", "mixed_precision", precision.map_or("no", Precision::name))?;
     if let Strategy::Fsdp(fsdp) = &options.strategy {
@@ -179,8 +180,6 @@ fn write_processes(options: &LauncherOptions, draft: &mut Draft) -> Result<()> {
         let missing = || Error::config("main_address", "several nodes need the address of node 0");
         draft.set("node_rank", "machine_rank", node_rank(options)?)?;
         draft.set("main_address", "main_process_ip", options.main_address.as_deref().ok_or_else(missing)?)?;
-        draft.set("nodes", "rdzv_backend", "static")?;
-        draft.set("nodes", "same_network", true)?;
     }
     // Port 0 asks for any free one, and each node would pick another.
     let lowest = i64::from(nodes > 1);
