@@ -85,10 +85,10 @@ def work():
             assert syntax.parse(edited, reader)["b"] == plain["a"]
     assert tc.Config().override("a=" + "[" * 99 + "1" + "]" * 99) == plain
 
-threading.stack_size(int(sys.argv[1]))
+threading.stack_size(2 << 20 if syntax.DEBUG_BUILD else 256 << 10)
 concurrent.futures.ThreadPoolExecutor().submit(work).result()
 """
-    child.succeeds(CAPS + code, 2 << 20, cwd=tmp_path)
+    child.succeeds(CAPS + code, cwd=tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@ from typing import Any, Literal, TypeAlias
 
 from trainconf._types import ConfigLike
 
-__all__ = ["apply", "drop_duplicates", "has_comments", "parse", "rewrite", "strict_json"]
+__all__ = ["DEBUG_BUILD", "apply", "drop_duplicates", "has_comments", "parse", "rewrite", "strict_json"]
+
+DEBUG_BUILD: bool
 
 _Reader: TypeAlias = Literal["meant-json", "hjson", "json", "meant-yaml", "pyyaml"]
 _Edit: TypeAlias = tuple[Literal["set", "remove", "move"], Sequence[str], Any]

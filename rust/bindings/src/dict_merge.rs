@@ -3,11 +3,12 @@
 //! It gives up on anything unusual or wrong, and the core's route then converts it or words the error.
 //! A property test holds the two routes equal.
 
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use trainconf::limits::{self, Size};
 
-use crate::from_python::entries;
+use crate::from_python::{borrowed_entries, entries};
 
 /// The merged dict, or `None` to take the core's route.
 pub fn merge<'py>(configs: &Bound<'py, PyTuple>) -> Option<Bound<'py, PyDict>> {
@@ -24,10 +25,13 @@ struct Copier(Size);
 
 impl Copier {
     /// Whether the object is a valid scalar. `None` if it is an invalid one.
-    #[inline]
+    #[inline(always)]
     fn is_scalar(&mut self, object: &Bound<'_, PyAny>) -> Option<bool> {
         if object.is_exact_instance_of::<PyInt>() {
-            object.extract::<i64>().ok()?;
+            let mut overflow = 0;
+            // SAFETY: the object is an int, for which the call cannot raise.
+            unsafe { ffi::PyLong_AsLongLongAndOverflow(object.as_ptr(), &mut overflow) };
+            (overflow == 0).then_some(())?;
         } else if let Ok(number) = object.cast_exact::<PyFloat>() {
             (!number.value().is_nan()).then_some(())?;
         } else if object.is_exact_instance_of::<PyString>() {
@@ -38,7 +42,7 @@ impl Copier {
         Some(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self, object: &Bound<'_, PyAny>) -> Option<()> {
         self.0.add(1, object.cast_exact::<PyString>().ok()?.to_str().ok()?.len()).ok()
     }
@@ -60,17 +64,19 @@ impl Copier {
 
     fn dict<'py>(&mut self, dict: &Bound<'py, PyDict>, depth: usize) -> Option<Bound<'py, PyDict>> {
         let copy = dict.copy().ok()?;
-        for (key, item) in entries(&copy) {
+        // SAFETY: nothing else refers to the copy, and an item is replaced only after its last use.
+        for (key, item) in unsafe { borrowed_entries(&copy) }.take(copy.len()) {
             self.text(&key)?;
             if !self.is_scalar(&item)? {
-                copy.set_item(key, self.container(&item, depth + 1)?).ok()?;
+                let inner = self.container(&item, depth + 1)?;
+                copy.set_item(key, inner).ok()?;
             }
         }
         Some(copy)
     }
 
     fn overlay(&mut self, merged: &Bound<'_, PyDict>, other: &Bound<'_, PyDict>, depth: usize) -> Option<()> {
-        for (key, item) in entries(other) {
+        for (key, item) in entries(other).take(other.len()) {
             self.text(&key)?;
             if self.is_scalar(&item)? {
                 merged.set_item(key, item).ok()?;

@@ -83,18 +83,30 @@ pub fn optional_integer(object: Option<&Bound<'_, PyAny>>, name: &str) -> PyResu
 }
 
 /// The entries of a dict. PyO3's own iterator panics if the dict changes size; this one carries on safely.
+#[inline]
 pub fn entries<'py>(
     dict: &Bound<'py, PyDict>,
 ) -> impl Iterator<Item = (Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+    // SAFETY: both references become owned before any Python code can run.
+    unsafe { borrowed_entries(dict) }.map(|(key, item)| (key.to_owned(), item.to_owned()))
+}
+
+/// As [`entries`], without counting references, which takes a call each under the stable ABI.
+///
+/// # Safety
+///
+/// A key or an item must not be used once the dict may have let go of it.
+#[inline]
+pub unsafe fn borrowed_entries<'a, 'py>(
+    dict: &'a Bound<'py, PyDict>,
+) -> impl Iterator<Item = (Borrowed<'a, 'py, PyAny>, Borrowed<'a, 'py, PyAny>)> {
     let mut position = 0;
     std::iter::from_fn(move || {
         let (mut key, mut item) = (std::ptr::null_mut(), std::ptr::null_mut());
-        // SAFETY: the interpreter lock is held, PyDict_Next checks `position` against the dict as it is now,
-        // and both borrowed pointers become owned before any Python code can run.
+        // SAFETY: the interpreter lock is held, and PyDict_Next checks `position` against the dict as it is now.
         unsafe {
-            (ffi::PyDict_Next(dict.as_ptr(), &mut position, &mut key, &mut item) != 0).then(|| {
-                (Bound::from_borrowed_ptr(dict.py(), key), Bound::from_borrowed_ptr(dict.py(), item))
-            })
+            (ffi::PyDict_Next(dict.as_ptr(), &mut position, &mut key, &mut item) != 0)
+                .then(|| (Borrowed::from_ptr(dict.py(), key), Borrowed::from_ptr(dict.py(), item)))
         }
     })
 }
