@@ -14,7 +14,7 @@ from trainconf.cli._shared import COULD_NOT_RUN, complain
 
 __all__ = ["main"]
 
-_COMMANDS = ("new", "merge", "batch", "plan")
+_COMMANDS = ("check", "explain", "new", "merge", "resolve", "diff", "id", "batch", "schema", "sweep", "plan")
 
 _EXAMPLES = """\
 examples:

@@ -2,13 +2,18 @@
 
 mod batch;
 mod build;
+mod check;
 mod compat;
 mod config;
 mod dict_merge;
 mod errors;
 mod from_python;
 mod memory;
+mod options;
+mod resolve;
+mod schema;
 mod store;
+mod sweep;
 mod to_python;
 
 use pyo3::prelude::*;
@@ -23,7 +28,10 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     store::register(module)?;
     batch::register(module)?;
     submodule(module, "build", build::register)?;
+    submodule(module, "check", check::register)?;
     submodule(module, "compat", compat::register)?;
+    submodule(module, "schema", schema::register)?;
+    submodule(module, "sweep", sweep::register)?;
     submodule(module, "memory", memory::register)
 }
 

@@ -17,11 +17,17 @@ pub mod merge;
 pub mod store;
 pub mod syntax;
 
+pub mod schema;
+
+pub mod resolve;
+
+pub mod check;
 pub mod memory;
 
 pub mod build;
 pub mod compat;
 pub mod plan;
+pub mod sweep;
 
 pub use error::{Error, Result};
 pub use fingerprint::fingerprint;

@@ -1,0 +1,160 @@
+"""`check` and `fix`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from trainconf import _release
+from trainconf._core import Config
+from trainconf._core import check as _core
+from trainconf._types import ConfigLike, Host
+
+ModelKind: TypeAlias = Literal["pipeline", "moe"]
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A cure for a finding. A safe one keeps the evident meaning; any other must be opted in to."""
+
+    __module__ = "trainconf"
+
+    title: str
+    safe: bool
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that a rule has found. `path` is dotted, and empty for the whole config."""
+
+    __module__ = "trainconf"
+
+    rule: str
+    severity: Literal["error", "warning", "note"]
+    path: str
+    message: str
+    file: str | None
+    line: int | None
+    column: int | None
+    fix: Fix | None
+
+
+class Report:
+    """What `check` found, and what it assumed. Its `str` is the text that the command prints."""
+
+    __module__ = "trainconf"
+
+    def __init__(self, report: _core.Report) -> None:
+        self._report = report
+
+    @property
+    def ok(self) -> bool:
+        """Whether there is no error."""
+        return self._report.ok
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The errors, warnings and notes: in the file's order, or without a file the gravest first."""
+        rows = self.to_dict()["findings"]
+        return [Finding(**{**row, "fix": row["fix"] and Fix(**row["fix"])}) for row in rows]
+
+    @property
+    def host(self) -> Host:
+        """The host, as given or as inferred."""
+        host: Host = self.to_dict()["host"]
+        return host
+
+    @property
+    def deepspeed(self) -> str:
+        """The release, as given or as found."""
+        return str(self.to_dict()["deepspeed"])
+
+    @property
+    def assumptions(self) -> str:
+        """The release, host and world size that the verdict rests on, in words."""
+        return self._report.assumptions
+
+    def raise_for_errors(self) -> None:
+        """Raise a `ConfigError` that lists the errors, if there are any."""
+        self._report.raise_for_errors()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as `--format json` gives it for one file."""
+        return self._report.to_dict()
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        return self._report.text(False, False).rstrip()
+
+    def __repr__(self) -> str:
+        return f"<Report ok={self.ok}, {len(self.findings)} findings, for {self.assumptions}>"
+
+
+def check(
+    config: ConfigLike,
+    *,
+    world_size: int | None = None,
+    host: Host | None = None,
+    deepspeed: str | None = None,
+    training_arguments: object = None,
+    client_optimizer: bool | None = None,
+    model_kind: ModelKind | None = None,
+    upgrade_from: str | None = None,
+    ignore: Iterable[str] | None = None,
+) -> Report:
+    """Predict what a run will do with a DeepSpeed config or an Accelerate launcher config.
+
+    A path is read as its host reads it; anything else is taken to be passed as a dict. By default the host is
+    inferred, and the release is the installed one, else the newest known.
+
+    `training_arguments` is a `TrainingArguments` or a mapping of some of its fields. `client_optimizer` says
+    whether the script passes a torch optimizer. `upgrade_from` is the release that the config was written
+    for, to report defaults that have changed. `ignore` names rules to silence.
+    """
+    release, installed = _release.chosen(deepspeed)
+    options = _core.Options(
+        world_size,
+        host,
+        release,
+        installed,
+        training_arguments,
+        client_optimizer,
+        model_kind,
+        upgrade_from,
+        ignore,
+    )
+    return Report(_core.check(config, options))
+
+
+def fix(
+    config: ConfigLike,
+    *,
+    unsafe: bool = False,
+    world_size: int | None = None,
+    host: Host | None = None,
+    deepspeed: str | None = None,
+    training_arguments: object = None,
+    client_optimizer: bool | None = None,
+    model_kind: ModelKind | None = None,
+    upgrade_from: str | None = None,
+    ignore: Iterable[str] | None = None,
+) -> Config:
+    """The config with the safe fixes applied, and with `unsafe` the others too. Keywords are as in `check`.
+
+    No file is written: `trainconf check --fix` edits one in place.
+    """
+    release, installed = _release.chosen(deepspeed)
+    options = _core.Options(
+        world_size,
+        host,
+        release,
+        installed,
+        training_arguments,
+        client_optimizer,
+        model_kind,
+        upgrade_from,
+        ignore,
+    )
+    return _core.fix(config, options, unsafe)

@@ -1,0 +1,74 @@
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, final
+
+from trainconf._core import Config
+from trainconf._types import ConfigLike, PathLike
+
+__all__ = [
+    "Options",
+    "Report",
+    "check",
+    "configs_in",
+    "diff",
+    "explain",
+    "fix",
+    "fix_file",
+    "is_config",
+    "project_settings",
+    "resolve",
+    "rule_summaries",
+    "rules_page",
+    "run_id",
+]
+
+@final
+class Options:
+    def __new__(
+        cls,
+        world_size: int | None = None,
+        host: str | None = None,
+        release: str | None = None,
+        installed: bool = False,
+        training_arguments: object = None,
+        client_optimizer: bool | None = None,
+        model_kind: str | None = None,
+        upgrade_from: str | None = None,
+        ignore: Iterable[str] | None = None,
+    ) -> Options: ...
+
+@final
+class Report:
+    @property
+    def ok(self) -> bool: ...
+    @property
+    def warning_count(self) -> int: ...
+    @property
+    def assumptions(self) -> str: ...
+    def raise_for_errors(self) -> None: ...
+    def to_dict(self) -> dict[str, Any]: ...
+    def text(self, notes: bool, colour: bool) -> str: ...
+    def github(self, notes: bool) -> str: ...
+
+def check(config: ConfigLike, options: Options) -> Report: ...
+def fix(config: ConfigLike, options: Options, risky: bool) -> Config: ...
+def fix_file(
+    path: PathLike, options: Options, risky: bool, write: bool
+) -> tuple[str, str, list[str], Report]: ...
+def configs_in(folder: PathLike) -> list[Path]: ...
+def is_config(path: PathLike) -> bool: ...
+def project_settings(folder: PathLike) -> tuple[list[str], str | None]: ...
+def rule_summaries() -> list[tuple[str, str]]: ...
+def explain(rule: str) -> str: ...
+def rules_page() -> str: ...
+def resolve(
+    config: ConfigLike,
+    options: Options,
+    hidden_size: int | None,
+    total_steps: int | None,
+    accelerate_arguments: Mapping[str, Any] | None,
+) -> Config: ...
+def run_id(config: ConfigLike, options: Options, params: Mapping[str, Any] | None, scheme: int) -> str: ...
+def diff(
+    a: ConfigLike, a_options: Options, b: ConfigLike, b_options: Options
+) -> list[tuple[str, Any, Any]]: ...

@@ -1,0 +1,35 @@
+"""The DeepSpeed release that is installed here, found without importing it."""
+
+import functools
+
+from trainconf._core import ConfigError
+
+
+@functools.cache
+def installed() -> str | None:
+    """The version in DeepSpeed's package metadata, if it is installed."""
+    from importlib import metadata  # slow to import, and not needed when a release is named
+
+    try:
+        return metadata.version("deepspeed")
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def named(deepspeed: str) -> str:
+    """The release that the user has named. `"installed"` stands for the one here."""
+    if not isinstance(deepspeed, str):
+        raise TypeError(f'deepspeed: must be a version such as "0.20.3", or "installed", not {deepspeed!r}')
+    if deepspeed != "installed":
+        return deepspeed
+    version = installed()
+    if version is None:
+        raise ConfigError('deepspeed: "installed" was asked for, but DeepSpeed is not installed here')
+    return version
+
+
+def chosen(deepspeed: str | None) -> tuple[str | None, bool]:
+    """The release to check against, and whether it is the installed one. None is the newest known."""
+    if deepspeed is None:
+        return installed(), True
+    return named(deepspeed), deepspeed == "installed"

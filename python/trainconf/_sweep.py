@@ -1,0 +1,3 @@
+"""Sweeps."""
+
+__all__: list[str] = []

@@ -1,0 +1,146 @@
+"""`trainconf check`."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from trainconf import ConfigError, _release
+from trainconf._core import check as core
+from trainconf._core import printable
+from trainconf.cli._shared import COULD_NOT_RUN, FOUND_FAULTS, Commands, add_command, complain, wants_colour
+from trainconf.cli._target import add_pairs_flag, add_target_flags, pairs
+
+_JSON_VERSION = 1
+
+
+def register(commands: Commands) -> None:
+    """Add the subcommand."""
+    parser = add_command(
+        commands,
+        "check",
+        _run,
+        summary="predict whether configs will start and do what was meant",
+        examples=[
+            "ds_config.json --world-size 8",
+            "configs/ --deepspeed 0.16.9 --strict",
+            "ds_config.json --trainer-arg learning_rate=2e-5 --trainer-arg bf16=true",
+            "ds_config.json --upgrade-from 0.16.9 --fix",
+        ],
+    )
+    parser.add_argument("paths", nargs="+", type=Path, metavar="FILE", help="a config, or a folder to search")
+    add_target_flags(
+        parser,
+        host_default="inferred",
+        release_help="the release (default: the installed one, else the newest)",
+    )
+    script = parser.add_argument_group("what the script does")
+    add_pairs_flag(script, "--trainer-arg", "one of the Trainer's arguments")
+    script.add_argument(
+        "--client-optimizer",
+        action=argparse.BooleanOptionalAction,
+        help="whether it passes a torch optimizer",
+    )
+    script.add_argument(
+        "--model-kind", choices=["pipeline", "moe"], help="a PipelineModule, or DeepSpeed's MoE"
+    )
+    fixing = parser.add_argument_group("fixing")
+    fixing.add_argument("--fix", action="store_true", help="apply the safe fixes in place")
+    fixing.add_argument(
+        "--unsafe-fixes", action="store_true", help="also those that choose or switch on a value"
+    )
+    fixing.add_argument("--diff", action="store_true", help="show the fixes instead of writing them")
+    fixing.add_argument(
+        "--upgrade-from", metavar="VERSION", help="report defaults changed since this release"
+    )
+    output = parser.add_argument_group("output")
+    output.add_argument(
+        "--format", choices=["text", "json", "github"], default="text", help="(default: text)"
+    )
+    output.add_argument("--notes", action="store_true", help="show notes in full")
+    output.add_argument("--strict", action="store_true", help="exit 1 on warnings too")
+    output.add_argument(
+        "--ignore", action="append", default=[], metavar="RULE,...", help="silence these rules"
+    )
+    output.add_argument(
+        "--only-configs", action="store_true", help="skip named files that look like no config"
+    )
+
+
+def _files(options: argparse.Namespace) -> Iterator[Path]:
+    for path in options.paths:
+        if path.is_dir():
+            found = core.configs_in(path)
+            if not found and not options.only_configs:
+                raise ConfigError(
+                    f"{printable(str(path))}: there is no DeepSpeed or Accelerate config in this folder"
+                )
+            yield from found
+        elif not options.only_configs or core.is_config(path):
+            yield path
+
+
+def _options_for(folder: Path, options: argparse.Namespace) -> core.Options:
+    silenced, project_release = core.project_settings(folder)
+    return core.Options(
+        options.world_size,
+        options.host,
+        *_release.chosen(options.deepspeed or project_release),
+        pairs(options.trainer_arg),
+        options.client_optimizer,
+        options.model_kind,
+        options.upgrade_from,
+        silenced + [name.strip() for names in options.ignore for name in names.split(",")],
+    )
+
+
+def _show_diff(file: Path, before: str, after: str) -> None:
+    import difflib
+
+    old, new = (text.replace("\r\n", "\n").removesuffix("\n").split("\n") for text in (before, after))
+    for line in difflib.unified_diff(old, new, str(file), str(file), lineterm=""):
+        print("\t".join(map(printable, line.split("\t"))))
+
+
+def _report(file: Path, target: core.Options, options: argparse.Namespace) -> core.Report:
+    if not (options.fix or options.diff):
+        return core.check(file, target)
+    before, after, applied, report = core.fix_file(file, target, options.unsafe_fixes, not options.diff)
+    if options.diff:
+        _show_diff(file, before, after)
+        return core.check(file, target)
+    for title in applied:
+        print(
+            f"{printable(str(file))}: fixed: {title}",
+            file=sys.stdout if options.format == "text" else sys.stderr,
+        )
+    return report
+
+
+def _run(options: argparse.Namespace) -> int:
+    if options.unsafe_fixes and not (options.fix or options.diff):
+        raise ConfigError("--unsafe-fixes needs --fix or --diff")
+    if options.diff and options.format != "text":
+        raise ConfigError(f"--diff prints a diff, so it does not go with --format {options.format}")
+    files = list(dict.fromkeys(_files(options)))
+    targets = {folder: _options_for(folder, options) for folder in {file.parent for file in files}}
+    status, reports = 0, []
+    for file in files:
+        try:
+            report = _report(file, targets[file.parent], options)
+        except (ConfigError, OSError) as error:
+            complain(error)
+            status = COULD_NOT_RUN
+            continue
+        if not report.ok or (options.strict and report.warning_count):
+            status = max(status, FOUND_FAULTS)
+        if options.format == "json":
+            reports.append(report.to_dict())
+        elif options.format == "github":
+            print(report.github(options.notes), end="")
+        elif not options.diff:
+            print(report.text(options.notes, wants_colour(sys.stdout)), end="")
+    if options.format == "json":
+        print(json.dumps({"version": _JSON_VERSION, "ok": status == 0, "reports": reports}, indent=2))
+    return status

@@ -1,0 +1,39 @@
+"""`trainconf id`."""
+
+import argparse
+
+import trainconf
+from trainconf.cli._shared import Commands, add_command
+from trainconf.cli._target import add_pairs_flag, add_target_flags, pairs
+
+
+def register(commands: Commands) -> None:
+    """Add the subcommand."""
+    parser = add_command(
+        commands,
+        "id",
+        _run,
+        summary="print a config's fingerprint, or with a world size and a release its run id",
+        examples=["ds_config.json", "ds_config.json --world-size 8 --deepspeed 0.20.3 --param seed=1"],
+    )
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a config; each gets one line")
+    add_target_flags(parser, host_default="deepspeed", release_help='the release, or "installed"')
+    add_pairs_flag(parser, "--param", "a hyperparameter of your own that counts in the run id")
+
+
+def _run(options: argparse.Namespace) -> int:
+    target = (options.world_size, options.deepspeed)
+    wants_run_id = any(flag is not None for flag in (*target, options.host, options.param))
+    if wants_run_id and None in target:
+        raise trainconf.ConfigError("a run id needs both --world-size and --deepspeed")
+    for file in options.files:
+        if wants_run_id:
+            host = options.host or "deepspeed"
+            print(
+                trainconf.run_id(
+                    file, world_size=target[0], deepspeed=target[1], host=host, params=pairs(options.param)
+                )
+            )
+        else:
+            print(trainconf.fingerprint(file))
+    return 0

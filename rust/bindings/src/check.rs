@@ -1,0 +1,146 @@
+//! `trainconf._core.check`: checking, fixing and explaining.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use trainconf::check::{self, Severity, discover, project, render, rules};
+use trainconf::syntax::Source;
+
+use crate::config::Config;
+use crate::errors::OrRaise;
+use crate::from_python::{self, Input};
+use crate::options::Options;
+use crate::{resolve, to_python};
+
+/// The core's report. `trainconf.Report` wraps it.
+#[pyclass(frozen, module = "trainconf._core.check")]
+pub struct Report(pub check::Report);
+
+#[pymethods]
+impl Report {
+    #[getter]
+    fn ok(&self) -> bool {
+        self.0.ok()
+    }
+
+    #[getter]
+    fn warning_count(&self) -> usize {
+        self.0.count(Severity::Warning)
+    }
+
+    #[getter]
+    fn assumptions(&self) -> String {
+        self.0.assumptions()
+    }
+
+    fn raise_for_errors(&self) -> PyResult<()> {
+        self.0.raise_for_errors().or_raise()
+    }
+
+    fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        to_python::dict(py, &render::json::report(&self.0))
+    }
+
+    fn text(&self, notes: bool, colour: bool) -> String {
+        render::text::report(&self.0, notes, colour)
+    }
+
+    fn github(&self, notes: bool) -> String {
+        render::github::report(&self.0, if notes { Severity::Note } else { Severity::Warning })
+    }
+}
+
+#[pyfunction]
+#[pyo3(name = "check")]
+fn check_config(config: &Bound<'_, PyAny>, options: &Options) -> PyResult<Report> {
+    match from_python::input(config)? {
+        Input::Map(map) => Ok(Report(check::check(&map, &options.0))),
+        Input::File(path) => {
+            config.py().detach(|| check::check_file(&path, &options.0)).map(Report).or_raise()
+        }
+    }
+}
+
+#[pyfunction]
+fn fix(config: &Bound<'_, PyAny>, options: &Options, risky: bool) -> PyResult<Config> {
+    let map = from_python::config(config)?;
+    config.py().detach(|| check::fix(&map, &options.0, risky)).map(|fixed| Config(fixed.result)).or_raise()
+}
+
+/// Fixes a file, in place if `write`. Gives its text before and after, the fixes' titles, and the result's report.
+#[pyfunction]
+fn fix_file(
+    py: Python<'_>,
+    path: PathBuf,
+    options: &Options,
+    risky: bool,
+    write: bool,
+) -> PyResult<(String, String, Vec<String>, Report)> {
+    py.detach(|| {
+        let Ok(source) = Source::read(&path).map(Arc::new) else {
+            return Ok((
+                String::new(),
+                String::new(),
+                Vec::new(),
+                Report(check::check_file(&path, &options.0)?),
+            ));
+        };
+        let fixed = check::fix_source(Arc::clone(&source), &options.0, risky)?;
+        if write && !fixed.applied.is_empty() {
+            trainconf::atomic::write(&path, &fixed.result.to_bytes())?;
+        }
+        let titles = fixed.applied.iter().map(render::text::applied).collect();
+        Ok((source.text.clone(), fixed.result.text.clone(), titles, Report(fixed.report)))
+    })
+    .or_raise()
+}
+
+#[pyfunction]
+fn configs_in(py: Python<'_>, folder: PathBuf) -> PyResult<Vec<PathBuf>> {
+    py.detach(|| discover::configs_in(&folder)).or_raise()
+}
+
+#[pyfunction]
+fn is_config(path: PathBuf) -> bool {
+    discover::is_config(&path)
+}
+
+/// The silenced rules and the release that the nearest `pyproject.toml` names.
+#[pyfunction]
+fn project_settings(folder: PathBuf) -> PyResult<(Vec<&'static str>, Option<String>)> {
+    let project = project::settings_for(&folder).or_raise()?;
+    Ok((project.ignore.iter().map(|rule| rule.name).collect(), project.deepspeed))
+}
+
+/// Each rule's name and summary.
+#[pyfunction]
+fn rule_summaries() -> Vec<(&'static str, &'static str)> {
+    rules::sorted().into_iter().map(|rule| (rule.name, rule.summary())).collect()
+}
+
+#[pyfunction]
+fn explain(rule: &str) -> PyResult<String> {
+    rules::named(rule).map(check::Rule::explanation).or_raise()
+}
+
+#[pyfunction]
+fn rules_page() -> String {
+    render::rules_page::page()
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Options>()?;
+    module.add_class::<Report>()?;
+    module.add_function(wrap_pyfunction!(check_config, module)?)?;
+    module.add_function(wrap_pyfunction!(fix, module)?)?;
+    module.add_function(wrap_pyfunction!(fix_file, module)?)?;
+    module.add_function(wrap_pyfunction!(configs_in, module)?)?;
+    module.add_function(wrap_pyfunction!(is_config, module)?)?;
+    module.add_function(wrap_pyfunction!(project_settings, module)?)?;
+    module.add_function(wrap_pyfunction!(rule_summaries, module)?)?;
+    module.add_function(wrap_pyfunction!(explain, module)?)?;
+    module.add_function(wrap_pyfunction!(rules_page, module)?)?;
+    resolve::register(module)
+}

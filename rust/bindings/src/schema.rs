@@ -1,0 +1,7 @@
+//! `trainconf._core.schema`.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! Predicts what a run will do with a config.
+
+#[macro_use]
+mod rule;
+
+pub mod discover;
+mod finding;
+mod fix;
+pub mod launcher;
+pub mod project;
+mod readings;
+pub mod render;
+mod report;
+pub mod rules;
+mod suggest;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use finding::{Change, Finding, Findings, Fix, Severity};
+pub use fix::{Fixed, fix, fix_source};
+pub use readings::Readings;
+pub use report::Report;
+pub use rule::{Rule, Scope};
+
+use crate::error::{Error, Result};
+use crate::kind::Kind;
+use crate::resolve::{Host, Script, Settings, Target};
+use crate::schema::Release;
+use crate::syntax::Source;
+use crate::value::Map;
+
+/// What to check against. Whatever is left out is inferred, and the report says how.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The number of processes.
+    pub world_size: Option<i64>,
+    /// The library that reads the config.
+    pub host: Option<Host>,
+    /// The DeepSpeed release; by default the newest known.
+    pub release: Option<Release>,
+    /// The release is the one installed here, not one that the user named.
+    pub release_is_installed: bool,
+    /// The release that the config was written for, to report the defaults that have changed since.
+    pub upgrade_from: Option<Release>,
+    /// What is known about the script.
+    pub script: Script,
+    /// Rules to silence.
+    pub ignore: Vec<&'static Rule>,
+}
+
+impl Options {
+    /// The release to check against.
+    pub fn release(&self) -> Release {
+        self.release.unwrap_or_else(Release::newest)
+    }
+
+    /// The hosts that may read a config, the likeliest first.
+    pub fn hosts(&self, config: &Map) -> &'static [Host] {
+        match self.host.or(self.script.training_arguments.as_ref().map(|_| Host::Transformers)) {
+            Some(Host::DeepSpeed) => &[Host::DeepSpeed],
+            Some(Host::Transformers) => &[Host::Transformers],
+            Some(Host::Accelerate) => &[Host::Accelerate],
+            None => Host::inferred(config, self.release().schema),
+        }
+    }
+
+    /// The run that these options describe, under one host.
+    pub fn target(&self, host: Host) -> Target {
+        Target { script: self.script.clone(), ..Target::new(self.release(), host, self.world_size) }
+    }
+}
+
+/// Checks a config that the script passes as a dict, or a launcher config.
+pub fn check(config: &Map, options: &Options) -> Report {
+    let mut out = Findings::worded();
+    let host = run_rules(config, None, options, &mut out);
+    Report::new(out, Kind::of(config), host, None, options)
+}
+
+/// Checks a file as its host will read it. A syntax error is a finding; an unreadable file is an `Err`.
+pub fn check_file(path: &Path, options: &Options) -> Result<Report> {
+    match Source::read(path) {
+        Ok(source) => check_source(&Arc::new(source), options),
+        // A fault without a position is the size limit, which says nothing about the run.
+        Err(Error::Config(fault)) if fault.position.is_some() => {
+            let mut out = Findings::worded();
+            out.under(&rules::syntax_error::RULE).error(|| Finding::undecodable(path, *fault));
+            Ok(Report::new(
+                out,
+                Kind::DeepSpeed,
+                options.host.unwrap_or(Host::DeepSpeed),
+                Some(path),
+                options,
+            ))
+        }
+        Err(other) => Err(other),
+    }
+}
+
+/// As [`check_file`], for text that has been read already.
+pub fn check_source(source: &Arc<Source>, options: &Options) -> Result<Report> {
+    let readings = Readings::of(source, options)?;
+    let mut out = Findings::worded();
+    for rule in rules::all() {
+        if let Scope::File(check) = rule.scope {
+            check(&readings, out.under(rule));
+        }
+    }
+    let host = readings
+        .config
+        .as_ref()
+        .map_or(readings.host, |config| run_rules(config, Some(&readings), options, &mut out));
+    out.locate(source, readings.document());
+    Ok(Report::new(out, readings.kind, host, Some(&source.path), options))
+}
+
+/// The config that a file's host will read from it, and whether DeepSpeed itself is given the path.
+pub fn read_as_host(path: &Path, options: &Options) -> Result<(Map, bool)> {
+    let source = Source::read(path)?;
+    let meant = source.load()?.config;
+    let readings = Readings::of(&source, options)?;
+    let by_path = readings.host == Host::DeepSpeed && readings.is_json();
+    Ok((readings.config.unwrap_or(meant), by_path))
+}
+
+fn run_rules(config: &Map, file: Option<&Readings>, options: &Options, out: &mut Findings) -> Host {
+    if Kind::of(config) == Kind::Launcher {
+        launcher::check(config, file, options, out);
+        return Host::Accelerate;
+    }
+    let under = |host: Host, out: &mut Findings| {
+        let by_path = host == Host::DeepSpeed && file.is_some_and(Readings::is_json);
+        let settings = Settings::new(config, Target { by_path, ..options.target(host) });
+        check_settings(&settings, out);
+        if let Some(older) = options.upgrade_from {
+            let before = Settings::new(config, Target { release: older, ..settings.target().clone() });
+            rules::changed_default::check(&before, &settings, out.under(&rules::changed_default::RULE));
+        }
+    };
+    match *options.hosts(config) {
+        [first, second] => {
+            let [mut likelier, mut other] = [Findings::worded(), Findings::worded()];
+            under(first, &mut likelier);
+            under(second, &mut other);
+            out.extend(Findings::under_either((first, likelier), (second, other)));
+            first
+        }
+        ref hosts => {
+            under(hosts[0], out);
+            hosts[0]
+        }
+    }
+}
+
+/// Runs every rule that needs only the settings.
+pub fn check_settings(settings: &Settings, out: &mut Findings) {
+    for rule in rules::DEEPSPEED {
+        match rule.scope {
+            Scope::Entry(check) => {
+                let out = out.under(rule);
+                settings.all_given().iter().for_each(|given| _ = check(settings, given, out));
+            }
+            Scope::Config(check) => _ = check(settings, out.under(rule)),
+            Scope::File(_) | Scope::Special => {}
+        }
+    }
+}

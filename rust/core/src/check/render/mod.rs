@@ -1,0 +1,6 @@
+//! Reports as text for people, as JSON, and as GitHub annotations.
+
+pub mod github;
+pub mod json;
+pub mod rules_page;
+pub mod text;

@@ -1,0 +1,29 @@
+//! Defaults that differ from those of the release that a config was written for.
+
+use super::prelude::*;
+use crate::resolve::effective::{default, idle};
+
+rule! {
+    /// A key that the config leaves out has another default than in the release that it was written for.
+    ///
+    /// This rule runs when you name that release, with `--upgrade-from`. The best-known case is `gradient_clipping`,
+    /// which went from off to 1.0 in 0.19.3. The fix writes the old value out, so the run stays as it was.
+    "changed-default", Special
+}
+
+pub(in crate::check) fn check(before: &Settings, s: &Settings, out: &mut Findings) {
+    for key in s
+        .schema
+        .keys()
+        .filter(|key| !s.has(key.id) && !key.removed && !key.deprecated && key.kind != Kind::Section)
+    {
+        let old_key = before.schema.key(key.id);
+        let (Some(old), Some(new)) = (default(before, old_key), default(s, key)) else { continue };
+        if old_key.exists && old != new && idle(s, key).is_none() && key.read(&old).is_ok() {
+            out.warning(|| {
+                let (from, to) = (before.schema.version, s.schema.version);
+                s.about(key.id, format!("its default is {old} in {from} but {new} in {to}")).respell(old)
+            });
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Two names for one setting.
+
+use super::prelude::*;
+
+rule! {
+    /// One setting is given under two names.
+    ///
+    /// DeepSpeed refuses a deprecated key beside its replacement, even if the old one is false, and a `stage3_` key
+    /// beside the same key without the prefix. Of `bf16` and `bfloat16` it reads only the first.
+    "conflicting-keys", Config(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let is_set = |id| {
+        s.given(id)
+            .is_some_and(|given| given.implied_by.is_none() && !matches!(s.open(given).1, Reading::Dropped))
+    };
+    for (old, new) in s.all_given().iter().filter_map(|given| Some((given.key.id, given.key.sets?))) {
+        if is_set(old) && is_set(new) {
+            let safe = s.flag(old) == Some(false)
+                || s.get(old) == s.get(new)
+                || s.schema.key(new).switch.and_then(|id| s.device(id)) == Some(Device::Cpu);
+            out.error(|| {
+                s.about(old, format!("DeepSpeed refuses it beside its replacement, {}", s.path(new)))
+                    .on_key()
+                    .removable(safe)
+            });
+        }
+    }
+    for (stranger, main) in
+        s.strangers().iter().filter_map(|stranger| Some((stranger, stranger.shadowed_by?)))
+    {
+        let refused = stranger.section.strict && !stranger.value.is_auto() && is_set(main);
+        out.add(Severity::error_if(refused), || {
+            let outcome = if refused {
+                "and DeepSpeed refuses the two together"
+            } else {
+                "and DeepSpeed reads only one of them"
+            };
+            let finding = Finding::new(
+                s.path_of(stranger),
+                format!("it is another name for {}, {outcome}", s.path(main)),
+            );
+            finding.on_key().removable(s.written(main) == Some(&stranger.value))
+        });
+    }
+    Some(())
+}

@@ -1,0 +1,54 @@
+//! Old names that still pass.
+
+use super::prelude::*;
+use crate::edit::Edit;
+
+rule! {
+    /// A key is deprecated.
+    ///
+    /// Most such keys still work, which is a note, and the fix writes the newer form. `cpu_offload_use_pin_memory` is
+    /// accepted but carried over to nothing, which is a warning.
+    "deprecated-key", Entry(check)
+}
+
+fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
+    let key = given.key;
+    if !key.deprecated {
+        return None;
+    }
+    let value = s.get(key.id)?;
+    let Some(new) = key.sets.map(|id| s.schema.key(id)) else {
+        let hint = if key.id == keys::OLD_PIN_MEMORY {
+            "; set pin_memory in offload_optimizer or offload_param"
+        } else {
+            ""
+        };
+        out.add(Severity::warning_if(*value != key.default), || {
+            s.about(key.id, format!("it is deprecated, and its value is ignored{hint}"))
+                .on_key()
+                .removable(true)
+        });
+        return Some(());
+    };
+    if s.given(new.id).is_some_and(|new| new.implied_by.is_none()) {
+        return None;
+    }
+    out.note(|| {
+        let (old_path, new_path) = (s.path(key.id), s.path(key.parent).child(new.name));
+        let fix = match (new.kind, value.is_truthy()) {
+            (Kind::Section, false) => Fix::remove(old_path, true),
+            (Kind::Section, true) => {
+                let edits =
+                    vec![Edit::Remove(old_path), Edit::Set(new_path, map! {"device" => "cpu"}.into())];
+                Fix {
+                    title: format!("replace it with {}.device", new.name),
+                    safe: true,
+                    change: Change::Edits(edits),
+                }
+            }
+            _ => Fix::relocate(old_path, new_path, true),
+        };
+        s.about(key.id, format!("it is deprecated in favour of {}", new.name)).on_key().with(fix)
+    });
+    Some(())
+}

@@ -1,0 +1,31 @@
+//! Keys that a section holds twice.
+
+use super::prelude::*;
+use crate::syntax::Reader;
+
+rule! {
+    /// A key is written twice in one section.
+    ///
+    /// DeepSpeed refuses such a file. The Trainer, Accelerate and PyYAML keep the later value without a word. The fix
+    /// removes the earlier one, and is safe only if every repeated key has the same value each time.
+    "duplicate-key", File(check)
+}
+
+fn check(file: &Readings, out: &mut Findings) {
+    let Some(document) = file.document() else { return };
+    let safe = document
+        .duplicates
+        .iter()
+        .all(|twice| document.config.find(twice.path.steps()) == Some(&twice.earlier.node.value));
+    let refused = file.reader == Reader::Hjson;
+    for twice in &document.duplicates {
+        let (line, _) = file.source.position(twice.earlier.key_span.start);
+        let outcome = if refused { "and DeepSpeed refuses a repeated key" } else { "and that value is lost" };
+        let fix = Fix { title: "keep the later one".to_owned(), safe, change: Change::DropDuplicates };
+        out.add(Severity::error_if(refused), || {
+            Finding::new(twice.path.clone(), format!("it is also set on line {line}, {outcome}"))
+                .at(twice.later.clone())
+                .with(fix)
+        });
+    }
+}

@@ -1,0 +1,44 @@
+//! Settings that nothing reads in this run.
+
+use super::prelude::*;
+use crate::resolve::effective::{Idle, idle};
+
+rule! {
+    /// A setting does nothing in this run.
+    ///
+    /// Each ZeRO stage reads only some of its section, and a few keys are read by nothing at all. That is a note,
+    /// unless the key asks for a feature that the run will then lack, such as parameter offload or hpZ below stage 3.
+    /// Such settings do not count in a run id.
+    "no-effect", Entry(check)
+}
+
+fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
+    let key = given.key;
+    // A key that only a switch or a device can idle is not worth a note, and neither is a whole section.
+    if key.stages == Key::ALL_STAGES && !key.unused
+        || key.kind == Kind::Section
+        || key.deprecated
+        || !out.wants_advice()
+    {
+        return None;
+    }
+    let reason = idle(s, key).filter(|reason| matches!(reason, Idle::Stage(_) | Idle::Unused))?;
+    let asks = key.asks && *s.get(key.id)? != key.default;
+    if !asks && (key.asks || !key.needs.is_empty()) {
+        return None;
+    }
+    out.add(Severity::warning_if(asks), || {
+        let message = match reason {
+            Idle::Stage(stage) => {
+                let stages = (0..4).filter(|stage| key.stages & (1 << stage) != 0);
+                format!("it has no effect at ZeRO stage {stage}, only at stage {}", listing(stages, "or"))
+            }
+            _ => "DeepSpeed accepts this key, but nothing reads it".to_owned(),
+        };
+        let finding = s.about(key.id, message).on_key();
+        // A device takes the rest of its section along.
+        let whole = if key.name == "device" && given.implied_by.is_none() { key.parent } else { key.id };
+        finding.with(asks.then(|| Fix::remove(s.path(whole), false)))
+    });
+    Some(())
+}

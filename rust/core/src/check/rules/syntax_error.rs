@@ -1,0 +1,40 @@
+//! The text of a file, as its host parses it.
+
+use super::prelude::*;
+use crate::edit::has_comments;
+use crate::syntax::{Reader, parse};
+
+rule! {
+    /// The host cannot parse the file.
+    ///
+    /// DeepSpeed reads a file as Hjson, which allows comments and trailing commas. The Trainer and Accelerate read
+    /// strict JSON, which allows neither, and Accelerate reads its launcher file with PyYAML. A file that stops in the
+    /// middle is often one that another process was still writing.
+    ///
+    /// The fix rewrites the file as strict JSON and keeps its layout. It is unsafe if that drops comments.
+    "syntax-error", File(check)
+}
+
+fn check(file: &Readings, out: &mut Findings) {
+    let Err(error) = &file.hosted else { return };
+    let text = &file.source.text;
+    let mendable = file.is_json() && file.meant.as_ref().is_ok_and(|meant| !meant.blank);
+    // Hjson takes a word like `True` as text up to the line's end, and so fails far from the cause.
+    let strict =
+        (file.reader == Reader::Hjson && mendable).then(|| parse(text, Reader::StrictJson).err()).flatten();
+    let error = strict.as_ref().filter(|_| !has_comments(text)).unwrap_or(error);
+    let reason = match file.reader {
+        Reader::StrictJson => format!(" ({} reads strict JSON)", file.host),
+        _ => String::new(),
+    };
+    let fix = mendable.then(|| Fix {
+        title: "rewrite the file as strict JSON".to_owned(),
+        safe: !has_comments(text),
+        change: Change::StrictJson,
+    });
+    out.error(|| {
+        Finding::new(error.path.clone(), format!("{}{reason}", error.cause))
+            .at(error.offset..error.offset)
+            .with(fix)
+    });
+}

@@ -1,0 +1,83 @@
+//! Placeholders that nothing fills.
+
+use super::prelude::*;
+
+rule! {
+    /// An `"auto"` stands where the host does not fill it.
+    ///
+    /// DeepSpeed itself fills nothing. In a strict section it drops the key, so `"stage": "auto"` means 0 and
+    /// `"enabled": "auto"` means off; elsewhere the text stays and fails later. The Trainer and Accelerate fill a fixed
+    /// list of keys, under their main names only, and raise on any other `"auto"` in the file. Accelerate alone does
+    /// not fill `betas` or `eps`.
+    "unfilled-auto", Entry(check)
+}
+
+fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
+    let (key, (written, reading)) = (given.key, s.open(given));
+    let hosted = s.host() != Host::DeepSpeed;
+    if hosted && key.kind != Kind::Section && written.as_map().is_some() {
+        report_within(s, s.path(key.id), written, out);
+    }
+    if !written.is_auto() || key.removed || given.implied_by.is_some() {
+        return None;
+    }
+    match reading {
+        Reading::Bad(_) if hosted && key.overwritten_by_hosts => {}
+        Reading::Bad(_) if hosted => out.error(|| {
+            let finding = s.about(key.id, refusal(s));
+            // The renamed key is written with the sections above it under their main names too.
+            let mut aliased = std::iter::successors(Some(key), |key| {
+                Some(s.schema.key(key.parent)).filter(|_| key.id != keys::ROOT)
+            });
+            match aliased
+                .find(|key| s.given(key.id).is_some_and(|given| given.by_alias))
+                .filter(|_| s.host().fills(key))
+            {
+                Some(renamed) => finding.with(Fix::relocate(
+                    s.path(renamed.id),
+                    s.path(renamed.parent).child(renamed.name),
+                    true,
+                )),
+                None => finding.removable(key.read_by != Style::ByHand || key.knows_auto()),
+            }
+        }),
+        Reading::Bad(_) => out.add(Severity::error_if(s.refuses(key)), || {
+            s.about(
+                key.id,
+                format!(
+                    "DeepSpeed does not fill \"auto\", and needs {}; only the Trainer and Accelerate do",
+                    key.expectation()
+                ),
+            )
+        }),
+        Reading::Dropped if !key.knows_auto() => {
+            out.warning(|| {
+                s.about(
+                    key.id,
+                    format!("DeepSpeed does not fill \"auto\"; it drops the key and uses {}", key.default),
+                )
+            });
+        }
+        Reading::Value(_) if key.kind == Kind::Bool && !hosted => {
+            out.warning(|| s.about(key.id, "DeepSpeed does not fill \"auto\"; here the text counts as true"));
+        }
+        _ => {}
+    }
+    Some(())
+}
+
+fn refusal(s: &Settings) -> String {
+    format!("{} does not fill this key, and raises on any \"auto\" that is left", s.host())
+}
+
+/// Reports each `"auto"` in a value that DeepSpeed's schema does not describe. The hosts search those too.
+pub(super) fn report_within(s: &Settings, path: KeyPath, value: &Value, out: &mut Findings) {
+    if value.is_auto() {
+        return out.error(|| Finding::new(path, refusal(s)));
+    }
+    for (name, inner) in
+        value.as_map().into_iter().flatten().filter(|(_, inner)| inner.is_auto() || inner.as_map().is_some())
+    {
+        report_within(s, path.child(name.clone()), inner, out);
+    }
+}

@@ -1,0 +1,74 @@
+//! Keys that the release does not read.
+
+use super::prelude::*;
+use crate::check::suggest::{self, Guess};
+use crate::edit::Edit;
+use crate::resolve::Stranger;
+
+rule! {
+    /// DeepSpeed does not know a key.
+    ///
+    /// Strict sections such as `zero_optimization` refuse it, which is an error. The top level and most other sections
+    /// ignore it without a word, so the run goes on without the setting. There, a key that starts with `_` is taken as
+    /// a comment, and is not reported.
+    ///
+    /// The message names the key that was probably meant: a near spelling, the same key in another section, or its
+    /// name in another release. Correcting a key that was ignored switches the setting on, so that fix is unsafe.
+    "unknown-key", Config(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    for stranger in s.strangers() {
+        if s.host() != Host::DeepSpeed {
+            super::unfilled_auto::report_within(
+                s,
+                s.path_of(stranger),
+                &stranger.value,
+                out.under(&super::unfilled_auto::RULE),
+            );
+            out.under(&RULE);
+        }
+        if stranger.is_comment() || stranger.section.open || stranger.shadowed_by.is_some() {
+            continue;
+        }
+        // A strict section drops every "auto" before it looks at the names.
+        let refused = stranger.section.strict && !stranger.value.is_auto();
+        out.add(Severity::error_if(refused && s.target().release.is_known()), || {
+            describe(s, stranger, refused)
+        });
+    }
+    Some(())
+}
+
+fn describe(s: &Settings, stranger: &Stranger, refused: bool) -> Finding {
+    let path = s.path_of(stranger);
+    let relocate =
+        |key: &Key, safe| suggest::free_place(s, key).map(|to| Fix::relocate(path.clone(), to, safe));
+    let remove = |safe| Some(Fix::remove(path.clone(), safe));
+    let (hint, fix) = match suggest::guess(s, stranger) {
+        Some(Guess::Renamed(key)) => (format!("; this release calls it {}", key.path), relocate(key, true)),
+        Some(Guess::NotYet(first)) => (format!("; it is new in {first}"), remove(false).filter(|_| refused)),
+        Some(Guess::NoLonger(gone)) => {
+            (format!("; it was dropped in {gone}"), remove(is_disabled(&stranger.value)))
+        }
+        Some(Guess::Misnamed(key)) => (format!("; did you mean {}?", key.path), relocate(key, refused)),
+        Some(Guess::Misplaced(key)) => (format!("; it belongs at {}", key.path), relocate(key, refused)),
+        Some(Guess::Wrapper) => ("; its keys belong one level up".to_owned(), unwrap(s, stranger, refused)),
+        Some(Guess::Meaningless) => ("; it has no meaning in this section".to_owned(), remove(true)),
+        None => (String::new(), None),
+    };
+    let fate = if refused { "refuses" } else { "ignores" };
+    let fix = fix.or_else(|| remove(false).filter(|_| refused));
+    Finding::new(path, format!("DeepSpeed {} {fate} this key{hint}", s.schema.version)).on_key().with(fix)
+}
+
+fn unwrap(s: &Settings, wrapper: &Stranger, safe: bool) -> Option<Fix> {
+    let path = s.path_of(wrapper);
+    let lift = |name: &str| {
+        let place = suggest::free_place(s, s.schema.key(wrapper.section.child(name)?.0))?;
+        Some(Edit::Move(path.child(name), place))
+    };
+    let mut edits = wrapper.value.as_map()?.iter().map(|(name, _)| lift(name)).collect::<Option<Vec<_>>>()?;
+    edits.push(Edit::Remove(path));
+    Some(Fix { title: "move its keys one level up".to_owned(), safe, change: Change::Edits(edits) })
+}

@@ -1,0 +1,86 @@
+//! What an unknown key was probably meant to be.
+
+use crate::path::KeyPath;
+use crate::resolve::{Settings, Stranger};
+use crate::schema::{self, Key, Kind, Version, keys};
+use crate::text::closest;
+use crate::value::Value;
+
+/// Why a key is unknown.
+pub enum Guess {
+    /// Other releases call this key by the name that is written.
+    Renamed(&'static Key),
+    /// This release is too old for it.
+    NotYet(Version),
+    /// This release no longer reads it.
+    NoLonger(Version),
+    /// It is a misspelling of this key, or another library's name for it.
+    Misnamed(&'static Key),
+    /// It belongs in another section, as this key.
+    Misplaced(&'static Key),
+    /// It is a needless section around keys that belong where it stands.
+    Wrapper,
+    /// It is known to be copied from elsewhere, and stands for nothing here.
+    Meaningless,
+}
+
+/// The stranger's dotted name, with its section under the main name.
+pub fn dotted(stranger: &Stranger) -> String {
+    KeyPath::dotted(stranger.section.path).child(stranger.name.clone()).to_string()
+}
+
+pub fn guess(settings: &Settings, stranger: &Stranger) -> Option<Guess> {
+    let (schema, written) = (settings.schema, dotted(stranger));
+    let live = || schema.keys().filter(|key| !key.removed);
+    if let Some((first, gone)) = schema::lifetime(&written) {
+        let newest = schema::Release::newest().schema;
+        let old_name = newest.find(&written).and_then(|key| schema.find(key.formerly?));
+        return Some(match (live().find(|key| key.formerly == Some(&written)).or(old_name), gone) {
+            (Some(key), _) => Guess::Renamed(key),
+            (None, Some(gone)) if first <= schema.version => Guess::NoLonger(gone),
+            (None, _) => Guess::NotYet(first),
+        });
+    }
+    match schema::meant(&written) {
+        Some(Some(path)) => return schema.find(path).map(Guess::Misnamed),
+        Some(None) => return Some(Guess::Meaningless),
+        None => {}
+    }
+    let answers = |key: &&Key| key.name == stranger.name || key.alias == Some(&stranger.name);
+    // A key in a section that the config has, or near where it was written, is the likelier home.
+    let distance = |key: &&Key| {
+        let near = key.path.starts_with(stranger.section.path) && stranger.section.id != keys::ROOT;
+        (!near, key.parent != keys::ROOT && !settings.has(key.parent), key.path.matches('.').count())
+    };
+    let fits = |key: &&Key| {
+        (key.kind == Kind::Section) == stranger.value.as_map().is_some() || key.kind == Kind::Any
+    };
+    let mut homes: Vec<&'static Key> = live().filter(answers).filter(fits).collect();
+    homes.sort_by_key(distance);
+    if let [best, rest @ ..] = homes.as_slice()
+        && rest.first().is_none_or(|second| distance(second) != distance(best))
+    {
+        return Some(Guess::Misplaced(best));
+    }
+    let siblings: Vec<&'static Key> = live().filter(|key| key.parent == stranger.section.id).collect();
+    let names = siblings.iter().flat_map(|key| [Some(key.name), key.alias]).flatten();
+    if let Some(name) = closest(&stranger.name, names) {
+        return Some(Guess::Misnamed(schema.key(stranger.section.child(name)?.0)));
+    }
+    let wraps = |inner: &crate::Map| {
+        !inner.is_empty() && inner.iter().all(|(name, _)| stranger.section.child(name).is_some())
+    };
+    stranger.value.as_map().filter(|inner| wraps(inner)).map(|_| Guess::Wrapper)
+}
+
+/// Where a stranger can move to become `key`: nowhere if that is taken, or if a section on the way is no section.
+pub fn free_place(settings: &Settings, key: &Key) -> Option<KeyPath> {
+    let mut above = key.parent;
+    while above != keys::ROOT {
+        if !matches!(settings.written(above), None | Some(Value::Map(_))) {
+            return None;
+        }
+        above = settings.schema.key(above).parent;
+    }
+    (!settings.has(key.id)).then(|| settings.path(key.id))
+}

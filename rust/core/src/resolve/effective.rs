@@ -1,0 +1,125 @@
+//! The settings that make a difference to a run. Run ids and `diff` rest on these.
+//!
+//! Run ids are permanent, so whatever changes the outcome here for a known release needs a new id scheme.
+
+use super::{BatchState, Device, Given, Host, Reading, Settings, Stranger};
+use crate::schema::{FilledBy, Key, KeyId, Kind, keys};
+use crate::value::Value;
+
+/// Why a key has no effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Idle {
+    /// Nothing reads it.
+    Unused,
+    /// The host replaces its value.
+    Overwritten,
+    /// This ZeRO stage does not read it.
+    Stage(i64),
+    /// This key is off.
+    SwitchedOff(KeyId),
+    /// This device is not `nvme`.
+    NotNvme(KeyId),
+}
+
+/// Why a key is certain to have no effect. In doubt, it has one.
+pub fn idle(settings: &Settings, key: &Key) -> Option<Idle> {
+    if key.unused {
+        return Some(Idle::Unused);
+    }
+    if key.overwritten_by_hosts && settings.host() != Host::DeepSpeed {
+        return Some(Idle::Overwritten);
+    }
+    // DeepCompile's passes read ZeRO's settings on their own.
+    if key.stages != Key::ALL_STAGES
+        && let Some(stage) = settings.stage().filter(|stage| key.stages & (1 << stage) == 0)
+        && settings.flag(keys::DEEPCOMPILE) == Some(false)
+        && !(stage == 0 && key.at_stage_0_with.is_some_and(|other| !is_certainly_off(settings, other)))
+    {
+        return Some(Idle::Stage(stage));
+    }
+    let first = *key.needs.first()?;
+    if key.needs.iter().all(|other| is_certainly_off(settings, *other)) {
+        return Some(Idle::SwitchedOff(first));
+    }
+    (key.nvme && settings.device(first) == Some(Device::Cpu)).then_some(Idle::NotNvme(first))
+}
+
+fn is_certainly_off(settings: &Settings, id: KeyId) -> bool {
+    let section = settings.schema.key(settings.schema.key(id).parent);
+    let host_may_add = section.hosts_look && settings.host() != Host::DeepSpeed && !settings.has(section.id);
+    !host_may_add
+        && settings.get(id).is_some_and(|value| !value.is_truthy() || value.as_text() == Some("none"))
+}
+
+/// Whether the key is one of the three batch numbers, which [`batch`] gives instead of [`entry`].
+pub fn is_batch_number(id: KeyId) -> bool {
+    matches!(id, keys::GLOBAL_BATCH | keys::MICRO_BATCH | keys::ACCUMULATION)
+}
+
+/// The global batch, the micro batch and the accumulation: derived if they can be, else as written or null.
+pub fn batch(settings: &Settings) -> [Value; 3] {
+    match settings.batch() {
+        BatchState::Solved(batch) => {
+            [batch.global_batch, batch.micro_batch, batch.accumulation].map(Value::Int)
+        }
+        _ => [keys::GLOBAL_BATCH, keys::MICRO_BATCH, keys::ACCUMULATION]
+            .map(|id| settings.written(id).cloned().unwrap_or_default()),
+    }
+}
+
+/// The value that a key has when the config leaves it out, if that is certain.
+pub fn default(settings: &Settings, key: &'static Key) -> Option<Value> {
+    match (key.id, key.parent) {
+        (keys::OVERLAP_COMM, _) => Some((settings.stage()? == 3).into()),
+        (keys::TORCH_ADAM, _) => {
+            settings.builtin_optimizer().filter(|name| name.starts_with("adam")).map(|_| false.into())
+        }
+        (_, keys::OPTIMIZER_PARAMS) => settings.optimizer()?.class?.own_default(key.name).cloned(),
+        (_, keys::SCHEDULER_PARAMS) => settings.scheduler()?.own_default(key.name).cloned(),
+        // A key without a known default may be told from null by its presence.
+        _ if key.default.is_null() && !key.nullable => None,
+        _ => Some(key.default.clone()),
+    }
+}
+
+/// What a given entry adds to the run: its value in normal form, or `None` if leaving it out changes nothing.
+///
+/// A section whose presence matters gives `true`. The batch numbers give `None`.
+pub fn entry(settings: &Settings, given: &Given) -> Option<Value> {
+    let key = given.key;
+    let hosted = settings.host() != Host::DeepSpeed;
+    let (written, reading) = settings.open(given);
+    let value = match reading {
+        _ if is_batch_number(key.id) => return None,
+        Reading::Bad(_) if idle(settings, key) == Some(Idle::Overwritten) => return None,
+        Reading::Bad(_) => return Some(written.clone()),
+        _ if key.removed => return Some(written.clone()),
+        Reading::Dropped => return None,
+        Reading::Value(value) if key.kind == Kind::Section => {
+            let matters = key.presence || key.hosts_look && hosted;
+            return (matters && !value.is_null())
+                .then(|| if given.by_alias && hosted { "alias".into() } else { true.into() });
+        }
+        _ if key.sets.is_some() || idle(settings, key).is_some() => return None,
+        Reading::Pending => return Some(written.clone()),
+        Reading::Value(value) => value,
+    };
+    // The hosts read these keys themselves, by their main names, and convert nothing.
+    if hosted && key.filled_by != FilledBy::Nobody {
+        return Some(if given.hidden {
+            vec![Value::from("alias"), value.clone()].into()
+        } else {
+            written.clone()
+        });
+    }
+    match key.id {
+        keys::OPTIMIZER_TYPE => Some(settings.builtin_optimizer().map_or_else(|| value.clone(), Value::from)),
+        keys::OVERLAP_COMM if value.is_null() => None,
+        _ => (default(settings, key).as_ref() != Some(value)).then(|| value.clone()),
+    }
+}
+
+/// The entries that DeepSpeed does not read, comments aside. A script may read them, so they count.
+pub fn strangers(settings: &Settings) -> impl Iterator<Item = &Stranger> {
+    settings.strangers().iter().filter(|stranger| !stranger.is_comment())
+}

@@ -1,0 +1,213 @@
+//! The decisions that DeepSpeed takes from several settings together.
+
+use super::{Host, Settings};
+use crate::batch::{self, Batch};
+use crate::schema::{Class, Family, KeyId, keys};
+use crate::value::Value;
+
+/// Where parameters or optimizer states are offloaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Device {
+    /// They stay on the GPU.
+    None,
+    /// Host memory.
+    Cpu,
+    /// A drive.
+    Nvme,
+}
+
+/// A dtype that a config can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dtype {
+    /// 32-bit floats.
+    Fp32,
+    /// 16-bit floats.
+    Fp16,
+    /// bfloat16.
+    Bf16,
+    /// 8-bit integers.
+    Int8,
+}
+
+impl Dtype {
+    /// Its usual name in a config.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fp32 => "fp32",
+            Self::Fp16 => "fp16",
+            Self::Bf16 => "bf16",
+            Self::Int8 => "int8",
+        }
+    }
+}
+
+/// The optimizer that the `optimizer` section selects.
+#[derive(Clone, Copy, Debug)]
+pub struct Optimizer {
+    /// The lower-case type, if it is one of DeepSpeed's own.
+    pub builtin: Option<&'static str>,
+    /// The class that receives `params`, if its signature is known.
+    pub class: Option<&'static Class>,
+}
+
+impl Optimizer {
+    /// Whether the class has this name.
+    pub fn is(&self, name: &str) -> bool {
+        self.class.is_some_and(|class| class.name == name)
+    }
+}
+
+/// How far the batch equation can be solved.
+#[derive(Clone, Copy, Debug)]
+pub enum BatchState {
+    /// It holds.
+    Solved(Batch),
+    /// It cannot hold for these numbers and this many data-parallel ranks.
+    Broken(batch::Given, i64),
+    /// The world size or a number is not known yet. These are the numbers that are.
+    Open(batch::Given),
+}
+
+impl Settings {
+    /// The ZeRO stage.
+    #[inline]
+    pub fn stage(&self) -> Option<i64> {
+        self.get(keys::ZERO)?;
+        self.int(keys::STAGE)
+    }
+
+    /// The device named by [`keys::OPTIMIZER_DEVICE`] or [`keys::PARAM_DEVICE`], whatever the stage.
+    #[inline]
+    pub fn device(&self, id: KeyId) -> Option<Device> {
+        self.get(self.schema.key(id).parent)?;
+        Some(match self.text(id)? {
+            "cpu" => Device::Cpu,
+            "nvme" => Device::Nvme,
+            _ => Device::None,
+        })
+    }
+
+    /// Whether the config asks for optimizer offload.
+    pub fn offloads_optimizer(&self) -> Option<bool> {
+        Some(self.device(keys::OPTIMIZER_DEVICE)? != Device::None)
+    }
+
+    /// Whether ZeRO overlaps communication, which by default it does at stage 3.
+    pub fn overlaps_communication(&self) -> Option<bool> {
+        self.get(keys::OVERLAP_COMM)?.as_bool().or_else(|| Some(self.stage()? == 3))
+    }
+
+    /// The dtype that a key names. `None` also if it names none.
+    pub fn dtype(&self, id: KeyId) -> Option<Dtype> {
+        let name = self.text(id)?;
+        [Dtype::Fp32, Dtype::Fp16, Dtype::Bf16, Dtype::Int8].into_iter().find(|dtype| dtype.name() == name)
+    }
+
+    /// The dtype of the model's weights. A host adds a precision section that is absent, so then it is not known.
+    pub fn model_dtype(&self) -> Option<Dtype> {
+        let enabled = |section, flag| {
+            self.get(section)?;
+            self.flag(flag).filter(|_| self.host() == Host::DeepSpeed || self.has(section))
+        };
+        match (enabled(keys::FP16, keys::FP16_ENABLED), enabled(keys::BF16, keys::BF16_ENABLED)) {
+            (Some(true), Some(true)) => None,
+            (Some(true), _) => Some(Dtype::Fp16),
+            (_, Some(true)) => Some(Dtype::Bf16),
+            (Some(false), Some(false)) => Some(Dtype::Fp32),
+            _ => None,
+        }
+    }
+
+    /// The dtype that gradients accumulate in.
+    pub fn accumulation_dtype(&self) -> Option<Dtype> {
+        if !self.get(keys::ACCUMULATION_DTYPE)?.is_null() {
+            return self.dtype(keys::ACCUMULATION_DTYPE);
+        }
+        let model = self.model_dtype()?;
+        Some(if model == Dtype::Bf16 && !self.since(0, 17, 6) && self.stage()? == 0 {
+            Dtype::Fp32
+        } else {
+            model
+        })
+    }
+
+    /// Whether the script passes its own optimizer. Unless told, it does exactly when the config has no section.
+    pub fn uses_client_optimizer(&self) -> bool {
+        self.target().script.client_optimizer.unwrap_or(!self.has(keys::OPTIMIZER))
+    }
+
+    /// The lower-case name of the optimizer type, if it is one of DeepSpeed's own.
+    pub fn builtin_optimizer(&self) -> Option<&'static str> {
+        let name = self.text(keys::OPTIMIZER_TYPE)?;
+        let mut buffer = [0; 16];
+        let lower = buffer.get_mut(..name.len())?;
+        lower.copy_from_slice(name.as_bytes());
+        lower.make_ascii_lowercase();
+        Some(self.schema.class(Family::Builtin, str::from_utf8(lower).ok()?)?.name)
+    }
+
+    /// The optimizer that DeepSpeed builds from the config, if it builds one and the type is valid.
+    pub fn optimizer(&self) -> Option<Optimizer> {
+        if self.uses_client_optimizer() {
+            return None;
+        }
+        let schema = self.schema;
+        let Some(builtin) = self.builtin_optimizer() else {
+            let class = schema.class(Family::TorchOptimizer, self.text(keys::OPTIMIZER_TYPE)?)?;
+            return Some(Optimizer { builtin: None, class: Some(class) });
+        };
+        let own = |name| schema.class(Family::Optimizer, name);
+        let torch = |name| schema.class(Family::TorchOptimizer, name);
+        let by_device = |offloaded, resident| if self.offloads_optimizer()? { offloaded } else { resident };
+        let class = match builtin {
+            "adam" | "adamw" if self.is_on(keys::TORCH_ADAM) => {
+                torch(if builtin == "adam" && self.is_off(keys::ADAM_W_MODE) { "Adam" } else { "AdamW" })
+            }
+            "adam" | "adamw" => by_device(own("DeepSpeedCPUAdam"), own("FusedAdam")),
+            "adagrad" => by_device(own("DeepSpeedCPUAdagrad"), torch("Adagrad")),
+            "lion" => by_device(own("DeepSpeedCPULion"), own("FusedLion")),
+            "lamb" => own("FusedLamb"),
+            _ => None,
+        };
+        Some(Optimizer { builtin: Some(builtin), class })
+    }
+
+    /// The scheduler that the config names, if the type is valid.
+    pub fn scheduler(&self) -> Option<&'static Class> {
+        let name = self.text(keys::SCHEDULER_TYPE)?;
+        self.schema.class(Family::Scheduler, name).or_else(|| self.schema.class(Family::TorchScheduler, name))
+    }
+
+    /// Whether DeepSpeed sees the two keys that shape a sequence-parallel mesh. Before 0.18.6 it looked
+    /// for them in whatever it was given, which for a file is the text of its path.
+    pub fn reads_parallel_sizes(&self) -> bool {
+        self.has(keys::SEQUENCE_PARALLEL) && (self.since(0, 18, 6) || !self.target().by_path)
+    }
+
+    /// The number that the release divides the world size by for the batch equation.
+    pub fn sequence_parallel_size(&self) -> Option<i64> {
+        let divides = self.reads_parallel_sizes() && (self.since(0, 17, 0) || self.has(keys::DATA_PARALLEL));
+        if divides { self.int(keys::SEQUENCE_PARALLEL) } else { Some(1) }
+    }
+
+    /// The number of data-parallel ranks in the batch equation.
+    pub fn data_parallel_size(&self) -> Option<i64> {
+        let (world, sequence) = (self.world_size()?, self.sequence_parallel_size()?);
+        (world % sequence == 0).then_some(world / sequence)
+    }
+
+    /// The batch equation.
+    pub fn batch(&self) -> BatchState {
+        let numbers = [keys::GLOBAL_BATCH, keys::MICRO_BATCH, keys::ACCUMULATION].map(|id| self.get(id));
+        let [global_batch, micro_batch, mut accumulation] =
+            numbers.map(|number| number.and_then(Value::as_whole));
+        if self.host() != Host::DeepSpeed && !self.has(keys::ACCUMULATION) {
+            accumulation = Some(1);
+        }
+        let given = batch::Given { global_batch, micro_batch, accumulation };
+        match self.data_parallel_size().filter(|_| numbers.iter().all(Option::is_some)) {
+            Some(ranks) => given.derive(ranks).map_or(BatchState::Broken(given, ranks), BatchState::Solved),
+            None => BatchState::Open(given),
+        }
+    }
+}
