@@ -1,3 +1,278 @@
 """Memory estimates and plans."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from trainconf import _release
+from trainconf._core import Config, ConfigError, memory
+from trainconf._types import ConfigLike, PathLike
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from trainconf._model import ModelLike
+
+__all__ = ["Budget", "DoesNotFitError", "Estimate", "Plan", "estimate", "plan"]
+
+Attention: TypeAlias = Literal["sdpa", "eager", "flash_attention_2", "flash_attention_3"]
+Size: TypeAlias = str | int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """The memory of one GPU, in bytes, with the parameter counts and one node's host memory.
+
+    `peak` is what the GPU must have: `model_states`, plus `reserve`, plus the larger of `optimizer_step` and
+    the sum of `buckets`, `gathered_parameters` and `activation_peak`. `activation_peak` includes
+    `saved_activations` and `logits_peak`. `notes` says what is measured, allowed for and assumed.
+    """
+
+    # Pickles name the public module, so that this file is free to move.
+    __module__ = "trainconf"
+
+    parameters: int
+    trainable_parameters: int
+    weights: int
+    gradients: int
+    optimizer_states: int
+    model_states: int
+    buckets: int
+    gathered_parameters: int
+    saved_activations: int
+    logits_peak: int
+    activation_peak: int
+    optimizer_step: int
+    reserve: int
+    peak: int
+    host_memory: int
+    states_only: bool
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        from trainconf._memory_report import breakdown
+
+        return "\n".join([*breakdown(self), "", *self.notes])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """One way to run that fits.
+
+    `config` is for the Transformers Trainer or Accelerate. No config can switch checkpointing on: the script
+    does, as with `TrainingArguments(**plan.trainer_arguments)`.
+    """
+
+    __module__ = "trainconf"
+
+    stage: int
+    offload: Literal["none", "optimizer", "all"]
+    checkpointing: bool
+    micro_batch: int
+    accumulation: int
+    nodes: int
+    gpus_per_node: int
+    deepspeed: str | None
+    config: Config
+    trainer_arguments: Config
+    estimate: Estimate
+
+    def save(self, directory: PathLike) -> tuple[Path, Path]:
+        """Write the DeepSpeed JSON and the Accelerate YAML, and return their paths in that order."""
+        return memory.save(self.config, (self.nodes, self.gpus_per_node), self.deepspeed, directory)
+
+    def command(self, launcher: PathLike, *, script: PathLike = "train.py") -> str:
+        """The shell command that starts a Trainer script with the saved Accelerate YAML.
+
+        On several nodes, each runs it with `NODE_RANK` and `MASTER_ADDR` set.
+        """
+        return memory.launch_command(launcher, self.nodes, script, self.trainer_arguments)
+
+
+class DoesNotFitError(ConfigError):
+    """No plan fits.
+
+    The closest lacks `gpu_excess` bytes on each GPU and `host_excess` bytes on each node. `fewest_gpus` would
+    do; it is None if no number would.
+    """
+
+    __module__ = "trainconf"
+
+    gpu_excess: int
+    host_excess: int
+    fewest_gpus: int | None
+
+
+class Budget(memory.Budget):
+    """A model and the GPU that it must fit, for `check` and `Sweep`.
+
+    `gpu_memory` is a size such as "40GiB" or a name such as "H100". The other keywords are `estimate`'s.
+    """
+
+    __module__ = "trainconf"
+    __slots__ = ()
+
+    def __new__(
+        cls,
+        model: ModelLike,
+        *,
+        gpu_memory: Size,
+        seq_len: int,
+        checkpointing: bool = False,
+        micro_batch: int | None = None,
+        attention: Attention = "sdpa",
+        padded: bool = False,
+        lora_rank: int | None = None,
+        lora_targets: str | Collection[str] | None = None,
+        lora_dropout: float = 0.0,
+        parameters: int | None = None,
+        reserve: Size | None = None,
+    ) -> Budget:
+        options = {"seq_len": seq_len, "checkpointing": checkpointing, "micro_batch": micro_batch}
+        shared = _options(attention, padded, lora_rank, lora_targets, lora_dropout, parameters, reserve)
+        return super().__new__(cls, _locate(model, parameters), options | shared, gpu_memory)
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Config], dict[str, Any]]:
+        model, options = self._parts()
+        return (model,), {"gpu_memory": f"{self.gpu_memory}B", **options}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Budget) and (self.gpu_memory, self._parts()) == (
+            other.gpu_memory,
+            other._parts(),
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.gpu_memory, self._parts()))
+
+    def __repr__(self) -> str:
+        model, options = self._parts()
+        given = "".join(f", {name}={value!r}" for name, value in options.items() if value)
+        size = memory.format_size(self.gpu_memory)
+        return f"Budget(<{model.get('model_type', 'any model')}>, gpu_memory={size!r}{given})"
+
+
+def estimate(
+    model: ModelLike,
+    config: ConfigLike,
+    *,
+    world_size: int,
+    seq_len: int,
+    checkpointing: bool = False,
+    micro_batch: int | None = None,
+    gpus_per_node: int | None = None,
+    attention: Attention = "sdpa",
+    padded: bool = False,
+    lora_rank: int | None = None,
+    lora_targets: str | Collection[str] | None = None,
+    lora_dropout: float = 0.0,
+    parameters: int | None = None,
+    reserve: Size | None = None,
+    deepspeed: str | None = None,
+) -> Estimate:
+    """The memory that one GPU needs to train a model under a DeepSpeed config. Nothing is run.
+
+    Args:
+        model: A Hugging Face `config.json`: a mapping, a file, a folder, a hub id or a Transformers config.
+        config: The DeepSpeed config.
+        world_size: The number of GPUs.
+        seq_len: Tokens in a sample.
+        checkpointing: Whether the script recomputes each layer in the backward pass.
+        micro_batch: The script's micro batch, for a config that leaves it to `"auto"`.
+        gpus_per_node: The ranks that share a node's host memory; by default all, up to 8.
+        attention: The model's `attn_implementation`.
+        padded: Whether batches carry a padding mask.
+        lora_rank: PEFT's `r`. With it, only the adapters are trained.
+        lora_targets: PEFT's `target_modules`: names, or "all-linear". By default PEFT's own choice.
+        lora_dropout: PEFT's `lora_dropout`.
+        parameters: A count that stands in for a model of any architecture, which may then be None. The
+            result leaves activations out.
+        reserve: A size that replaces the allowance for the CUDA context and fragmentation.
+        deepspeed: The DeepSpeed release; by default the installed one, else the newest known.
+    """
+    options = {"seq_len": seq_len, "checkpointing": checkpointing, "micro_batch": micro_batch}
+    shared = _options(attention, padded, lora_rank, lora_targets, lora_dropout, parameters, reserve)
+    sizes = (world_size, gpus_per_node)
+    release, _ = _release.chosen(deepspeed)
+    return Estimate(**memory.estimate(_locate(model, parameters), options | shared, config, sizes, release))
+
+
+def plan(
+    model: ModelLike,
+    *,
+    gpu_memory: Size,
+    global_batch: int,
+    seq_len: int,
+    gpus_per_node: int,
+    nodes: int = 1,
+    host_memory: Size | None = None,
+    precision: Literal["bf16", "fp16", "fp32"] | None = None,
+    offload: bool = True,
+    checkpointing: bool | None = None,
+    attention: Attention = "sdpa",
+    padded: bool = False,
+    lora_rank: int | None = None,
+    lora_targets: str | Collection[str] | None = None,
+    lora_dropout: float = 0.0,
+    parameters: int | None = None,
+    reserve: Size | None = None,
+    deepspeed: str | None = None,
+) -> list[Plan]:
+    """The ways to train a model that fit a cluster, best first. Raises `DoesNotFitError` if there is none.
+
+    Less offload comes first, then no checkpointing, then the lower stage. Each plan has the largest micro
+    batch that fits. The keywords that are not listed here are `estimate`'s.
+
+    Args:
+        gpu_memory: A size such as "40GiB", or a name such as "H100".
+        global_batch: Samples in one optimizer step, over all GPUs.
+        host_memory: The most that offloading may take on each node; by default there is no limit.
+        precision: By default bf16, or fp16 on a named GPU that has no bf16.
+        offload: Whether offloading may be chosen.
+        checkpointing: Whether the script checkpoints; by default both are tried.
+    """
+    shared = _options(attention, padded, lora_rank, lora_targets, lora_dropout, parameters, reserve)
+    release, _ = _release.chosen(deepspeed)
+    found, shortfall = memory.plan(
+        _locate(model, parameters),
+        {"seq_len": seq_len} | shared,
+        (nodes, gpus_per_node),
+        (gpu_memory, host_memory),
+        global_batch,
+        precision,
+        offload,
+        checkpointing,
+        release,
+    )
+    if shortfall is not None:
+        error = DoesNotFitError(shortfall[0])
+        error.gpu_excess, error.host_excess, error.fewest_gpus = shortfall[1:]
+        raise error
+    cluster: dict[str, Any] = {"nodes": int(nodes), "gpus_per_node": int(gpus_per_node), "deepspeed": release}
+    return [Plan(**fields | cluster | {"estimate": Estimate(**fields["estimate"])}) for fields in found]
+
+
+def _options(
+    attention: str,
+    padded: bool,
+    lora_rank: int | None,
+    lora_targets: str | Collection[str] | None,
+    lora_dropout: float,
+    parameters: int | None,
+    reserve: Size | None,
+) -> dict[str, Any]:
+    # PEFT keeps its target modules in a set.
+    targets = sorted(lora_targets) if isinstance(lora_targets, set | frozenset) else lora_targets
+    lora = {"lora_rank": lora_rank, "lora_targets": targets, "lora_dropout": lora_dropout}
+    return {"attention": attention, "padded": padded, **lora, "parameters": parameters, "reserve": reserve}
+
+
+def _locate(model: ModelLike, parameters: int | None) -> ConfigLike:
+    # Imported here to keep pathlib and json out of `import trainconf`.
+    from trainconf._model import locate
+
+    if model is None and parameters is None:
+        raise ConfigError("model: give a config.json, its folder or a hub id, or else a parameter count")
+    return {} if model is None else locate(model)

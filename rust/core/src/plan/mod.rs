@@ -1,1 +1,189 @@
-//! Configs that fit a cluster.
+//! Finds the ZeRO stage, offload, checkpointing and micro batch that fit a cluster, and writes files that start.
+//!
+//! Choices are ranked by what they cost in time: less offload first, then no checkpointing, then the lower
+//! stage. Each has the largest micro batch that fits.
+
+mod files;
+mod layout;
+mod shortfall;
+
+pub use files::{Files, launch_command, save};
+pub use layout::Offload;
+pub use shortfall::Shortfall;
+
+use self::layout::Layout;
+use crate::batch::{self, Batch, Topology, positive};
+use crate::build::Precision;
+use crate::error::{Error, Result};
+use crate::map;
+use crate::memory::{Engine, Estimate, Footprint, Gpu, Workload};
+use crate::resolve::{Host, Settings, Target};
+use crate::schema::Release;
+use crate::value::Map;
+
+/// Nodes with equally many GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cluster {
+    /// The number of machines.
+    pub nodes: i64,
+    /// The GPUs of each.
+    pub gpus_per_node: i64,
+}
+
+impl Cluster {
+    /// The number of GPUs.
+    pub fn world_size(self) -> Result<i64> {
+        (positive("nodes", self.nodes)?.checked_mul(positive("gpus_per_node", self.gpus_per_node)?))
+            .ok_or_else(|| Error::config("nodes", "the number of GPUs is more than 64 bits hold"))
+    }
+}
+
+/// What to plan for, apart from the workload.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// The machines.
+    pub cluster: Cluster,
+    /// Each of their GPUs.
+    pub gpu: Gpu,
+    /// The bytes of each node's host memory that offloading may take; by default any number.
+    pub host_memory: Option<u64>,
+    /// Samples in one optimizer step, over all GPUs.
+    pub global_batch: i64,
+    /// By default bf16, or fp16 on a GPU without it.
+    pub precision: Option<Precision>,
+    /// Whether offloading to host memory may be chosen.
+    pub offload: bool,
+    /// Whether the script checkpoints; by default both are tried.
+    pub checkpointing: Option<bool>,
+    /// The DeepSpeed release.
+    pub release: Release,
+}
+
+/// One way to run that fits.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The ZeRO stage.
+    pub stage: i64,
+    /// What goes to host memory.
+    pub offload: Offload,
+    /// Whether the script must switch checkpointing on.
+    pub checkpointing: bool,
+    /// The batch numbers.
+    pub batch: Batch,
+    /// The DeepSpeed config, for the Transformers Trainer or Accelerate.
+    pub config: Map,
+    /// The Trainer's arguments that must agree with it.
+    pub trainer_arguments: Map,
+    /// Its memory.
+    pub estimate: Estimate,
+}
+
+/// What the search found.
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// At least one plan, best first.
+    Fits(Vec<Plan>),
+    /// No plan.
+    Short(Shortfall),
+}
+
+/// A layout with or without checkpointing. Only the batch is still open.
+struct Choice<'a> {
+    layout: Layout,
+    workload: &'a Workload,
+    engine: Engine,
+}
+
+/// Searches for the plans that fit.
+pub fn plan(workload: &Workload, request: &Request) -> Result<Outcome> {
+    workload.ensure_runnable()?;
+    let world_size = request.cluster.world_size()?;
+    let mut micro_batches = batch::micro_batches(Topology::of(world_size), request.global_batch)?;
+    let mut checkpointing = request.checkpointing.map_or(vec![false, true], |fixed| vec![fixed]);
+    if workload.is_states_only() {
+        // Nothing is known of the activations, so they are kept as small as they can be.
+        micro_batches.truncate(1);
+        checkpointing.drain(..checkpointing.len() - 1);
+    }
+    let workloads: Vec<Workload> =
+        checkpointing.into_iter().map(|on| workload.with_checkpointing(on)).collect();
+
+    let mut choices = Vec::new();
+    for layout in Layout::all(request.precision()?, request.offload) {
+        let config = layout.config(workload, request, request.batch(world_size, 1))?;
+        let engine = request.engine(&config, workload)?;
+        choices.extend(workloads.iter().map(|workload| Choice { layout, workload, engine: engine.clone() }));
+    }
+    choices
+        .sort_by_key(|choice| (choice.layout.offload, choice.workload.checkpointing(), choice.layout.stage));
+
+    let mut plans = Vec::new();
+    for choice in &choices {
+        let mut batches =
+            micro_batches.iter().rev().map(|micro_batch| request.batch(world_size, *micro_batch));
+        if let Some(batch) = batches.find(|batch| request.excess(&choice.footprint(*batch)) == [0, 0]) {
+            plans.push(choice.finish(request, batch)?);
+        }
+    }
+    Ok(if plans.is_empty() {
+        Outcome::Short(Shortfall::of(&choices, request)?)
+    } else {
+        Outcome::Fits(plans)
+    })
+}
+
+impl Request {
+    fn precision(&self) -> Result<Precision> {
+        match (self.precision, self.gpu.has_bf16) {
+            (Some(Precision::Bf16), false) => {
+                Err(Error::config("precision", "this GPU has no bf16; use fp16"))
+            }
+            (Some(precision), _) => Ok(precision),
+            (None, true) => Ok(Precision::Bf16),
+            (None, false) => Ok(Precision::Fp16),
+        }
+    }
+
+    fn batch(&self, world_size: i64, micro_batch: i64) -> Batch {
+        let accumulation = self.global_batch / world_size / micro_batch;
+        Batch { global_batch: self.global_batch, micro_batch, accumulation, data_parallel: world_size }
+    }
+
+    fn engine(&self, config: &Map, workload: &Workload) -> Result<Engine> {
+        let target = Target::new(self.release, Host::Transformers, Some(self.cluster.world_size()?));
+        Engine::read(&Settings::new(config, target), workload)
+    }
+
+    /// The bytes that are missing on each GPU and on each node.
+    fn excess(&self, rank: &Footprint) -> [u64; 2] {
+        let host = rank.host.saturating_mul(self.cluster.gpus_per_node as u64);
+        [rank.peak.saturating_sub(self.gpu.bytes), host.saturating_sub(self.host_memory.unwrap_or(u64::MAX))]
+    }
+}
+
+impl Choice<'_> {
+    fn footprint(&self, batch: Batch) -> Footprint {
+        self.workload.footprint(&self.engine.with_batch(batch))
+    }
+
+    fn finish(&self, request: &Request, batch: Batch) -> Result<Plan> {
+        let config = self.layout.config(self.workload, request, batch)?;
+        let engine = request.engine(&config, self.workload)?;
+        let checkpointing = self.workload.checkpointing();
+        Ok(Plan {
+            stage: self.layout.stage,
+            offload: self.layout.offload,
+            checkpointing,
+            batch,
+            config,
+            trainer_arguments: map! {
+                "per_device_train_batch_size" => batch.micro_batch,
+                "gradient_accumulation_steps" => batch.accumulation,
+                "bf16" => request.precision()? == Precision::Bf16,
+                "fp16" => request.precision()? == Precision::Fp16,
+                "gradient_checkpointing" => checkpointing,
+            },
+            estimate: self.workload.estimate(&engine, request.cluster.gpus_per_node as u64),
+        })
+    }
+}

@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Any
+
+from typing_extensions import Self, disjoint_base
+
+from trainconf._core import Config
+from trainconf._types import ConfigLike, PathLike
+
+__all__ = ["Budget", "estimate", "format_size", "gpu_bytes", "gpu_names", "launch_command", "plan", "save"]
+
+@disjoint_base
+class Budget:
+    def __new__(cls, model: ConfigLike, options: ConfigLike, gpu_memory: str | int) -> Self: ...
+    @property
+    def gpu_memory(self) -> int: ...
+    def _parts(self) -> tuple[Config, Config]: ...
+
+def estimate(
+    model: ConfigLike,
+    options: ConfigLike,
+    config: ConfigLike,
+    sizes: tuple[int, int | None],
+    deepspeed: str | None,
+) -> dict[str, Any]: ...
+def plan(
+    model: ConfigLike,
+    options: ConfigLike,
+    sizes: tuple[int, int],
+    memories: tuple[str | int, str | int | None],
+    global_batch: int,
+    precision: str | None,
+    offload: bool,
+    checkpointing: bool | None,
+    deepspeed: str | None,
+) -> tuple[list[dict[str, Any]], tuple[str, int, int, int | None] | None]: ...
+def save(
+    config: Config, sizes: tuple[int, int], deepspeed: str | None, directory: PathLike
+) -> tuple[Path, Path]: ...
+def launch_command(launcher: PathLike, nodes: int, script: PathLike, arguments: Config) -> str: ...
+def gpu_bytes(gpu_memory: str | int) -> int: ...
+def gpu_names() -> list[str]: ...
+def format_size(size: int) -> str: ...

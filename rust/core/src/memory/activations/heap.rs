@@ -1,0 +1,145 @@
+//! Counts the bytes that are alive, for every micro batch at once.
+
+use std::cell::{Cell, RefCell};
+use std::ops::{Add, Mul, Sub};
+use std::rc::Rc;
+
+/// An amount that is a straight line in the micro batch.
+///
+/// Floats are exact up to eight petabytes and cannot overflow beyond.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Size {
+    per_sample: f64,
+    fixed: f64,
+}
+
+impl Size {
+    pub fn per_sample(per_sample: f64) -> Self {
+        Self { per_sample, fixed: 0.0 }
+    }
+
+    pub fn fixed(fixed: f64) -> Self {
+        Self { per_sample: 0.0, fixed }
+    }
+
+    pub fn at(self, micro_batch: f64) -> f64 {
+        self.per_sample * micro_batch + self.fixed
+    }
+
+    pub fn divided_by(self, divisor: f64) -> Self {
+        Self { per_sample: self.per_sample / divisor, fixed: self.fixed / divisor }
+    }
+
+    /// Whether this is at least `other` for every micro batch from one up.
+    fn covers(self, other: Self) -> bool {
+        self.per_sample >= other.per_sample && self.at(1.0) >= other.at(1.0)
+    }
+}
+
+impl Add for Size {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { per_sample: self.per_sample + other.per_sample, fixed: self.fixed + other.fixed }
+    }
+}
+
+impl Sub for Size {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self + other * -1.0
+    }
+}
+
+impl Mul<f64> for Size {
+    type Output = Self;
+
+    fn mul(self, factor: f64) -> Self {
+        Self { per_sample: self.per_sample * factor, fixed: self.fixed * factor }
+    }
+}
+
+/// The moments of a run that can be its peak. Which one is depends on the micro batch.
+#[derive(Clone, Debug, Default)]
+pub struct Peak(Vec<Size>);
+
+impl Peak {
+    pub fn at(&self, micro_batch: f64) -> f64 {
+        self.0.iter().map(|moment| moment.at(micro_batch)).fold(0.0, f64::max)
+    }
+
+    pub fn absorb(&mut self, other: Peak) {
+        other.0.into_iter().for_each(|moment| self.include(moment));
+    }
+
+    fn include(&mut self, moment: Size) {
+        if !self.0.iter().any(|known| known.covers(moment)) {
+            self.0.retain(|known| !moment.covers(*known));
+            self.0.push(moment);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Heap {
+    live: Cell<Size>,
+    saved: Cell<Size>,
+    peak: RefCell<Peak>,
+}
+
+impl Heap {
+    pub fn allocate(self: &Rc<Self>, bytes: Size) -> Rc<Block> {
+        self.live.set(self.live.get() + bytes);
+        self.peak.borrow_mut().include(self.live.get());
+        Rc::new(Block { heap: Rc::clone(self), bytes, saves: Cell::new(0) })
+    }
+
+    pub fn live(&self) -> Size {
+        self.live.get()
+    }
+
+    /// The bytes of the blocks that are saved for the backward pass, each counted once.
+    pub fn saved(&self) -> Size {
+        self.saved.get()
+    }
+
+    /// The peak since the last call.
+    pub fn take_peak(&self) -> Peak {
+        self.peak.take()
+    }
+}
+
+/// A tensor's storage. Like PyTorch's, it is freed when the last view of it goes.
+pub struct Block {
+    heap: Rc<Heap>,
+    bytes: Size,
+    saves: Cell<u32>,
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        self.heap.live.set(self.heap.live.get() - self.bytes);
+    }
+}
+
+/// Keeps a block for the backward pass.
+pub struct Saved(Rc<Block>);
+
+impl Saved {
+    pub fn new(block: &Rc<Block>) -> Self {
+        if block.saves.replace(block.saves.get() + 1) == 0 {
+            block.heap.saved.set(block.heap.saved.get() + block.bytes);
+        }
+        Self(Rc::clone(block))
+    }
+}
+
+impl Drop for Saved {
+    fn drop(&mut self) {
+        let block = &self.0;
+        if block.saves.replace(block.saves.get() - 1) == 1 {
+            block.heap.saved.set(block.heap.saved.get() - block.bytes);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What each PyTorch operator allocates and saves.
+//!
+//! Operands are taken by value, so a temporary goes when Python would drop it. Clone one that Python names.
+
+use std::ops::{Add, Mul};
+
+use super::heap::Size;
+use super::tape::Gradient::{Fresh, Shared, Through};
+use super::tape::{Layout, Tensor};
+
+pub const FP32: f64 = 4.0;
+
+impl Tensor {
+    pub fn count(&self) -> Size {
+        self.layout.count
+    }
+
+    pub fn width(&self) -> f64 {
+        self.layout.width
+    }
+
+    /// The layout of `count` elements of this tensor's type.
+    pub fn like(&self, count: Size) -> Layout {
+        Layout { count, ..self.layout }
+    }
+
+    pub fn cast(self, width: f64) -> Self {
+        if width == self.width() {
+            return self;
+        }
+        self.tape.apply(Layout { width, ..self.layout }, &[(&self, Fresh)], &[])
+    }
+
+    /// A contiguous copy, or a sum with a number.
+    pub fn copy(self) -> Self {
+        self.tape.apply(self.layout, &[(&self, Shared)], &[])
+    }
+
+    pub fn copy_if(self, condition: bool) -> Self {
+        if condition { self.copy() } else { self }
+    }
+
+    /// A product with a number.
+    pub fn scale(self) -> Self {
+        self.tape.apply(self.layout, &[(&self, Fresh)], &[])
+    }
+
+    /// A tensor of another size whose gradient needs nothing saved: a mean, a repetition.
+    pub fn resize(self, count: Size) -> Self {
+        self.tape.apply(self.like(count), &[(&self, Fresh)], &[])
+    }
+
+    pub fn pow(self) -> Self {
+        self.tape.apply(self.layout, &[(&self, Through(self.layout.bytes() * 2.0))], &[&self])
+    }
+
+    /// One kernel that saves its input: SiLU, GELU.
+    pub fn map_saving_input(self) -> Self {
+        self.tape.apply(self.layout, &[(&self, Fresh)], &[&self])
+    }
+
+    /// One kernel that saves its output: softmax, tanh, ReLU.
+    pub fn map_saving_output(self) -> Self {
+        let output = self.tape.apply(self.layout, &[(&self, Fresh)], &[]);
+        self.tape.also_save(&output, &[&output]);
+        output
+    }
+
+    /// On the CPU the mask has the input's type. CUDA's takes one byte an element, so this errs high.
+    pub fn dropout(self, active: bool) -> Self {
+        if !active {
+            return self;
+        }
+        let mask = self.tape.constant(self.layout);
+        self * mask
+    }
+
+    pub fn slice(&self, count: Size) -> Self {
+        self.tape.view(self, count, if count == self.count() { Shared } else { Fresh })
+    }
+
+    pub fn concatenate(self, other: Self) -> Self {
+        self.tape.apply(self.like(self.count() + other.count()), &[(&self, Shared), (&other, Shared)], &[])
+    }
+
+    /// A matrix product with `count` elements.
+    pub fn matmul(self, other: Self, count: Size) -> Self {
+        let saved = saved_by_product(&self, &other);
+        self.tape.apply(self.like(count), &[(&self, Fresh), (&other, Fresh)], &saved)
+    }
+}
+
+/// Each factor is saved for the other's gradient.
+fn saved_by_product<'a>(left: &'a Tensor, right: &'a Tensor) -> Vec<&'a Tensor> {
+    let factors = [(left, right), (right, left)];
+    factors.into_iter().filter(|(_, other)| other.needs_gradient()).map(|(factor, _)| factor).collect()
+}
+
+/// The right operand may be broadcast.
+impl Mul for Tensor {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        let gradient = if other.count() == self.count() { Fresh } else { Through(self.layout.bytes()) };
+        self.tape.apply(self.layout, &[(&self, Fresh), (&other, gradient)], &saved_by_product(&self, &other))
+    }
+}
+
+/// The right operand may be broadcast.
+impl Add for Tensor {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let gradient = if other.count() == self.count() { Shared } else { Fresh };
+        self.tape.apply(self.layout, &[(&self, Shared), (&other, gradient)], &[])
+    }
+}

@@ -1,0 +1,100 @@
+//! When nothing fits: by how much, and how many GPUs would do.
+
+use std::fmt;
+
+use super::{Choice, Request};
+use crate::batch::{Batch, divisors};
+use crate::error::{Error, Result};
+use crate::memory::format_size;
+use crate::text::counted;
+
+/// Beyond this many GPUs, more of them shrink nothing that matters.
+const MOST_GPUS: i64 = 1 << 20;
+
+/// How the closest choice misses, with a micro batch of one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shortfall {
+    /// The bytes that each GPU lacks.
+    pub gpu_excess: u64,
+    /// The bytes of host memory that each node lacks.
+    pub host_excess: u64,
+    /// The fewest GPUs that would do, in whole nodes like these. `None` if no number would.
+    pub fewest_gpus: Option<i64>,
+    message: String,
+}
+
+impl Shortfall {
+    pub(super) fn of(choices: &[Choice<'_>], request: &Request) -> Result<Self> {
+        let smallest = request.batch(request.cluster.world_size()?, 1);
+        let (closest, rank) = (choices.iter().map(|choice| (choice, choice.footprint(smallest))))
+            .min_by_key(|(_, rank)| request.excess(rank).into_iter().fold(0, u64::saturating_add))
+            .ok_or_else(|| Error::config("", "there is nothing to choose from"))?;
+        let [gpu_excess, host_excess] = request.excess(&rank);
+
+        let lacks = [
+            (gpu_excess, request.gpu.bytes, "on each GPU"),
+            (host_excess, request.host_memory.unwrap_or(0), "of host memory on each node"),
+        ];
+        let needs: Vec<String> = (lacks.into_iter().filter(|(excess, ..)| *excess > 0))
+            .map(|(excess, available, place)| {
+                let [needed, excess] = [available.saturating_add(excess), excess].map(format_size);
+                format!("{needed} {place}, {excess} too much")
+            })
+            .collect();
+        let checkpointing =
+            if closest.workload.checkpointing() { "checkpointing" } else { "no checkpointing" };
+        let fewest_gpus = fewest_gpus(choices, request, smallest.data_parallel);
+        let message = format!(
+            "nothing fits. The closest ({}, {checkpointing}, micro batch 1) needs {}.\n{}\n{}",
+            closest.layout,
+            needs.join(", and "),
+            advice(fewest_gpus, rank.activation_peak, request),
+            closest.workload.basis().join("\n"),
+        );
+        Ok(Self { gpu_excess, host_excess, fewest_gpus, message })
+    }
+}
+
+/// The fewest GPUs that divide the global batch and fit; failing that, the fewest that fit.
+fn fewest_gpus(choices: &[Choice<'_>], request: &Request, world_size: i64) -> Option<i64> {
+    let node = request.cluster.gpus_per_node;
+    let fits = |batch: Batch| choices.iter().any(|choice| request.excess(&choice.footprint(batch)) == [0, 0]);
+    let node_counts = divisors(request.global_batch / node).unwrap_or_default();
+    let mut dividing = node_counts.into_iter().map(|nodes| nodes * node).filter(|gpus| *gpus > world_size);
+    dividing.find(|gpus| fits(request.batch(*gpus, 1))).or_else(|| {
+        let fits = |nodes: i64| fits(request.batch(nodes * node, 1));
+        let (mut too_few, mut enough) = (request.cluster.nodes, MOST_GPUS / node);
+        if enough <= too_few || !fits(enough) {
+            return None;
+        }
+        while enough - too_few > 1 {
+            let middle = too_few.midpoint(enough);
+            if fits(middle) { enough = middle } else { too_few = middle }
+        }
+        Some(enough * node)
+    })
+}
+
+fn advice(fewest_gpus: Option<i64>, activations: u64, request: &Request) -> String {
+    let Some(gpus) = fewest_gpus else {
+        let more =
+            "No number of these GPUs would do: activations, buffers and the reserve do not shrink with more.";
+        return match activations {
+            0 => more.to_owned(),
+            _ => format!("{more} One sample's activations take {}.", format_size(activations)),
+        };
+    };
+    let node = request.cluster.gpus_per_node;
+    let fewest =
+        format!("The fewest GPUs that would do are {gpus} ({} of {node})", counted(gpus / node, "node"));
+    match request.global_batch % gpus {
+        0 => format!("{fewest}."),
+        _ => format!("{fewest}, with a global batch that is a multiple of {gpus}."),
+    }
+}
+
+impl fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
