@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from trainconf import _build_types as types
+from trainconf import _release
 from trainconf._build_types import Auto
 from trainconf._core import Config
 from trainconf._core import build as _native
@@ -110,6 +111,7 @@ def build(
     """
     keywords = dict(locals())
     keywords["overrides"] = None if overrides is None else Config(overrides)
+    keywords["deepspeed"] = _release.chosen(deepspeed)[0]
     return _native.build(_with_dtype_names(keywords))
 
 
@@ -147,7 +149,10 @@ def build_launcher(
     Raises:
         ConfigError: naming a keyword that cannot work with the others, or would have no effect.
     """
-    return _native.build_launcher(_with_dtype_names(dict(locals())))
+    keywords = dict(locals())
+    if deepspeed_config is not None:
+        keywords["deepspeed"] = _release.chosen(deepspeed)[0]
+    return _native.build_launcher(_with_dtype_names(keywords))
 
 
 def _with_dtype_names(keywords: dict[str, Any]) -> dict[str, Any]:

@@ -32,7 +32,6 @@ class Zero(TypedDict, total=False):
     contiguous_gradients: bool
     reduce_scatter: bool
     reduce_bucket_size: float | Auto
-    allgather_partitions: bool
     allgather_bucket_size: float
     round_robin_gradients: bool
     memory_efficient_linear: bool

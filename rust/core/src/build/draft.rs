@@ -1,13 +1,18 @@
-//! A config under construction, which remembers the option behind each key.
+//! A config under construction, which remembers the option behind each key so that it can be blamed.
 
+use crate::check::{Finding, Severity};
 use crate::error::{Error, Result};
 use crate::path::KeyPath;
+use crate::resolve::Settings;
+use crate::resolve::effective::{Idle, idle};
+use crate::text::listing;
 use crate::value::{Map, Value};
 
 #[derive(Default)]
 pub(super) struct Draft {
-    config: Map,
+    pub config: Map,
     origins: Vec<(KeyPath, String)>,
+    overrides: Map,
 }
 
 impl Draft {
@@ -27,13 +32,67 @@ impl Draft {
     }
 
     /// Merges the overrides, which then answer for the keys they hold.
-    pub fn lay_over(&mut self, overrides: &Map) {
-        self.config = self.config.merge(overrides);
-        self.origins.retain(|(path, _)| overrides.find(path.steps()).is_none());
+    pub fn lay_over(&mut self, overrides: Map) {
+        self.config = self.config.merge(&overrides);
+        let merged = &self.config;
+        self.origins.retain(|(path, _)| {
+            overrides.find(path.steps()).is_none() && merged.find(path.steps()).is_some()
+        });
+        self.overrides = overrides;
     }
 
-    pub fn finish(self) -> Result<Map> {
-        Ok(self.config)
+    /// Refuses the gravest finding that is more than a note.
+    pub fn refuse_findings<'a>(&self, findings: impl IntoIterator<Item = &'a Finding>) -> Result<()> {
+        let grave = findings.into_iter().filter(|finding| finding.severity > Severity::Note);
+        let Some(finding) = grave.min_by_key(|finding| std::cmp::Reverse(finding.severity)) else {
+            return Ok(());
+        };
+        let keyword = self.blame(&finding.path);
+        let path = finding.path.to_string();
+        let place = if keyword.ends_with(&path) { String::new() } else { format!("{path}: ") };
+        Err(Error::config(keyword, format!("{place}{} [{}]", finding.message, finding.rule)))
+    }
+
+    /// Refuses an option whose key is deprecated or will not be read. `check` lets most of those pass.
+    pub fn refuse_idle_keys(&self, settings: &Settings) -> Result<()> {
+        for (path, keyword) in &self.origins {
+            let Some(key) = settings.schema.find(&path.to_string()) else { continue };
+            if key.deprecated {
+                return Err(Error::config(
+                    keyword,
+                    format!("DeepSpeed {} has deprecated it", settings.schema.version),
+                ));
+            }
+            let when = match idle(settings, key) {
+                None => continue,
+                Some(Idle::Unused) => "in DeepSpeed, which accepts the key but never reads it".to_owned(),
+                Some(Idle::Overwritten) => format!("under {}, which overwrites it", settings.host()),
+                Some(Idle::Stage(stage)) => {
+                    let stages = (0..4).filter(|stage| key.stages & (1 << stage) != 0);
+                    format!("at stage {stage}; it needs stage {}", listing(stages, "or"))
+                }
+                Some(Idle::SwitchedOff(switch)) => format!("while {} is off", settings.path(switch)),
+                Some(Idle::NotNvme(device)) => format!("unless {} is \"nvme\"", settings.path(device)),
+            };
+            return Err(Error::config(keyword, format!("has no effect {when}")));
+        }
+        Ok(())
+    }
+
+    /// The option behind a key. For a key that is absent, it is the option that started its section.
+    fn blame(&self, path: &KeyPath) -> String {
+        let mut place = path.clone();
+        while place != KeyPath::root() {
+            let is_near = |written: &KeyPath| written.starts_with(&place) || path.starts_with(written);
+            if let Some((_, keyword)) = self.origins.iter().find(|(written, _)| is_near(written)) {
+                return keyword.clone();
+            }
+            if self.overrides.find(place.steps()).is_some() {
+                return format!("overrides.{path}");
+            }
+            place.pop();
+        }
+        path.to_string()
     }
 
     fn put(&mut self, keyword: String, path: KeyPath, value: Value) -> Result<()> {

@@ -1,11 +1,11 @@
 //! The sections that are absent unless they are asked for.
 
+use super::Options;
 use super::draft::{Draft, refuse_owned};
-use super::{Host, Options, without_effect};
 use crate::batch::positive;
 use crate::error::Result;
 
-pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
+pub(super) fn write(options: &Options, draft: &mut Draft) -> Result<()> {
     draft.extend(
         "activation_checkpointing",
         "activation_checkpointing",
@@ -30,9 +30,5 @@ pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<
         draft.extend(keyword, section, settings)?;
     }
     let Some(steps) = options.log_every else { return Ok(()) };
-    without_effect(
-        [("log_every", host != Host::DeepSpeed)],
-        "under Transformers and Accelerate, which overwrite it",
-    )?;
     draft.set("log_every", "steps_per_print", positive("log_every", steps)?)
 }

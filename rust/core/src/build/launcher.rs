@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::draft::Draft;
 use super::keywords::{self as read, Keywords};
-use super::{Fsdp, Precision, Setting, without_effect};
+use super::{Fsdp, Host, Precision, Setting, release, without_effect};
 use crate::batch::positive;
+use crate::check::{self, Finding, Severity};
 use crate::error::{Error, Result};
 use crate::kind::Kind;
 use crate::store::load;
@@ -129,8 +130,8 @@ pub fn build_launcher(options: &LauncherOptions) -> Result<Map> {
         Strategy::Fsdp(_) => "FSDP",
     };
     let mut draft = Draft::default();
-    draft.set("", "compute_environment", "LOCAL_MACHINE")?;
-    draft.set("", "distributed_type", distributed_type)?;
+    draft.set("nodes", "compute_environment", "LOCAL_MACHINE")?;
+    draft.set("world_size", "distributed_type", distributed_type)?;
     if !matches!(options.strategy, Strategy::DeepSpeed(_)) {
         let deepspeed_only = [
             ("hostfile", options.hostfile.is_some()),
@@ -147,14 +148,44 @@ pub fn build_launcher(options: &LauncherOptions) -> Result<Map> {
     }
     if let Strategy::DeepSpeed(file) = &options.strategy {
         write_deepspeed(file, options, &mut draft)?;
-        return draft.finish();
+    } else {
+        let precision = options.precision.filter(|precision| *precision != Precision::Fp32);
+        draft.set("precision", "mixed_precision", precision.map_or("no", Precision::name))?;
     }
-    let precision = options.precision.filter(|precision| *precision != Precision::Fp32);
-    draft.set("precision", "mixed_precision", precision.map_or("no", Precision::name))?;
     if let Strategy::Fsdp(fsdp) = &options.strategy {
         fsdp.write(options.nodes, &mut draft)?;
     }
-    draft.finish()
+    refuse_findings(&draft, options)?;
+    Ok(draft.config)
+}
+
+/// The DeepSpeed config is the caller's own, so only its errors count. It need not be on disk yet.
+fn refuse_findings(draft: &Draft, options: &LauncherOptions) -> Result<()> {
+    let run =
+        check::Options { release: Some(release(options.deepspeed.as_deref())?), ..check::Options::default() };
+    let report = check::check(&draft.config, &run);
+    let (in_deepspeed_file, own): (Vec<_>, Vec<_>) =
+        report.findings.into_iter().partition(|f| f.source.is_some());
+    if let Strategy::DeepSpeed(file) = &options.strategy {
+        let first_error =
+            |findings: Vec<Finding>| findings.into_iter().find(|f| f.severity == Severity::Error);
+        let under = |host| {
+            let run =
+                check::Options { host: Some(host), world_size: Some(options.world_size), ..run.clone() };
+            first_error(check::check(&file.config, &run).findings)
+        };
+        // The script may use the Trainer or Accelerate alone.
+        let under_both = under(Host::Accelerate).and(under(Host::Transformers));
+        if let Some(Finding { path, message, rule, .. }) = under_both.or(first_error(in_deepspeed_file)) {
+            let cause = Error::config(path, format!("{message} [{rule}]"));
+            return Err(Error::config("deepspeed_config", cause.to_string()));
+        }
+    }
+    let is_absent_file = |finding: &Finding| {
+        let named = draft.config.find(finding.path.steps()).and_then(Value::as_text).map(Path::new);
+        named.is_some_and(|path| path.is_absolute() && !path.exists())
+    };
+    draft.refuse_findings(own.iter().filter(|finding| !is_absent_file(finding)))
 }
 
 fn write_processes(options: &LauncherOptions, draft: &mut Draft) -> Result<()> {

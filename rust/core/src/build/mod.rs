@@ -29,18 +29,23 @@ mod overrides;
 mod precision;
 mod zero;
 
+pub use crate::resolve::Host;
 pub use fsdp::{Fsdp, Sharding, Wrap};
 pub use launcher::{DeepSpeedFile, LauncherOptions, Strategy, build_launcher};
-pub use options::{Device, Host, Options, Setting, Task};
+pub use options::{Device, Options, Setting, Task};
 pub use precision::Precision;
 
+use crate::check;
 use crate::error::{Error, Result};
+use crate::resolve::Settings;
+use crate::schema::Release;
 use crate::value::Map;
 use draft::Draft;
 
-/// Builds a DeepSpeed config.
+/// Builds a DeepSpeed config in which [`check`](check::check) finds neither an error nor a warning.
 pub fn build(options: &Options) -> Result<Map> {
-    let overrides = overrides::normalized(&options.overrides);
+    let release = release(options.deepspeed.as_deref())?;
+    let overrides = overrides::normalized(&options.overrides, release.schema);
     let options = &overrides::adopted(options, &overrides)?;
     let host = options.effective_host()?;
     if options.task == Task::Eval {
@@ -51,9 +56,22 @@ pub fn build(options: &Options) -> Result<Map> {
     precision::write(options, host, &mut draft)?;
     zero::write(options, host, &mut draft)?;
     optimizer::write(options, host, &mut draft)?;
-    features::write(options, host, &mut draft)?;
-    draft.lay_over(&overrides);
-    draft.finish()
+    features::write(options, &mut draft)?;
+    draft.lay_over(overrides);
+
+    let run = check::Options {
+        world_size: options.world_size,
+        host: Some(host),
+        release: Some(release),
+        ..check::Options::default()
+    };
+    draft.refuse_idle_keys(&Settings::new(&draft.config, run.target(host)))?;
+    draft.refuse_findings(&check::check(&draft.config, &run).findings)?;
+    Ok(draft.config)
+}
+
+fn release(name: Option<&str>) -> Result<Release> {
+    name.map_or_else(|| Ok(Release::newest()), Release::named)
 }
 
 fn refuse_training_options(options: &Options) -> Result<()> {
@@ -77,6 +95,11 @@ fn refuse_training_options(options: &Options) -> Result<()> {
         ("activation_checkpointing", !options.activation_checkpointing.is_empty()),
         ("hybrid_engine", options.hybrid_engine.is_some()),
         ("autotuning", options.autotuning.is_some()),
+        ("flops_profiler", options.flops_profiler.is_some()),
+        ("zero.reduce_bucket_size", options.zero.get("reduce_bucket_size").is_some()),
+        ("zero.reduce_scatter", options.zero.get("reduce_scatter").is_some()),
+        ("zero.contiguous_gradients", options.zero.get("contiguous_gradients").is_some()),
+        ("zero.sub_group_size", options.zero.get("sub_group_size").is_some()),
         ("log_every", options.log_every.is_some()),
         ("tensorboard", options.tensorboard.is_some()),
         ("wandb", options.wandb.is_some()),

@@ -109,7 +109,9 @@ fn write_optimizer(name: &str, options: &Options, host: Host, draft: &mut Draft)
 /// ZeRO takes few optimizers unless it is told to. The hosts do that for an optimizer that the script passes.
 fn admit_to_zero(options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
     let from_script = options.optimizer.is_none() && host == Host::DeepSpeed;
-    if options.stage > 0 && (from_script || options.optimizer.as_deref().is_some_and(|name| !is_adam(name))) {
+    // Lamb scales each layer by its norm, and ZeRO's flat shards have no layers. That is for the user to allow.
+    let needs_leave = |name: &str| !is_adam(name) && !name.eq_ignore_ascii_case("lamb");
+    if options.stage > 0 && (from_script || options.optimizer.as_deref().is_some_and(needs_leave)) {
         draft.set("optimizer", "zero_allow_untested_optimizer", true)?;
     }
     if from_script && options.offload_optimizer.is_some() {

@@ -1,20 +1,9 @@
 //! What a DeepSpeed config is built from.
 
-use super::Precision;
 use super::keywords::{self as read, Keywords};
+use super::{Host, Precision};
 use crate::error::{Error, Result};
 use crate::value::{Map, Value};
-
-/// The library that reads the config first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Host {
-    /// `deepspeed.initialize`.
-    DeepSpeed,
-    /// The Transformers Trainer.
-    Transformers,
-    /// Accelerate.
-    Accelerate,
-}
 
 /// What the engine is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -158,11 +147,7 @@ pub struct Options {
 impl Options {
     /// Reads options from values under the fields' names. `null` counts as not given.
     pub fn from_keywords(given: &Map) -> Result<Self> {
-        let hosts = [
-            ("deepspeed", Host::DeepSpeed),
-            ("transformers", Host::Transformers),
-            ("accelerate", Host::Accelerate),
-        ];
+        let hosts = [Host::DeepSpeed, Host::Transformers, Host::Accelerate].map(|host| (host.name(), host));
         let tasks = [("train", Task::Train), ("eval", Task::Eval)];
         let mut from = Keywords::new(given, "");
         let options = Self {

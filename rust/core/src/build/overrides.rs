@@ -4,18 +4,25 @@
 //! override that an option stands for replaces that option first, and the related keys follow from it.
 
 use super::keywords::{self as read, Outcome};
-use super::{Device, Options, Precision, Setting, batch, optimizer};
+use super::{Device, Options, Precision, Setting, Task, batch, optimizer};
 use crate::error::{Error, Result};
+use crate::schema::{Key, Schema, keys};
 use crate::value::{Map, Value};
 
 /// The overrides under the spellings that the builder writes.
-pub(super) fn normalized(overrides: &Map) -> Map {
-    match overrides.get("bfloat16") {
-        Some(section) if overrides.get("bf16").is_none() => {
-            overrides.with("bfloat16", None).with("bf16", Some(section.clone()))
-        }
-        _ => overrides.clone(),
+pub(super) fn normalized(overrides: &Map, schema: &Schema) -> Map {
+    fn respelt(section: &Map, of: &Key, schema: &Schema) -> Map {
+        let entries = section.iter().map(|(name, value)| {
+            let Some(key) = of.child(name).map(|(id, _)| schema.key(id)) else {
+                return (name.clone(), value.clone());
+            };
+            // Both spellings at once are left for `check` to report.
+            let name = if section.get(key.name).is_some() { name.clone() } else { key.name.into() };
+            (name, value.as_map().map_or_else(|| value.clone(), |inner| respelt(inner, key, schema).into()))
+        });
+        entries.collect()
     }
+    respelt(overrides, schema.key(keys::ROOT), schema)
 }
 
 /// The options, with those that `overrides` speaks of replaced.
@@ -24,6 +31,9 @@ pub(super) fn adopted(options: &Options, overrides: &Map) -> Result<Options> {
     let numbers = [&mut options.global_batch, &mut options.micro_batch, &mut options.accumulation];
     for (number, (_, key)) in numbers.into_iter().zip(batch::KEYS) {
         adopt(number, overrides, key, read::or_auto(read::integer))?;
+    }
+    if options.task == Task::Train {
+        adopt(&mut options.gradient_clipping, overrides, "gradient_clipping", read::or_auto(read::number))?;
     }
     adopt_precision(&mut options, overrides)?;
     adopt_zero(&mut options, overrides)?;

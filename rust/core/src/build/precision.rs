@@ -5,6 +5,7 @@ use super::keywords::{self as read, Keywords};
 use super::options::left_to;
 use super::{Host, Options, Setting, without_effect};
 use crate::error::{Error, Result};
+use crate::schema::dtype_named;
 use crate::value::Value;
 
 const DYNAMIC_SCALE_KEYS: [&str; 5] =
@@ -40,10 +41,11 @@ impl Precision {
 
     pub(super) fn read(value: &Value) -> read::Outcome<Self> {
         let name = value.as_text().unwrap_or_default().to_ascii_lowercase();
-        match name.strip_prefix("torch.").or(name.strip_prefix("amp_")).unwrap_or(&name) {
-            "fp32" | "float32" | "float" | "no" => Ok(Self::Fp32),
-            "fp16" | "float16" | "half" => Ok(Self::Fp16),
-            "bf16" | "bfloat16" => Ok(Self::Bf16),
+        match dtype_named(name.strip_prefix("amp_").unwrap_or(&name)) {
+            Some("fp32") => Ok(Self::Fp32),
+            Some("fp16") => Ok(Self::Fp16),
+            Some("bf16") => Ok(Self::Bf16),
+            None if name == "no" => Ok(Self::Fp32),
             _ => Err("\"fp32\", \"fp16\" or \"bf16\"".into()),
         }
     }

@@ -19,8 +19,8 @@ pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<
     refuse_unfit_stage(options, host)?;
     draft.set("stage", "zero_optimization.stage", options.stage)?;
     write_offload(options, draft)?;
-    if options.stage == 3 && options.task == Task::Train {
-        let gather = options.gather_on_save.unwrap_or(true);
+    let saves_shards = options.stage == 3 && options.task == Task::Train;
+    if let Some(gather) = options.gather_on_save.or(saves_shards.then_some(true)) {
         draft.set("gather_on_save", &format!("zero_optimization.{GATHER}"), gather)?;
     }
     if options.quantize_frozen_weights {
@@ -55,15 +55,6 @@ fn refuse_unfit_stage(options: &Options, host: Host) -> Result<()> {
         _ => None,
     };
     refusal.map_or(Ok(()), |cause| Err(Error::config("stage", cause)))?;
-    if stage < 3 {
-        let stage_3_only = [
-            ("offload_params", options.offload_params.is_some()),
-            ("gather_on_save", options.gather_on_save.is_some()),
-            ("quantize_frozen_weights", options.quantize_frozen_weights),
-            ("hpz_partition_size", options.hpz_partition_size.is_some()),
-        ];
-        without_effect(stage_3_only, &format!("at stage {stage}; it needs stage 3"))?;
-    }
     match (options.offload_optimizer, stage) {
         (Some(Device::Nvme), 0..=2) => Err(Error::config("offload_optimizer", "\"nvme\" needs stage 3")),
         (Some(_), 0) => {
