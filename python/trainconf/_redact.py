@@ -11,7 +11,7 @@ HIDDEN = "<redacted>"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORDS = frozenset(
     {"apikey", "authorization", "cookie", "credential", "credentials", "passphrase", "passwd", "password"}
-    | {"passwords", "pwd", "secret", "secrets", "webhook"}
+    | {"passwords", "secret", "secrets", "webhook"}
 )
 _SECRET_KEY_KINDS = frozenset(
     {"access", "account", "api", "auth", "aws", "comet", "encryption", "hf", "license", "openai", "private"}
@@ -43,9 +43,16 @@ def is_secret_name(name: str) -> bool:
     return (
         not _SECRET_WORDS.isdisjoint(words)
         or (last == "token" and before not in _TEXT_TOKEN_KINDS)
+        or (last == "pwd" and before != "")
         or (last == "tokens" and before in _SECRET_KEY_KINDS)
         or (last in ("key", "keys") and before in _SECRET_KEY_KINDS)
     )
+
+
+def _is_text_token(name: str, value: object) -> bool:
+    """Whether this is a marker such as `think_token: <think>`, or a count such as `max_token: 512`."""
+    is_marker = isinstance(value, str) and value[:1] + value[-1:] in ("<>", "[]")
+    return name.lower().endswith("token") and (is_marker or isinstance(value, (int, float)))
 
 
 class Redactor:
@@ -60,7 +67,7 @@ class Redactor:
 
     def __call__(self, value: Any, path: str = "", secret: bool = False) -> Any:
         if isinstance(value, dict):
-            return {key: self(item, *self._enter(key, path, secret)) for key, item in value.items()}
+            return {key: self(item, *self._enter(key, item, path, secret)) for key, item in value.items()}
         if isinstance(value, list):
             return [self(item, path, secret) for item in value]
         if value is None or isinstance(value, bool):
@@ -73,15 +80,16 @@ class Redactor:
             value = value.replace(text, HIDDEN)
         return _SECRET_TEXT.sub(lambda match: (match["user"] or match["name"] or "") + HIDDEN, value)
 
-    def _enter(self, key: object, path: str, secret: bool) -> tuple[str, bool]:
+    def _enter(self, key: object, value: object, path: str, secret: bool) -> tuple[str, bool]:
         name = str(key)
         path = f"{path}.{name}" if path else name
-        return path, secret or name in self._keys or path in self._keys or is_secret_name(name)
+        named = name in self._keys or path in self._keys
+        return path, secret or named or (is_secret_name(name) and not _is_text_token(name, value))
 
     def _secrets(self, value: Any, path: str, secret: bool) -> Iterator[str]:
         if isinstance(value, dict):
             for key, item in value.items():
-                yield from self._secrets(item, *self._enter(key, path, secret))
+                yield from self._secrets(item, *self._enter(key, item, path, secret))
         elif isinstance(value, list):
             for item in value:
                 yield from self._secrets(item, path, secret)

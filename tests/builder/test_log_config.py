@@ -63,6 +63,7 @@ def test_the_fields_own_tokens_and_keys_are_shown(shown, log):
         "use_auth_token": True,
         "url": "https://user@host:80/a?max_tokens=5",
     }
+    config |= {"think_token": "<think>", "max_token": 512, "pwd": "/home/user"}
     assert shown(log, config) == config
 
 
