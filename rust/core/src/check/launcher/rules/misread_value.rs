@@ -1,0 +1,40 @@
+//! Values that pass, but as something else than they look.
+
+use super::prelude::*;
+
+rule! {
+    /// Accelerate reads a value of a launcher file differently from how it looks.
+    ///
+    /// YAML reads `010` as 8, and `NO` without quotes as false. `debug: 'false'` is text, and so counts as true, while
+    /// `zero3_save_16bit_model` takes anything but `true` for false.
+    "launcher-misread-value", Special
+}
+
+pub fn check(launch: &Launch, out: &mut Findings) -> Option<()> {
+    for entry in launch.entries.iter().filter(|entry| launch.reads(entry.key.when)) {
+        let (written, Some(read)) = (entry.written, &entry.read) else { continue };
+        if entry.key.name == "distributed_type"
+            && written.as_text().is_none()
+            && launch.mode != Mode::SageMaker
+        {
+            let means_no = *written == Value::Bool(false);
+            out.add(Severity::warning_if(!means_no), || {
+                let finding = entry.about(format!("{written} names no type, so one plain process starts"));
+                if means_no { finding.respell("NO") } else { finding }
+            });
+        } else if matches!(entry.key.form, Form::Truth | Form::TrueAlone) && !written.is_null() {
+            let looks = form::flag(written);
+            if looks != read.as_bool() {
+                out.warning(|| {
+                    let fix = looks.map(|on| Fix::set(entry.path.clone(), on, false));
+                    entry.about(format!("Accelerate takes {written} for {read}")).with(fix)
+                });
+            }
+        } else if let Some(meant) = launch.misread(entry).filter(|_| written.as_number().is_some()) {
+            out.warning(|| {
+                entry.about(format!("YAML reads this as {written}, not as {meant}")).respell(meant.clone())
+            });
+        }
+    }
+    Some(())
+}
