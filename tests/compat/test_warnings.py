@@ -76,11 +76,15 @@ def warned(tmp_path, monkeypatch):
 
 FAULTS = {
     'accelerate(deepspeed=True, mixed_precision="bf16")': "mixed_precision: .*fp32.*--mixed_precision",
+    "accelerate(deepspeed=True)": "zero_init_flag.*zero3_init_flag",
     "accelerate(distributed=False, offload=True)": "use_cpu: .*deepspeed=True",
     'accelerate(deepspeed=True, task="eval")': "zero_optimization.stage: .*stage=0",
     'accelerate(deepspeed=True, task="evaluate")': "task: ",
     "accelerate(stage=3, pin_memory=False)": "stage, pin_memory: no effect",
     "accelerate(deepspeed=True, distributed=False)": "distributed=False",
+    "accelerate(num_machines=2, num_processes=4)": "main_process_ip",
+    'accelerate(num_processes=2, mixed_precision="junk")': "mixed_precision: ",
+    "accelerate(num_processes=0)": "num_processes: ",
     "train(offload=True)": "zero_optimization.offload_param",
     "train(stage=0, offload=True)": "zero_optimization.offload_optimizer",
     'train(stage=3, offload="nvme")': "offload='nvme' counts as true",
@@ -146,6 +150,7 @@ def test_the_fault_is_named_once_at_the_callers_line(warned, call):
         "lora(16, 8)",
         "evaluate(True, stage=3)",
         "evaluate(False)",
+        "accelerate()",
         "accelerate(distributed=False)",
         'accelerate(num_processes=8, mixed_precision="bf16")',
         "from_beam(zero_stage=None)",
