@@ -1,3 +1,264 @@
-"""Sweeps."""
+"""`Sweep`, and the seeded draws that make random axes."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, overload
+
+from trainconf import _points, _release, _skip
+from trainconf._core import Config, ConfigError, memory, printable
+from trainconf._core import sweep as _core
+from trainconf._points import Dropped, Outcome, Point, Run
+from trainconf._runs import Progress, Runs, RunStream, warn
+from trainconf._types import ConfigLike, Host, PathLike
+
+if TYPE_CHECKING:
+    from trainconf._memory import Budget
+
+__all__ = ["Dropped", "Outcome", "Point", "Run", "RunStream", "Runs", "Sweep", "log_uniform", "uniform"]
+
+Axes: TypeAlias = Mapping[Any, Iterable[Any]] | Sequence[str]
+Skip: TypeAlias = Iterable[str | Run | os.PathLike[str]] | PathLike
+
+
+def uniform(low: float, high: float, count: int, *, step: float | None = None, seed: int = 0) -> list[float]:
+    """`count` seeded draws from `low` to `high`, for an axis. A larger count adds to the end of the list.
+
+    With `step`, only `low`, `low + step` and so on are drawn, and integers give integers. Equal arguments give
+    equal lists, so two keys with the same bounds need different seeds to be independent.
+    """
+    return _core.draw(False, (low, high, count, step, seed))
+
+
+def log_uniform(
+    low: float, high: float, count: int, *, step: float | None = None, seed: int = 0
+) -> list[float]:
+    """As `uniform`, but spread evenly over the orders of magnitude."""
+    return _core.draw(True, (low, high, count, step, seed))
+
+
+class Sweep(Sequence[Point]):
+    """A lazy grid of configs. The last axis varies fastest.
+
+    Args:
+        base: The config that the axes' values are laid over.
+        axes: Maps a dotted key to its values, or a tuple of keys to tuples that vary together. `"world_size"`
+            is a key too, and `"params.NAME"` is a hyperparameter of your own. A list of texts in Hydra's
+            spelling, such as `"zero_optimization.stage=2,3"`, will do as well.
+        deepspeed: The release, or `"installed"`. It is never guessed.
+        host: The library that reads the config.
+        world_size: The number of processes, unless it is an axis.
+        params: Hyperparameters of your own that every run has.
+        where: Conditions that a run must meet, such as `"micro_batch * world_size <= 256"`.
+        ignore: Rules whose errors drop no point.
+        budget: The model and the GPU that a run must fit.
+    """
+
+    __module__ = "trainconf"
+    __slots__ = ("_budget", "_grid")
+
+    def __init__(
+        self,
+        base: ConfigLike,
+        axes: Axes,
+        *,
+        deepspeed: str,
+        host: Host = "deepspeed",
+        world_size: int | None = None,
+        params: Mapping[str, Any] | None = None,
+        where: str | Iterable[str] | None = None,
+        ignore: str | Iterable[str] | None = None,
+        budget: Budget | None = None,
+    ) -> None:
+        if not isinstance(budget, memory.Budget | None):
+            raise TypeError(f"budget: must be a trainconf.Budget, not {type(budget).__name__}")
+        target = (_release.named(deepspeed), host, world_size, {} if params is None else params)
+        self._budget = budget
+        self._grid = _core.Sweep(
+            base, _axes(axes), *target, _texts(where, "where"), _texts(ignore, "ignore"), budget
+        )
+
+    @classmethod
+    def load(
+        cls,
+        path: PathLike,
+        *,
+        base: ConfigLike | None = None,
+        count: int | None = None,
+        seed: int | None = None,
+        **options: Any,
+    ) -> Sweep:
+        """Read a sweep file: trainconf's own, or W&B's with the method `grid` or `random`.
+
+        `base` and the `options`, which are `Sweep`'s keywords, replace what the file says. `count` and `seed`
+        draw that many points.
+        """
+        config, axes, sample, keywords = read_file(path, base, count, seed, options)
+        sweep = cls(config, axes, **keywords)
+        return sweep if sample is None else sweep.sample(sample[0], seed=sample[1])
+
+    @property
+    def base(self) -> Config:
+        """The base config."""
+        return self._grid.base
+
+    @property
+    def axes(self) -> dict[str | tuple[str, ...], list[Any]]:
+        """The axes, in the form that `Sweep` takes."""
+        return dict(_plain_axis(axis) for axis in self._grid.axes)
+
+    @property
+    def deepspeed(self) -> str:
+        """The release."""
+        return str(self._grid.options()["deepspeed"])
+
+    @property
+    def host(self) -> Host:
+        """The library that reads the configs."""
+        host: Host = self._grid.options()["host"]
+        return host
+
+    def sample(self, count: int, *, seed: int = 0) -> Sweep:
+        """A sweep of `count` of the points, drawn without replacement. A larger count adds to its end."""
+        sample = object.__new__(type(self))
+        sample._grid, sample._budget = self._grid.sample(count, seed), self._budget
+        return sample
+
+    def runs(
+        self, *, skip: Skip | None = None, threads: int | None = None, progress: Progress | None = None
+    ) -> Runs:
+        """The points that have no error, one for each run id, in order. It warns of a useless axis.
+
+        Args:
+            skip: Runs to leave out: ids, runs, a manifest, a file of ids, or a folder of files named by id.
+            threads: By default, one for each core. The result does not depend on it.
+            progress: Called about twenty times a second with the points done and the total.
+        """
+        runs, warnings = self._scan(skip, threads, True).finish(progress)
+        warn(warnings)
+        return Runs(self, runs)
+
+    def stream(
+        self,
+        *,
+        skip: Skip | None = None,
+        unique: bool = True,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> RunStream:
+        """As `runs`, but each run is passed on when it is found, for a grid that is too large to hold.
+
+        The stream remembers the ids that it has seen. Without `unique` it remembers nothing, and passes on
+        points that repeat a run too.
+        """
+        return RunStream(self._grid, self._scan(skip, threads, unique), progress)
+
+    def _scan(self, skip: Skip | None, threads: int | None, unique: bool) -> _core.Scan:
+        ids = () if skip is None else _skip.ids(skip, self._grid.options())
+        scan = _core.Scan(self._grid, ids, threads, unique)
+        warn(self._grid.misspelt_axes(), stacklevel=4)
+        return scan
+
+    def __len__(self) -> int:
+        return self._grid.size
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Point: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Point]: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> Point | list[Point]:
+        if isinstance(index, slice):
+            return [self[place] for place in range(len(self))[index]]
+        return _points.point_at(self._grid, _points.place(index, len(self), "point"))
+
+    def __iter__(self) -> Iterator[Point]:
+        return (self[index] for index in range(len(self)))
+
+    def __contains__(self, point: object) -> bool:
+        if not isinstance(point, Point) or not 0 <= point.index < len(self):
+            return False
+        return vars(self[point.index]).items() <= vars(point).items()
+
+    def __eq__(self, other: object) -> bool:
+        return self.__getstate__() == other.__getstate__() if isinstance(other, Sweep) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash((self.base, len(self)))
+
+    def __repr__(self) -> str:
+        shape = " x ".join(str(len(axis)) for axis in self._grid.axes) or "1"
+        drawn = "drawn from " if self._grid.samples else ""
+        return f"<Sweep: {len(self):,} points ({drawn}{shape}), DeepSpeed {self.deepspeed}, host {self.host}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "version": _points.PICKLE_VERSION,
+            "base": self.base,
+            "axes": [(axis.keys, axis.rows()) for axis in self._grid.axes],
+            "options": {**self._grid.options(), "budget": self._budget},
+            "samples": self._grid.samples,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = _points.readable(state, "Sweep")
+        axes = {tuple(keys): rows for keys, rows in state["axes"]}
+        Sweep.__init__(self, state["base"], axes, **state["options"])
+        for count, seed in state["samples"]:
+            self._grid = self._grid.sample(count, seed)
+
+
+def read_file(
+    path: PathLike, base: ConfigLike | None, count: int | None, seed: int | None, options: dict[str, Any]
+) -> tuple[Config, list[Any], tuple[int, int] | None, dict[str, Any]]:
+    """The base, the axes, the sample and the keywords of a sweep file, with the caller's laid over them."""
+    from pathlib import Path
+
+    from trainconf import _sweep_file
+
+    config, axes, sample, keywords = _core.read_file(path, base, count, seed)
+    if "budget" in keywords and "budget" not in options:
+        keywords["budget"] = _sweep_file.budget(keywords["budget"], Path(path))
+    keywords |= options
+    for name, value in (("base", config), ("deepspeed", keywords.get("deepspeed"))):
+        if value is None:
+            cause = f"the file does not name it; pass {name}=, or --{name} on the command line"
+            error = ConfigError(printable(f"{os.fspath(path)}: {name}: {cause}"))
+            error.key = name
+            raise error
+    assert config is not None
+    return config, axes, sample, keywords
+
+
+def _axes(axes: Axes) -> list[_core.Axis]:
+    if isinstance(axes, Mapping):
+        return [_axis(key, values) for key, values in axes.items()]
+    if isinstance(axes, str | bytes) or not isinstance(axes, Sequence):
+        raise TypeError(f"axes: must be a mapping of keys to values, or a list of texts, not {axes!r}")
+    return [axis if isinstance(axis, _core.Axis) else _core.Axis.parse(axis) for axis in list[Any](axes)]
+
+
+def _axis(key: object, values: Any) -> _core.Axis:
+    if not (isinstance(key, str) or (isinstance(key, tuple) and all(isinstance(each, str) for each in key))):
+        raise TypeError(f"axes: a key must be dotted text or a tuple of such, not {key!r}")
+    # A set has no fixed order, so the points would be numbered differently in each process.
+    if isinstance(values, str | bytes | Mapping | set | frozenset) or not isinstance(values, Iterable):
+        name = printable(key if isinstance(key, str) else ", ".join(key))
+        raise TypeError(f"{name}: an axis is a list of values, not {type(values).__name__}")
+    return _core.Axis.single(key, values) if isinstance(key, str) else _core.Axis.zipped(key, values)
+
+
+def _plain_axis(axis: _core.Axis) -> tuple[str | tuple[str, ...], list[Any]]:
+    if len(axis.keys) == 1:
+        return axis.keys[0], [value for (value,) in axis.rows()]
+    return tuple(axis.keys), [tuple(row) for row in axis.rows()]
+
+
+def _texts(given: str | Iterable[str] | None, name: str) -> list[str]:
+    if given is None:
+        return []
+    texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for text in texts:
+        if not isinstance(text, str):
+            raise TypeError(f"{name}: must be text or a list of texts, not {type(text).__name__}")
+    return texts

@@ -1,7 +1,0 @@
-//! `trainconf._core.sweep`.
-
-use pyo3::prelude::*;
-
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
-}

@@ -1,0 +1,108 @@
+//! The lazy grid.
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use trainconf::check::rules;
+use trainconf::resolve::Host;
+use trainconf::schema::Release;
+use trainconf::{Value, sweep};
+
+use super::axis::Axis;
+use crate::config::Config;
+use crate::errors::OrRaise;
+use crate::from_python::{self, integer, optional_integer};
+use crate::memory::Budget;
+use crate::to_python;
+
+#[pyclass(frozen, module = "trainconf._core.sweep")]
+pub struct Sweep(pub sweep::Sweep);
+
+/// The config, the world size, the params, the axes' values and the batch.
+type Point<'py> = (Config, Option<i64>, Bound<'py, PyDict>, Bound<'py, PyDict>, Option<[i64; 4]>);
+
+#[pymethods]
+impl Sweep {
+    #[new]
+    #[expect(clippy::too_many_arguments, reason = "one for each keyword of Sweep")]
+    fn new(
+        base: &Bound<'_, PyAny>,
+        axes: Vec<PyRef<'_, Axis>>,
+        release: &str,
+        host: &Bound<'_, PyAny>,
+        world_size: Option<&Bound<'_, PyAny>>,
+        params: &Bound<'_, PyAny>,
+        constraints: Vec<String>,
+        ignore: Vec<String>,
+        budget: Option<&Budget>,
+    ) -> PyResult<Self> {
+        let params = match from_python::value(params, "params")? {
+            Value::Map(params) => params,
+            other => return Err(PyTypeError::new_err(format!("params: must be a mapping, not {other}"))),
+        };
+        let options = sweep::Options {
+            release: Release::named(release).or_raise()?,
+            host: Host::named(from_python::text(host, "host")?).or_raise()?,
+            world_size: optional_integer(world_size, "world_size")?,
+            params,
+            constraints,
+            ignore: ignore.iter().map(|name| rules::named(name)).collect::<Result<_, _>>().or_raise()?,
+            budget: budget.map(|budget| budget.0.clone()),
+        };
+        let axes = axes.iter().map(|axis| axis.0.clone()).collect();
+        sweep::Sweep::new(from_python::config(base)?, axes, options).map(Self).or_raise()
+    }
+
+    #[getter]
+    fn size(&self) -> u64 {
+        self.0.size()
+    }
+
+    #[getter]
+    fn base(&self) -> Config {
+        Config(self.0.base().clone())
+    }
+
+    #[getter]
+    fn axes(&self) -> Vec<Axis> {
+        self.0.axes().iter().cloned().map(Axis).collect()
+    }
+
+    #[getter]
+    fn samples(&self) -> Vec<(u64, i64)> {
+        self.0.samples()
+    }
+
+    /// The keywords of `trainconf.Sweep`, the budget aside.
+    fn options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (options, keywords) = (self.0.options(), PyDict::new(py));
+        keywords.set_item("deepspeed", options.release.asked.to_string())?;
+        keywords.set_item("host", options.host.name())?;
+        keywords.set_item("world_size", options.world_size)?;
+        keywords.set_item("params", to_python::dict(py, &options.params)?)?;
+        keywords.set_item("where", &options.constraints)?;
+        keywords.set_item("ignore", options.ignore.iter().map(|rule| rule.name).collect::<Vec<_>>())?;
+        Ok(keywords)
+    }
+
+    fn point<'py>(&self, py: Python<'py>, index: u64) -> PyResult<Point<'py>> {
+        let point = self.0.point(index).or_raise()?;
+        let batch = self.0.batch(&point);
+        let batch = batch
+            .map(|batch| [batch.global_batch, batch.micro_batch, batch.accumulation, batch.data_parallel]);
+        let (params, values) = (to_python::dict(py, &point.params)?, to_python::dict(py, &point.values)?);
+        Ok((Config(point.config), point.world_size, params, values, batch))
+    }
+
+    fn positions(&self, index: u64) -> PyResult<Vec<usize>> {
+        self.0.positions(index).or_raise()
+    }
+
+    fn sample(&self, count: &Bound<'_, PyAny>, seed: &Bound<'_, PyAny>) -> PyResult<Self> {
+        self.0.sample(integer(count, "count")?, integer(seed, "seed")?).map(Self).or_raise()
+    }
+
+    fn misspelt_axes(&self) -> PyResult<Vec<String>> {
+        self.0.misspelt_axes().or_raise()
+    }
+}

@@ -1,0 +1,132 @@
+//! Warnings of axes that do not do what was meant.
+
+use super::axis::Place;
+use super::judge::{Judge, key_of};
+use super::{Axis, Run, Sweep};
+use crate::check::rules;
+use crate::error::{Error, Result};
+use crate::resolve::effective::{self, Idle};
+use crate::resolve::{Settings, run_id};
+use crate::schema::{Key, Kind, keys};
+use crate::text::{brief, closest};
+
+/// So many of an axis's values are tried, where one is enough for an answer.
+const PROBES: usize = 64;
+
+impl Sweep {
+    /// Warnings of swept keys that DeepSpeed does not read. They need no walk.
+    pub fn misspelt_axes(&self) -> Result<Vec<String>> {
+        let unknown = self.places().filter(|place| key_of(self, place).is_none());
+        let paths: Vec<_> = unknown
+            .filter_map(|place| if let Place::Config(path) = place { Some(path) } else { None })
+            .collect();
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let point = self.point(0)?;
+        let (settings, findings) = (self.settings(&point), self.findings(&point));
+        let warning = |path: &crate::path::KeyPath| {
+            let stranger =
+                settings.strangers().iter().find(|each| path.starts_with(&settings.path_of(each)))?;
+            let start = settings.path_of(stranger);
+            let finding = findings.iter().find(|finding| finding.path == start)?;
+            let name = path.to_string();
+            let advice = match closest(&name, ["world_size"]) {
+                Some(_) => "; the number of processes is the axis world_size".to_owned(),
+                None if stranger.section.id == keys::ROOT && finding.fix.is_none() => {
+                    format!("; sweep a hyperparameter of your own as params.{}", brief(&name))
+                }
+                None => String::new(),
+            };
+            Some(format!("the axis {} may be misspelt: {start}: {}{advice}", brief(&name), finding.message))
+        };
+        Ok(paths.into_iter().filter_map(warning).collect())
+    }
+}
+
+pub(super) fn world_size_missing(sweep: &Sweep) -> Error {
+    let near = sweep.axes().iter().flat_map(Axis::keys).find(|key| closest(key, ["world_size"]).is_some());
+    let advice = near.map(|key| format!("; is the axis {key} misspelt?")).unwrap_or_default();
+    Error::config(
+        "world_size",
+        format!("runs need the number of processes, as an axis or as one number{advice}"),
+    )
+}
+
+/// `firsts` holds the first point with each id, and the judges have seen every point between them.
+pub(super) fn idle_axes(sweep: &Sweep, firsts: &[Run], judges: &[Judge]) -> Result<Vec<String>> {
+    let Some(first) = firsts.first() else { return Ok(Vec::new()) };
+    let settings = sweep.settings(&sweep.point(first.index)?);
+    let mut warnings = Vec::new();
+    for (number, axis) in sweep.axes().iter().enumerate().filter(|(_, axis)| axis.size() > 1) {
+        let mut causes = Vec::new();
+        for (column, (name, place)) in axis.keys().iter().zip(&axis.places).enumerate() {
+            let varies = axis.column(column).any(|value| *value != axis.row(0)[column]);
+            let Some(key) = key_of(sweep, place).filter(|key| varies && key.kind != Kind::Section) else {
+                continue;
+            };
+            let cause = match judges.iter().all(|judge| judge.found_idle(key.id)) {
+                true => idleness(&settings, key),
+                false if key.id == keys::LR => overridden_rate(sweep, firsts)?,
+                false => None,
+            };
+            causes.extend(cause.map(|cause| (name.to_string(), cause)));
+        }
+        if causes.is_empty() && only_repeats(sweep, number, firsts)? {
+            causes.push((axis.name(), "its further values only repeat runs".to_owned()));
+        }
+        warnings.extend(
+            causes.iter().map(|(name, cause)| format!("the axis {} has no effect: {cause}", brief(name))),
+        );
+    }
+    Ok(warnings)
+}
+
+fn idleness(settings: &Settings, key: &Key) -> Option<String> {
+    Some(match effective::idle(settings, key)? {
+        Idle::Unused => "DeepSpeed accepts the key, but nothing reads it".to_owned(),
+        Idle::Overwritten => format!("{} replaces its value", settings.host()),
+        Idle::Stage(stage) => format!("no run reads it, the first because it is at ZeRO stage {stage}"),
+        Idle::SwitchedOff(id) => format!("no run reads it, the first because {} is off", settings.path(id)),
+        Idle::NotNvme(id) => format!("no run reads it, the first because {} is not nvme", settings.path(id)),
+    })
+}
+
+/// A scheduler that sets the rate makes a sweep of the optimizer's rate useless, though the ids differ.
+fn overridden_rate(sweep: &Sweep, firsts: &[Run]) -> Result<Option<String>> {
+    let sets_scheduler =
+        |place: &Place| place.overlaps(&Place::Config("scheduler.params.warmup_max_lr".into()));
+    if sweep.places().any(sets_scheduler) {
+        return Ok(None);
+    }
+    for run in [firsts[0], firsts[firsts.len() - 1]] {
+        let findings = sweep.findings(&sweep.point(run.index)?);
+        if findings.iter().any(|finding| finding.rule == rules::learning_rate_override::RULE.name) {
+            let cause = "the scheduler sets the rate; sweep scheduler.params.warmup_max_lr together with it";
+            return Ok(Some(cause.to_owned()));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether every run has the same value on an axis, though another value is valid.
+fn only_repeats(sweep: &Sweep, axis: usize, firsts: &[Run]) -> Result<bool> {
+    if !sweep.samples().is_empty() {
+        return Ok(false);
+    }
+    let size = sweep.axes()[axis].size();
+    let stride: u64 = sweep.axes()[axis + 1..].iter().map(|axis| axis.size() as u64).product();
+    let mut positions = sweep.positions(firsts[0].index)?;
+    let own = positions[axis];
+    if firsts.iter().rev().any(|run| (run.index / stride % size as u64) as usize != own) {
+        return Ok(false);
+    }
+    for other in (0..size).filter(|other| *other != own).take(PROBES) {
+        positions[axis] = other;
+        let point = sweep.point_at(0, &positions)?;
+        if run_id(&point.config, sweep.target(&point), &point.params)? == firsts[0].id {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

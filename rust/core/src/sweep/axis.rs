@@ -1,0 +1,152 @@
+//! One dimension of a grid.
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::path::KeyPath;
+use crate::text::{brief, counted};
+use crate::value::{Text, Value};
+
+/// The most values on one axis. Axes are held in memory; only the grid is lazy.
+pub const MOST_VALUES: usize = 10_000_000;
+
+/// What a key of an axis sets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Place {
+    Config(KeyPath),
+    /// A path inside the run's `params`.
+    Param(KeyPath),
+    WorldSize,
+}
+
+impl Place {
+    pub fn named(key: &str) -> Result<Self> {
+        let path = KeyPath::dotted(key);
+        match path.steps() {
+            steps if steps.is_empty() || steps.iter().any(|step| step.is_empty() || step.trim() != step) => {
+                Err(Error::config("axes", format!("\"{}\" is not a dotted key such as a.b", brief(key))))
+            }
+            [only] if only == "world_size" => Ok(Self::WorldSize),
+            [first, rest @ ..] if first == "params" => Ok(Self::Param(rest.iter().cloned().collect())),
+            _ => Ok(Self::Config(path)),
+        }
+    }
+
+    /// Whether one of the two is the other, or lies inside it.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Config(a), Self::Config(b)) | (Self::Param(a), Self::Param(b)) => {
+                a.starts_with(b) || b.starts_with(a)
+            }
+            _ => self == other,
+        }
+    }
+
+    fn admit(&self, key: &str, value: &mut Value) -> Result<()> {
+        let refuse = |need: &str| Err(Error::config(key, format!("must be {need}, not {value}")));
+        match self {
+            Self::WorldSize => match value.as_whole().filter(|size| *size > 0) {
+                Some(size) => *value = Value::Int(size),
+                None => return refuse("a whole number above 0"),
+            },
+            Self::Param(path) if path.steps().is_empty() && value.as_map().is_none() => {
+                return refuse("a map of hyperparameters");
+            }
+            Self::Config(path) | Self::Param(path) => {
+                if path.steps().len() + value.depth() > limits::DEPTH {
+                    return Err(Error::config(key, limits::too_deep()));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Keys that vary together, and their values.
+///
+/// A key is `world_size`, `params.NAME` for a hyperparameter of the user's own, or a dotted key of the config.
+#[derive(Clone, Debug)]
+pub struct Axis {
+    keys: Vec<Text>,
+    pub(super) places: Vec<Place>,
+    /// Row after row, with one cell for each key.
+    cells: Arc<Vec<Value>>,
+}
+
+impl Axis {
+    /// An axis of one key.
+    pub fn new(key: &str, values: Vec<Value>) -> Result<Self> {
+        Self::from_cells(vec![key.into()], values)
+    }
+
+    /// An axis whose every row is a list with a value for each key.
+    pub fn zipped(keys: Vec<Text>, rows: Vec<Value>) -> Result<Self> {
+        let mut cells = Vec::with_capacity(rows.len() * keys.len());
+        for (index, row) in rows.iter().enumerate() {
+            let Some(row) = row.as_list().filter(|row| row.len() == keys.len()) else {
+                let need = counted(keys.len(), "value");
+                let cause = format!("each row needs {need}, one for each key, but row {index} is {row}");
+                return Err(Error::config(keys.join(", "), cause));
+            };
+            cells.extend_from_slice(row);
+        }
+        Self::from_cells(keys, cells)
+    }
+
+    /// An axis that gives all its keys the same value.
+    pub fn shared(keys: Vec<Text>, values: Vec<Value>) -> Result<Self> {
+        let cells = values.into_iter().flat_map(|value| std::iter::repeat_n(value, keys.len())).collect();
+        Self::from_cells(keys, cells)
+    }
+
+    pub(super) fn from_cells(keys: Vec<Text>, mut cells: Vec<Value>) -> Result<Self> {
+        if keys.is_empty() {
+            return Err(Error::config("axes", "an axis needs at least one key"));
+        }
+        let places = keys.iter().map(|key| Place::named(key)).collect::<Result<Vec<_>>>()?;
+        if cells.is_empty() {
+            return Err(Error::config(keys.join(", "), "the axis is empty; give it at least one value"));
+        }
+        within_limit(&keys.join(", "), (cells.len() / keys.len()) as u128)?;
+        for (cell, (place, key)) in cells.iter_mut().zip(places.iter().zip(&keys).cycle()) {
+            place.admit(key, cell)?;
+        }
+        Ok(Self { keys, places, cells: Arc::new(cells) })
+    }
+
+    /// The keys, as written.
+    pub fn keys(&self) -> &[Text] {
+        &self.keys
+    }
+
+    /// The keys as one text.
+    pub fn name(&self) -> String {
+        self.keys.join(", ")
+    }
+
+    /// The number of rows, which is at least 1.
+    pub fn size(&self) -> usize {
+        self.cells.len() / self.keys.len()
+    }
+
+    /// The values of the keys at one position.
+    #[inline]
+    pub fn row(&self, at: usize) -> &[Value] {
+        &self.cells[at * self.keys.len()..][..self.keys.len()]
+    }
+
+    /// The values of one key.
+    pub(super) fn column(&self, key: usize) -> impl Iterator<Item = &Value> + Clone {
+        self.cells.iter().skip(key).step_by(self.keys.len())
+    }
+}
+
+/// Refuses a number of values past [`MOST_VALUES`].
+pub(super) fn within_limit(key: &str, count: u128) -> Result<usize> {
+    let cause = || format!("an axis holds at most {MOST_VALUES} values; split it into several axes");
+    usize::try_from(count)
+        .ok()
+        .filter(|count| *count <= MOST_VALUES)
+        .ok_or_else(|| Error::config(key, cause()))
+}

@@ -1,0 +1,175 @@
+//! The rules and the steps of the run id, as remembered tasks over one set of live settings.
+
+use super::Refusal;
+use super::live::Live;
+use crate::check::{Findings, Rule, Scope, rules};
+use crate::error::Result;
+use crate::fingerprint::Digest;
+use crate::resolve::{RunId, Settings, combine_run_id, effective};
+use crate::schema::KeyId;
+use crate::sweep::Sweep;
+use crate::sweep::constraint::{Facts, first_unmet};
+use crate::sweep::cursor::{Cursor, Dials};
+use crate::sweep::memo::Memo;
+
+#[derive(Clone, Copy)]
+enum Check {
+    /// Every rule for entries, on this given entry.
+    Entry(usize),
+    /// This rule for the whole config.
+    Config(Refusal, &'static Rule),
+}
+
+pub(super) struct Binding {
+    pub live: Live,
+    entry_rules: Vec<(Refusal, &'static Rule)>,
+    /// The checks that read a dial.
+    checks: Vec<(Memo<Refusal>, Check)>,
+    /// The verdict of those that read none.
+    constant: Refusal,
+    /// The constraints and the budget, which are asked only about a point without errors.
+    constraints: Memo<Refusal>,
+    budget: Memo<Refusal>,
+    moved_since_constraints: Dials,
+    moved_since_budget: Dials,
+    fixed: Digest,
+    parts: [(Memo<Digest>, Vec<usize>); 3],
+    moved_since_id: Dials,
+    scratch: Vec<u8>,
+}
+
+impl Binding {
+    pub fn new(sweep: &Sweep, mut live: Live, cursor: &Cursor, most_results: u64) -> Self {
+        let rules = (0..).map(Refusal).zip(rules::DEEPSPEED.iter().copied());
+        let rules = rules.take(rules::DEEPSPEED.len()).filter(|(_, rule)| !sweep.ignores(rule.name));
+        let (entry_rules, others): (Vec<_>, Vec<_>) =
+            rules.partition(|(_, rule)| matches!(rule.scope, Scope::Entry(_)));
+        let settings = live.settings(cursor, Dials::MAX);
+        let entries = (0..settings.all_given().len()).map(Check::Entry);
+        let (mut checks, mut constant) = (Vec::new(), Refusal::NONE);
+        for check in entries.chain(others.into_iter().map(|(refusal, rule)| Check::Config(refusal, rule))) {
+            match (check.run(settings, &entry_rules), settings.take_marks_read()) {
+                (refusal, 0) => constant = constant.min(refusal),
+                _ => checks.push((Memo::new(most_results), check)),
+            }
+        }
+        let mut scratch = Vec::with_capacity(1024);
+        Self {
+            fixed: settings.fixed_digest(&mut scratch),
+            parts: settings.id_parts().map(|members| (Memo::new(most_results), members)),
+            live,
+            entry_rules,
+            checks,
+            constant,
+            constraints: Memo::new(most_results),
+            budget: Memo::new(most_results),
+            moved_since_constraints: Dials::MAX,
+            moved_since_budget: Dials::MAX,
+            moved_since_id: Dials::MAX,
+            scratch,
+        }
+    }
+
+    /// Why the point at the cursor is no run, or [`Refusal::NONE`].
+    #[inline]
+    pub fn refusal(
+        &mut self,
+        moved: Dials,
+        cursor: &Cursor,
+        sweep: &Sweep,
+        params: Dials,
+    ) -> Result<Refusal> {
+        self.live.note_moved(moved);
+        self.moved_since_constraints |= moved;
+        self.moved_since_budget |= moved;
+        self.moved_since_id |= moved;
+        let mut refusal = self.constant;
+        for (memo, check) in &mut self.checks {
+            if !memo.recall(moved, cursor) {
+                let settings = self.live.settings(cursor, Dials::MAX);
+                memo.file(check.run(settings, &self.entry_rules), settings.take_marks_read(), cursor);
+            }
+            refusal = refusal.min(memo.value);
+        }
+        if refusal != Refusal::NONE {
+            return Ok(refusal);
+        }
+        if !self.constraints.recall(std::mem::take(&mut self.moved_since_constraints), cursor) {
+            self.ask_constraints(cursor, sweep, params)?;
+        }
+        if self.constraints.value != Refusal::NONE {
+            return Ok(self.constraints.value);
+        }
+        if !self.budget.recall(std::mem::take(&mut self.moved_since_budget), cursor) {
+            let settings = self.live.settings(cursor, Dials::MAX);
+            let overflow = sweep.options().budget.as_ref().and_then(|budget| budget.overflow(settings));
+            let refusal = overflow.map_or(Refusal::NONE, |_| Refusal::WILL_NOT_FIT);
+            self.budget.file(refusal, settings.take_marks_read(), cursor);
+        }
+        Ok(self.budget.value)
+    }
+
+    fn ask_constraints(&mut self, cursor: &Cursor, sweep: &Sweep, param_dials: Dials) -> Result<()> {
+        let (params, reads) = if sweep.constraints().iter().any(|constraint| constraint.reads_params) {
+            (sweep.params_at(&cursor.positions())?, param_dials)
+        } else {
+            (sweep.options().params.clone(), 0)
+        };
+        let config = self.live.config.clone();
+        let settings = self.live.settings(cursor, Dials::MAX);
+        let refusal =
+            match first_unmet(sweep.constraints(), &Facts { settings, config: &config, params: &params }) {
+                Ok(None) => Refusal::NONE,
+                Ok(Some(_)) => Refusal::CONSTRAINT,
+                Err(_) => Refusal::UNDECIDED,
+            };
+        self.constraints.file(refusal, reads | settings.take_marks_read(), cursor);
+        Ok(())
+    }
+
+    /// The id of the point that [`Binding::refusal`] has just passed. Strikes from `idle` what has an effect.
+    #[inline]
+    pub fn run_id(&mut self, cursor: &Cursor, params: Digest, idle: &mut Vec<KeyId>) -> RunId {
+        let moved = std::mem::take(&mut self.moved_since_id);
+        let settings = self.live.settings(cursor, Dials::MAX);
+        let mut digests = [self.fixed, params, params, params, params];
+        for ((memo, members), digest) in self.parts.iter_mut().zip(&mut digests[1..]) {
+            if !memo.recall(moved, cursor) {
+                idle.retain(|id| {
+                    let is_member = settings.index_of(*id).is_some_and(|entry| members.contains(&entry));
+                    !is_member || effective::idle(settings, settings.schema.key(*id)).is_some()
+                });
+                memo.file(
+                    settings.part_digest(members, &mut self.scratch),
+                    settings.take_marks_read(),
+                    cursor,
+                );
+            }
+            *digest = memo.value;
+        }
+        let id = combine_run_id(settings, &digests, &mut self.scratch);
+        settings.take_marks_read();
+        id
+    }
+}
+
+impl Check {
+    fn run(self, settings: &Settings, entry_rules: &[(Refusal, &'static Rule)]) -> Refusal {
+        let mut out = Findings::counted();
+        let mut fails = |rule: &'static Rule| {
+            match (rule.scope, self) {
+                (Scope::Entry(check), Self::Entry(entry)) => {
+                    check(settings, &settings.all_given()[entry], out.under(rule));
+                }
+                (Scope::Config(check), _) => _ = check(settings, out.under(rule)),
+                _ => {}
+            }
+            out.take_error_count() > 0
+        };
+        let failed = match self {
+            Self::Entry(_) => entry_rules.iter().copied().find(|(_, rule)| fails(rule)),
+            Self::Config(refusal, rule) => fails(rule).then_some((refusal, rule)),
+        };
+        failed.map_or(Refusal::NONE, |(refusal, _)| refusal)
+    }
+}

@@ -1,0 +1,170 @@
+//! Accounts for every point, in order: as a run, a repeat of one, or a refusal.
+
+use std::ops::Range;
+
+use foldhash::HashSet;
+use hashbrown::hash_table::{Entry, HashTable};
+
+use super::judge::{Judge, Refusal};
+use super::{Dropped, Run, Sweep};
+use crate::error::{Error, Result};
+use crate::resolve::RunId;
+
+/// A judge asks whether to go on after this many points.
+const POINTS_BETWEEN_POLLS: u64 = 256;
+
+/// How many points share a fate, and the first of them.
+#[derive(Clone, Copy, Debug, Default)]
+struct Tally {
+    count: u64,
+    first: u64,
+}
+
+impl Tally {
+    #[inline]
+    fn add(&mut self, count: u64, first: u64) {
+        if self.count == 0 {
+            self.first = first;
+        }
+        self.count += count;
+    }
+}
+
+/// The verdicts on a stretch of points.
+pub(super) struct Page {
+    pub end: u64,
+    valid: Vec<Run>,
+    refused: Box<[Tally; 256]>,
+}
+
+impl Page {
+    pub fn judge(
+        judge: &mut Judge,
+        points: Range<u64>,
+        poll: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Self> {
+        let valid = Vec::with_capacity((points.end - points.start) as usize);
+        let mut page = Self { end: points.end, valid, refused: Box::new([Tally::default(); 256]) };
+        for index in points {
+            if index % POINTS_BETWEEN_POLLS == 0 {
+                poll()?;
+            }
+            match judge.verdict(index)? {
+                Ok(id) => page.valid.push(Run { id, index }),
+                Err(refusal) => page.refused[usize::from(refusal.0)].add(1, index),
+            }
+        }
+        Ok(page)
+    }
+}
+
+/// Finds a run by its id, at 9 bytes for each slot.
+#[derive(Debug, Default)]
+pub(super) struct Index(HashTable<(u32, u32)>);
+
+impl Index {
+    /// Where the id stands among `runs`. If nowhere, it is entered as standing at `place`.
+    #[inline]
+    pub fn find_or_enter(&mut self, id: RunId, place: u32, runs: &[Run]) -> Option<Run> {
+        let tag = tag(id);
+        // The tag is kept beside the place, so that the table can grow without visiting the runs.
+        let is_it = |&(other, at): &(u32, u32)| other == tag && runs[at as usize].id == id;
+        match self.0.entry(spread(tag), is_it, |(tag, _)| spread(*tag)) {
+            Entry::Occupied(found) => Some(runs[found.get().1 as usize]),
+            Entry::Vacant(vacant) => {
+                vacant.insert((tag, place));
+                None
+            }
+        }
+    }
+
+    pub fn find(&self, id: RunId, runs: &[Run]) -> Option<Run> {
+        let found = self.0.find(spread(tag(id)), |(_, at)| runs[*at as usize].id == id);
+        found.map(|(_, at)| runs[*at as usize])
+    }
+}
+
+#[inline]
+fn tag(id: RunId) -> u32 {
+    u128::from_le_bytes(id.0) as u32
+}
+
+/// The table takes a slot from the low bits and a filter from the high ones.
+#[inline]
+fn spread(tag: u32) -> u64 {
+    u64::from(tag) << 32 | u64::from(tag)
+}
+
+pub(super) struct Ledger {
+    /// The first point with each id, skipped or not.
+    pub firsts: Vec<Run>,
+    pub skip: HashSet<RunId>,
+    /// `None` if repeats are kept.
+    index: Option<Index>,
+    refused: Box<[Tally; 256]>,
+    duplicates: (Tally, Option<Run>),
+    skipped: (Tally, Option<Run>),
+}
+
+impl Ledger {
+    pub fn new(skip: HashSet<RunId>, unique: bool) -> Self {
+        Self {
+            firsts: Vec::new(),
+            skip,
+            index: unique.then(Index::default),
+            refused: Box::new([Tally::default(); 256]),
+            duplicates: Default::default(),
+            skipped: Default::default(),
+        }
+    }
+
+    pub fn is_unique(&self) -> bool {
+        self.index.is_some()
+    }
+
+    /// Enters the page that follows the last one.
+    pub fn enter(&mut self, page: Page, sweep: &Sweep) -> Result<()> {
+        let undecided = page.refused[usize::from(Refusal::UNDECIDED.0)];
+        if undecided.count > 0 {
+            sweep.refused(undecided.first, Refusal::UNDECIDED)?;
+        }
+        if u32::try_from(self.firsts.len() + page.valid.len()).is_err() {
+            return Err(Error::config(
+                "",
+                "the sweep has more than 2^32 runs, too many to tell repeats apart",
+            ));
+        }
+        self.refused.iter_mut().zip(page.refused.iter()).for_each(|(all, new)| all.add(new.count, new.first));
+        let note = |(tally, example): &mut (Tally, Option<Run>), index, run| {
+            tally.add(1, index);
+            example.get_or_insert(run);
+        };
+        for run in page.valid {
+            let place = self.firsts.len() as u32;
+            match self.index.as_mut().and_then(|index| index.find_or_enter(run.id, place, &self.firsts)) {
+                Some(first) => note(&mut self.duplicates, run.index, first),
+                None => {
+                    self.firsts.push(run);
+                    if self.skip.contains(&run.id) {
+                        note(&mut self.skipped, run.index, run);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The points dropped so far, by reason, in the order that the reasons are tried.
+    pub fn dropped(&self, sweep: &Sweep) -> Result<Vec<Dropped>> {
+        let mut all = Vec::new();
+        for (refusal, tally) in (0..=u8::MAX).zip(self.refused.iter()).filter(|(_, tally)| tally.count > 0) {
+            all.push(Dropped { count: tally.count, example: sweep.refused(tally.first, Refusal(refusal))? });
+        }
+        for (tally, run) in [self.duplicates, self.skipped] {
+            if let Some(run) = run {
+                all.push(Dropped { count: tally.count, example: sweep.passed(tally.first, run, true)? });
+            }
+        }
+        Ok(all)
+    }
+}

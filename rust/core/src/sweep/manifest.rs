@@ -1,0 +1,115 @@
+//! The JSON Lines manifest: a header, then one line for each run. docs/sweep.md states the format.
+
+use std::io::Write;
+use std::path::Path;
+
+use super::{Run, Runs, Scan, Sweep, Watch};
+use crate::error::{Error, Result};
+use crate::resolve::SCHEME;
+use crate::syntax::write;
+use crate::value::{Map, Value};
+use crate::{atomic, map};
+
+const VERSION: i64 = 1;
+
+struct Manifest<'a> {
+    sweep: &'a Sweep,
+    out: &'a mut dyn Write,
+    path: &'a Path,
+    line: String,
+}
+
+impl<'a> Manifest<'a> {
+    fn start(sweep: &'a Sweep, out: &'a mut dyn Write, path: &'a Path) -> Result<Self> {
+        let options = sweep.options();
+        let mut manifest = Self { sweep, out, path, line: String::new() };
+        manifest.write(map! {
+            "format" => "trainconf-manifest",
+            "version" => VERSION,
+            "id_scheme" => SCHEME,
+            "deepspeed" => options.release.asked.to_string(),
+            "host" => options.host.name(),
+            "trainconf" => env!("CARGO_PKG_VERSION"),
+            "points" => sweep.size() as i64,
+        })?;
+        Ok(manifest)
+    }
+
+    fn add(&mut self, run: Run) -> Result<()> {
+        let point = self.sweep.point(run.index)?;
+        // JSON has only finite numbers, and `document` names the key of any other.
+        if has_infinity(&point.config) || has_infinity(&point.params) {
+            write::document(
+                &point.config.with("params", Some(point.params.clone().into())),
+                crate::syntax::Format::Json,
+            )?;
+        }
+        let batch = self.sweep.batch(&point).map(|batch| {
+            map! {
+                "global_batch" => batch.global_batch,
+                "micro_batch" => batch.micro_batch,
+                "accumulation" => batch.accumulation,
+            }
+        });
+        self.write(map! {
+            "id" => run.id.to_string(),
+            "index" => run.index as i64,
+            "world_size" => point.world_size,
+            "batch" => batch,
+            "params" => point.params,
+            "values" => point.values,
+            "config" => point.config,
+        })
+    }
+
+    fn write(&mut self, record: Map) -> Result<()> {
+        self.line.clear();
+        write::json(&record.into(), None, &mut self.line);
+        self.line.push('\n');
+        self.out.write_all(self.line.as_bytes()).map_err(|error| Error::io(self.path, error))
+    }
+}
+
+fn has_infinity(map: &Map) -> bool {
+    fn holds(value: &Value) -> bool {
+        match value {
+            Value::Float(number) => !number.is_finite(),
+            Value::List(items) => items.iter().any(holds),
+            Value::Map(map) => has_infinity(map),
+            _ => false,
+        }
+    }
+    map.iter().any(|(_, value)| holds(value))
+}
+
+impl Runs {
+    /// Writes the manifest. It appears whole or not at all.
+    pub fn write_manifest(&self, path: &Path, watch: &mut Watch) -> Result<()> {
+        atomic::write_with(path, |out| {
+            let mut manifest = Manifest::start(self.sweep(), out, path)?;
+            (0..).zip(self.list()).try_for_each(|(done, run)| {
+                watch.tick(done, self.list().len() as u64)?;
+                manifest.add(*run)
+            })
+        })
+    }
+}
+
+impl Scan {
+    /// Walks to the end, writing the runs to a manifest as they come. Returns their number.
+    pub fn write_manifest(&mut self, path: &Path, watch: &mut Watch) -> Result<u64> {
+        let (sweep, mut count) = (self.sweep().clone(), 0);
+        atomic::write_with(path, |out| {
+            let mut manifest = Manifest::start(&sweep, out, path)?;
+            while let Some(runs) = self.next_runs(watch)? {
+                for run in runs {
+                    watch.tick(run.index, sweep.size())?;
+                    manifest.add(run)?;
+                    count += 1;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(count)
+    }
+}
