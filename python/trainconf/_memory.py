@@ -251,7 +251,7 @@ def plan(
         error.gpu_excess, error.host_excess, error.fewest_gpus = shortfall[1:]
         raise error
     cluster: dict[str, Any] = {"nodes": int(nodes), "gpus_per_node": int(gpus_per_node), "deepspeed": release}
-    return [Plan(**fields | cluster | {"estimate": Estimate(**fields["estimate"])}) for fields in found]
+    return [Plan(estimate=Estimate(**fields.pop("estimate")), **fields, **cluster) for fields in found]
 
 
 def _options(

@@ -211,6 +211,11 @@ def test_a_fault_in_a_file_has_its_place(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(TINY | {"hidden_size": -1}, indent=1))
     with pytest.raises(tc.ConfigError, match=r"config\.json:4:17: hidden_size: must be a whole number"):
         estimate(model=tmp_path)
+    (tmp_path / "ds.json").write_text('{\n"zero_optimization": {"stage": 7}}')
+    with pytest.raises(tc.ConfigError, match=r"ds\.json:2:32: zero_optimization\.stage: must be"):
+        estimate(tmp_path / "ds.json")
+    with pytest.raises(tc.ConfigError, match=r"^world_size"):
+        estimate(tmp_path / "ds.json", world_size=0)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """A plan for a real model starts, by the command that was printed, and trains under the real Trainer."""
 
 import json
-import shlex
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -9,35 +9,44 @@ import pytest
 from support.ranks import environment, free_port, run
 from trainconf.cli import main
 
-SEQ_LEN = 16
+SCRIPT = Path(__file__).with_name("trainer_script.py")
+SEQ_LEN = 6
+FLAGS = "--use_cpu true --max_steps 3 --logging_steps 1 --learning_rate 2e-4"
+QUIET = "--save_strategy no --report_to none"
 
 
-@pytest.mark.parametrize(("choice", "stage", "checkpointing"), [(1, 1, False), (6, 3, True)])
-def test_distilgpt2_trains_on_two_ranks(distilgpt2, choice, stage, checkpointing, tmp_path, capsys):
-    arguments = f"--gpus-per-node 2 --gpu-memory 4GiB --global-batch 4 --seq-len {SEQ_LEN} --format json"
-    places = [
-        "--out",
-        str(tmp_path / "a plan"),
-        "--script",
-        str(Path(__file__).with_name("trainer_script.py")),
-    ]
-    assert main(["plan", "--model", distilgpt2, *arguments.split(), *places, "--choice", str(choice)]) == 0
+@pytest.mark.parametrize(
+    ("nodes", "precision", "choice", "expected"),
+    [
+        pytest.param(1, "bf16", 1, (1, False, "torch.bfloat16"), id="the best plan on one node"),
+        pytest.param(2, "fp32", 8, (3, True, "torch.float32"), id="checkpointed stage 3 on two nodes"),
+    ],
+)
+def test_distilgpt2_trains_on_two_ranks(distilgpt2, nodes, precision, choice, expected, tmp_path, capsys):
+    flags = f"--model {distilgpt2} --nodes {nodes} --gpus-per-node {2 // nodes} --gpu-memory 16GiB"
+    flags += f" --global-batch 4 --seq-len {SEQ_LEN} --precision {precision} --choice {choice}"
+    places = ["--out", str(tmp_path / "a plan"), "--script", str(SCRIPT)]
+    assert main(["plan", *flags.split(), *places, "--format", "json"]) == 0
     output = json.loads(capsys.readouterr().out)
-    chosen = output["plans"][choice - 1]
-    assert (chosen["stage"], chosen["checkpointing"]) == (stage, checkpointing)
 
-    program, subcommand, *rest = shlex.split(output["written"]["command"])
-    loopback = ["--main_process_ip", "127.0.0.1", "--main_process_port", free_port()]
-    own = "--use_cpu true --max_steps 3 --logging_steps 1 --learning_rate 2e-4"
-    own += " --save_strategy no --report_to none"
-    variables = environment(MODEL=distilgpt2, SEQ_LEN=str(SEQ_LEN), HF_HUB_OFFLINE="1")
-    done = run([program, subcommand, *loopback, *rest, *own.split()], env=variables, cwd=tmp_path)
-    assert done.returncode == 0, done.stdout[-6000:]
+    loopback = f"launch --main_process_ip 127.0.0.1 --main_process_port {free_port()}"
+    command = f"{output['written']['command'].replace('launch', loopback, 1)} {FLAGS} {QUIET}"
 
+    def start(node):
+        variables = environment(
+            MODEL=distilgpt2, SEQ_LEN=str(SEQ_LEN), NODE_RANK=str(node), HF_HUB_OFFLINE="1"
+        )
+        return run(["sh", "-c", command], env=variables, cwd=tmp_path)
+
+    with ThreadPoolExecutor(nodes) as pool:
+        for done in pool.map(start, range(nodes)):
+            assert done.returncode == 0, done.stdout[-6000:]
+
+    planned = output["plans"][choice - 1]
     for rank in range(2):
         seen = json.loads((tmp_path / f"rank{rank}.json").read_text())
-        losses = seen.pop("losses")
-        planned = {key: chosen[key] for key in ("stage", "micro_batch", "accumulation", "checkpointing")}
-        assert seen == planned | {"world_size": 2, "dtype": "torch.bfloat16"}
-        assert len(losses) == 3
-        assert losses[-1] < losses[0]
+        assert (seen["stage"], seen["checkpointing"], seen["dtype"]) == expected
+        for key in ("stage", "checkpointing", "micro_batch", "accumulation"):
+            assert seen[key] == planned[key]
+        assert (seen["world_size"], len(seen["losses"])) == (2, 3)
+        assert seen["losses"][-1] < seen["losses"][0]

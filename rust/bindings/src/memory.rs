@@ -113,9 +113,12 @@ fn estimate<'py>(
     let workload = workload(model, options)?;
     let world_size = integer(&sizes[0], "world_size")?;
     let gpus_per_node = optional_integer(Some(&sizes[1]), "gpus_per_node")?;
-    let config = from_python::config(config)?;
-    let estimate =
-        memory::estimate(&workload, &config, release(deepspeed)?, world_size, gpus_per_node).or_raise()?;
+    let release = release(deepspeed)?;
+    let estimate = match from_python::input(config)? {
+        Input::Map(config) => memory::estimate(&workload, &config, release, world_size, gpus_per_node),
+        Input::File(path) => memory::estimate_file(&workload, &path, release, world_size, gpus_per_node),
+    }
+    .or_raise()?;
     estimate_fields(model.py(), &estimate)
 }
 

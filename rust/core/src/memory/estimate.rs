@@ -1,7 +1,10 @@
 //! A footprint for people: with the parameter count, the node's memory, and what it rests on.
 
+use std::path::Path;
+
 use super::engine::{Engine, Offload, Wrapper};
 use super::fields::Fields;
+use super::file::with_content;
 use super::footprint::{CONTEXT, FRAGMENTATION, Footprint};
 use super::size::format_size;
 use super::workload::{Attention, Workload};
@@ -81,6 +84,18 @@ pub fn estimate(
     Ok(estimate)
 }
 
+/// As [`estimate`], with the config read from a file. A fault in it names the file and the line.
+pub fn estimate_file(
+    workload: &Workload,
+    path: &Path,
+    release: Release,
+    world_size: i64,
+    gpus_per_node: Option<i64>,
+) -> Result<Estimate> {
+    let arguments = ["world_size", "gpus_per_node", "micro_batch"];
+    with_content(path, &arguments, |config| estimate(workload, config, release, world_size, gpus_per_node))
+}
+
 impl Workload {
     /// The memory of a run with this many ranks on each node.
     pub fn estimate(&self, engine: &Engine, gpus_per_node: u64) -> Estimate {
@@ -103,7 +118,7 @@ impl Workload {
         let measured = if self.is_states_only() {
             "Model states only: a parameter count says nothing of activations, so the run needs more than this."
         } else {
-            "Model states and activations match the tensors measured on a CPU; ZeRO's buffers are upper bounds."
+            "Model states and activations match the tensors measured on a CPU; ZeRO's buffers are at their fullest."
         };
         let reserve = match self.reserve {
             Some(bytes) => format!("{}, as given", format_size(bytes)),

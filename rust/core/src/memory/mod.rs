@@ -9,6 +9,7 @@ mod budget;
 mod engine;
 mod estimate;
 mod fields;
+mod file;
 mod footprint;
 mod model;
 mod model_config;
@@ -19,7 +20,7 @@ mod zero;
 
 pub use budget::{Budget, Overflow};
 pub use engine::Engine;
-pub use estimate::{Estimate, estimate};
+pub use estimate::{Estimate, estimate, estimate_file};
 pub use footprint::Footprint;
 pub use size::{Gpu, format_size, parse_size};
 pub use workload::Workload;

@@ -5,12 +5,11 @@ use std::sync::OnceLock;
 
 use super::activations::Activations;
 use super::fields::Fields;
+use super::file::with_content;
 use super::model::{Role, Shape, Tensors};
 use super::model_config::{LARGEST_SIZE, read_shape};
 use super::size::parse_size;
 use crate::error::{Error, Result};
-use crate::path::KeyPath;
-use crate::syntax::Source;
 use crate::text::{brief, listing};
 use crate::value::{Map, Value};
 
@@ -128,16 +127,7 @@ impl Workload {
 
     /// As [`Workload::new`], with the model read from a file. A fault in it names the file and the line.
     pub fn from_file(path: &Path, options: &Map) -> Result<Self> {
-        let source = Source::read(path)?;
-        let document = source.load()?;
-        Self::new(&document.config, options).map_err(|error| match &error {
-            Error::Config(fault) if !OPTIONS.contains(&fault.key.as_str()) => {
-                let span = document.span_of(&KeyPath::dotted(&fault.key), true);
-                let position = document.config.at(&fault.key).map(|_| source.position(span.start));
-                error.in_file(path, position)
-            }
-            _ => error,
-        })
+        with_content(path, &OPTIONS, |model| Self::new(model, options))
     }
 
     /// The content of the model's `config.json`.
