@@ -102,6 +102,7 @@ def test_flash_attention_needs_no_mask_for_a_window():
     assert any("unmeasured" in note for note in flash.notes)
 
 
+@pytest.mark.filterwarnings("ignore:The module hierarchy tracking")
 def test_pytorchs_own_tracker_sees_the_same_peak():
     network = build_model(TINY, dtype=torch.bfloat16)
     batch = make_batch(TINY["vocab_size"], 2, 64)
