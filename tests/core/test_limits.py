@@ -110,3 +110,22 @@ twice = "{{" + ", ".join(f'"{{key}}": 1, "same": 1' for key in keys) + ",}}"
 assert len(json.loads(syntax.drop_duplicates(syntax.strict_json(twice), "json"))) == 30_001
 """
     child.succeeds(CAPS + code, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("format", ["json", "yaml"])
+def test_many_findings_fit_the_caps(format, tmp_path):
+    code = """
+import contextlib, io
+from trainconf.cli import main
+
+config = {"train_batch_size": 8, "zero_optimization": {f"unknown_{n}": n for n in range(2_000)}}
+config |= {f"stranger_{n}": n for n in range(2_000)}
+path = pathlib.Path("a." + sys.argv[1])
+path.write_text(json.dumps(config) if sys.argv[1] == "json" else tc._core.dumps(config, "yaml"))
+for checked in [config, path]:
+    assert sum(finding.rule == "unknown-key" for finding in tc.check(checked).findings) == 4_000
+with contextlib.redirect_stdout(io.StringIO()) as printed:
+    assert main(["check", str(path), "--fix", "--unsafe-fixes"]) in (0, 1)
+assert len(printed.getvalue()) < 1_000 * 4_000
+"""
+    child.succeeds(CAPS + code, format, cwd=tmp_path)

@@ -1,0 +1,50 @@
+//! What the targets share.
+
+use trainconf::check::Options;
+use trainconf::resolve::Host;
+use trainconf::schema::Release;
+use trainconf::syntax::{Children, Document, Format, Node, Reader, parse, write};
+
+/// Parses the text. Every span must lie on it, and whatever is read must survive being saved.
+pub fn read(text: &str, reader: Reader) -> Option<Document> {
+    let document =
+        parse(text, reader).inspect_err(|error| assert!(text.is_char_boundary(error.offset))).ok()?;
+    assert_spans(text, &document.root);
+    for (format, reader) in [(Format::Json, Reader::Hjson), (Format::Yaml, Reader::PyYaml)] {
+        if let Ok(saved) = write::document(&document.config, format) {
+            assert_eq!(parse(&saved, reader).unwrap().config, document.config);
+        }
+    }
+    Some(document)
+}
+
+fn assert_spans(text: &str, node: &Node) {
+    assert!(text.get(node.span.clone()).is_some());
+    match &node.children {
+        Children::None => {}
+        Children::Items(items) => items.iter().for_each(|item| assert_spans(text, item)),
+        Children::Members(members) => members.iter().for_each(|member| {
+            assert!(text.get(member.key_span.clone()).is_some());
+            assert_spans(text, &member.node);
+        }),
+    }
+}
+
+/// A release, a host and a world size, each chosen by a byte.
+pub fn options_from(&[release, host, world_size]: &[u8; 3]) -> Options {
+    let releases = Release::known();
+    let named = |choice: u8| Release::named(&releases[usize::from(choice) % releases.len()].to_string()).ok();
+    let hosts = [None, Some(Host::DeepSpeed), Some(Host::Transformers), Some(Host::Accelerate)];
+    Options {
+        release: named(release),
+        upgrade_from: named(0).filter(|_| host >= 192),
+        host: hosts[usize::from(host) % 4],
+        world_size: [None, Some(1), Some(6), Some(i64::MAX)][usize::from(world_size) % 4],
+        ..Options::default()
+    }
+}
+
+/// Nothing in the text could drive a terminal.
+pub fn assert_printable(text: &str) {
+    assert!(!text.contains(|c| c != '\n' && trainconf::text::is_unprintable(c)), "{text:?}");
+}
