@@ -22,6 +22,8 @@ TARGET = CACHE / "target-dist"
 def run(*command, cwd=ROOT, **variables):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYO3"))}
     environment = inherited | {"CARGO_TARGET_DIR": str(TARGET), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    # With one setting for all, the unoptimised builds share their dependencies.
+    environment["CARGO_PROFILE_DEV_DEBUG"] = "0"
     done = ranks.run(command, cwd=cwd, env=environment | variables, timeout=1500)
     assert done.returncode == 0, done.stdout[-4000:]
     return done.stdout
