@@ -7,6 +7,7 @@ rule! {
     ///
     /// They look at a few keys themselves, convert nothing and know no alias. They need a `zero_optimization` section,
     /// take `"stage": "3"` for no ZeRO-3 when they load the model, and add a `bf16` section that hides `bfloat16`.
+    /// They fail on `null` for a section that they look into, and the Trainer on an `autotp_size` of 0.
     "host-reading", Config(check)
 }
 
@@ -33,6 +34,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 .removable(true)
         });
     }
+    check_unconverted(s, host, out);
     let written =
         s.written(keys::STAGE).filter(|written| written.as_text().is_some() && !written.is_auto())?;
     let stage = s.stage()?;
@@ -44,4 +46,32 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         .respell(stage)
     });
     Some(())
+}
+
+/// Values that DeepSpeed would convert or pass over, and that the host computes with as they stand.
+fn check_unconverted(s: &Settings, host: Host, out: &mut Findings) {
+    if let Some((written, size)) = s.written(keys::AUTOTP_SIZE).zip(s.int(keys::AUTOTP_SIZE)) {
+        if written.as_text().is_some() {
+            out.error(|| {
+                s.about(keys::AUTOTP_SIZE, format!("{host} compares this with a number, and fails on text"))
+                    .respell(size)
+            });
+        } else if size == 0 && host == Host::Transformers {
+            out.error(|| {
+                s.about(
+                    keys::AUTOTP_SIZE,
+                    "the Trainer divides by this size, so leave the key out instead of writing 0",
+                )
+                .removable(true)
+            });
+        }
+    }
+    if s.written(keys::BF16).is_some_and(Value::is_null) && s.get(keys::BF16).is_some() {
+        // A script that leaves fp16 to the file alone never makes Accelerate look.
+        let may_pass = host == Host::Accelerate && s.is_on(keys::FP16_ENABLED);
+        out.add(Severity::error_if(!may_pass), || {
+            s.about(keys::BF16, format!("{host} looks inside this section, and fails on null"))
+                .removable(true)
+        });
+    }
 }

@@ -61,6 +61,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 s.about(id, format!("it is {written}, but the Trainer's {argument} gives {expected}"))
                     .choose("auto")
             });
+        } else if id != keys::BETAS && written.as_list().is_some() {
+            out.error(|| {
+                s.about(id, format!("the Trainer's {argument} is one number, and never matches a list"))
+                    .choose("auto")
+            });
         } else if matches!(id, keys::WARMUP_STEPS | keys::TOTAL_STEPS)
             && written.as_whole().is_none_or(|steps| steps < 1)
         {

@@ -72,6 +72,10 @@ fn refusal(s: &Settings) -> String {
 
 /// Reports each `"auto"` in a value that DeepSpeed's schema does not describe. The hosts search those too.
 pub(super) fn report_within(s: &Settings, path: KeyPath, value: &Value, out: &mut Findings) {
+    // The hosts join the names with dots and split them again, and so lose a name that holds one.
+    if path.name().contains('.') {
+        return;
+    }
     if value.is_auto() {
         return out.error(|| Finding::new(path, refusal(s)));
     }

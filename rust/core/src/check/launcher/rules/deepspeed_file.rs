@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::ignored_value::check_init_flag;
 use super::prelude::*;
+use crate::check::rules::host_reading;
 use crate::check::{Options, check_source};
 use crate::error::{Error, Result};
 use crate::kind::Kind;
@@ -87,13 +88,21 @@ fn findings_in(
     let under = |host| -> Result<_, Error> {
         let options = Options { world_size, host: Some(host), ..launch.options.clone() };
         let mut found = Findings::worded();
-        found.extend(check_source(&source, &options)?.findings);
+        let findings = check_source(&source, &options)?.findings;
+        found.extend(findings.into_iter().filter(|finding| !needs_trainers_own_file(finding, &config)));
         Ok((host, found))
     };
     Ok(match hosts(launch, &config) {
         (only, None) => under(only)?.1.into_list(),
         (likelier, Some(other)) => Findings::under_either(under(likelier)?, under(other)?),
     })
+}
+
+/// The Trainer divides by `autotp_size` only in a file that it was given itself, not in the launcher's.
+fn needs_trainers_own_file(finding: &Finding, config: &Map) -> bool {
+    finding.rule == host_reading::RULE.name
+        && finding.path.name() == "autotp_size"
+        && config.find(finding.path.steps()).is_some_and(|size| size.as_text().is_none())
 }
 
 /// The likelier host, and the other if it is possible too.

@@ -51,16 +51,12 @@ fn check_version_1(launch: &Launch, out: &mut Findings) -> Option<()> {
         Some(strategy) => strategy.as_text() == Some(running),
         None => form::flag(entry.written) == Some(reshards(running)),
     };
-    if !agrees {
-        out.warning(|| {
-            let fix = named.and(
-                given
-                    .is_none()
-                    .then(|| Fix::relocate(entry.path.clone(), entry.path.parent().child(STRATEGY), false)),
-            );
-            entry.about(format!("FSDP 1 ignores this key and runs {running}; it reads {STRATEGY}")).with(fix)
-        });
-    }
+    out.add(Severity::warning_if(!agrees), || {
+        let movable = named.is_some() && given.is_none() && !agrees;
+        let fix =
+            movable.then(|| Fix::relocate(entry.path.clone(), entry.path.parent().child(STRATEGY), false));
+        entry.about(format!("FSDP 1 ignores this key and runs {running}; it reads {STRATEGY}")).with(fix)
+    });
     Some(())
 }
 
@@ -89,7 +85,9 @@ fn check_version_2(launch: &Launch, out: &mut Findings) {
             }
         });
     }
-    for name in ["fsdp_backward_prefetch", "fsdp_forward_prefetch", "fsdp_use_orig_params"] {
+    for name in
+        ["fsdp_backward_prefetch", "fsdp_forward_prefetch", "fsdp_use_orig_params", "fsdp_sync_module_states"]
+    {
         if let Some(entry) = launch.given(name).filter(|entry| entry.read.is_some()) {
             let asks = name == "fsdp_forward_prefetch" && launch.is_on(name);
             out.add(Severity::warning_if(asks), || entry.about("FSDP 2 has no such setting").on_key());

@@ -1,0 +1,50 @@
+//! The values that Accelerate gives.
+
+use super::{Filled, HostFacts, count, product};
+use crate::resolve::Settings;
+use crate::schema::{KeyId, keys};
+use crate::value::Value;
+
+/// The value that Accelerate gives a key. It also fills what the Trainer leaves.
+pub(super) fn accelerate_value(id: KeyId, settings: &Settings, facts: &HostFacts) -> Filled {
+    let known = |name: &str| facts.accelerate.get(name).filter(|value| !value.is_null()).cloned();
+    let needed = |name: &str| known(name).ok_or_else(|| format!("accelerate_arguments.{name}"));
+    let or = |name: &str, default: Value| Ok(known(name).unwrap_or(default));
+    let world = || settings.world_size().ok_or_else(|| "world_size".to_owned());
+    let hidden = || facts.hidden_size.ok_or_else(|| "hidden_size".to_owned());
+    let splits = known("split_batches").is_some_and(|value| value.is_truthy());
+    let standing = |id| match settings.written(id) {
+        Some(value) if !value.is_auto() => Ok(value.clone()),
+        None if id == keys::ACCUMULATION => Ok(Value::Int(1)),
+        None => Err(format!("{} in the config", settings.schema.key(id).path)),
+        Some(_) => accelerate_value(id, settings, facts),
+    };
+    match id {
+        keys::MICRO_BATCH => Ok(Value::Int(count(needed("batch_size"))? / if splits { world()? } else { 1 })),
+        keys::ACCUMULATION => or("gradient_accumulation_steps", 1.into()),
+        keys::GLOBAL_BATCH => {
+            product(&[count(standing(keys::MICRO_BATCH))?, count(standing(keys::ACCUMULATION))?, world()?])
+        }
+        keys::CLIPPING => or("gradient_clipping", 1.0.into()),
+        keys::FP16_ENABLED => Ok((needed("mixed_precision")?.as_text() == Some("fp16")).into()),
+        keys::BF16_ENABLED => Ok(matches!(needed("mixed_precision")?.as_text(), Some("bf16" | "fp8")).into()),
+        keys::LR | keys::WARMUP_MAX_LR => needed("lr"),
+        keys::WEIGHT_DECAY => or("weight_decay", 0.into()),
+        keys::WARMUP_MIN_LR => Ok(0.into()),
+        keys::WARMUP_STEPS => Ok(count(or("warmup_num_steps", 0.into()))?.max(1).into()),
+        keys::TOTAL_STEPS => {
+            let (steps, ranks) = (count(needed("total_num_steps"))?, if splits { 1 } else { world()? });
+            Ok((steps / ranks + i64::from(steps % ranks > 0)).into())
+        }
+        keys::REDUCE_BUCKET => product(&[hidden()?, hidden()?]),
+        keys::PREFETCH_BUCKET => Ok(Value::Int((0.9 * hidden()? as f64 * hidden()? as f64) as i64)),
+        keys::PERSISTENCE_THRESHOLD => product(&[10, hidden()?]),
+        keys::STAGE => or("zero_stage", 2.into()),
+        keys::OPTIMIZER_DEVICE => or("offload_optimizer_device", "none".into()),
+        keys::PARAM_DEVICE => or("offload_param_device", "none".into()),
+        keys::OPTIMIZER_NVME_PATH => or("offload_optimizer_nvme_path", "none".into()),
+        keys::PARAM_NVME_PATH => or("offload_param_nvme_path", "none".into()),
+        keys::GATHER_ON_SAVE => or("zero3_save_16bit_model", false.into()),
+        _ => Err("a value in the config".to_owned()),
+    }
+}

@@ -1,0 +1,124 @@
+//! Fills `"auto"` as the Trainer and Accelerate do.
+
+mod accelerate;
+mod facts;
+mod trainer;
+
+pub use facts::HostFacts;
+pub(crate) use trainer::trainer_value;
+
+use super::{BatchState, Host, Reading, Settings, Target};
+use crate::error::{Error, Result};
+use crate::map;
+use crate::path::KeyPath;
+use crate::schema::{KeyId, keys};
+use crate::value::{Map, Value};
+use accelerate::accelerate_value;
+use trainer::trainer_value_with;
+
+/// A value, or the name of what is needed to compute it.
+type Filled = std::result::Result<Value, String>;
+
+fn count(value: Filled) -> std::result::Result<i64, String> {
+    let value = value?;
+    value
+        .as_whole()
+        .filter(|number| *number >= 0)
+        .ok_or_else(|| format!("a whole number in place of {value}"))
+}
+
+fn product(factors: &[i64]) -> Filled {
+    let total = factors.iter().try_fold(1i64, |total, factor| total.checked_mul(*factor));
+    total.map(Value::Int).ok_or_else(|| "numbers whose product fits in 64 bits".to_owned())
+}
+
+fn host_value(id: KeyId, settings: &Settings, facts: &HostFacts) -> Filled {
+    match settings.host() {
+        Host::Transformers => match trainer_value_with(id, settings.target(), facts.total_steps) {
+            Err(needed) if needed.is_empty() => accelerate_value(id, settings, facts),
+            filled => filled,
+        },
+        _ => accelerate_value(id, settings, facts),
+    }
+}
+
+/// The config with every `"auto"` filled as the host would fill it, and all three batch numbers written out.
+///
+/// The error names every key that cannot be filled, and what it needs.
+pub fn resolve(config: &Map, target: &Target, facts: &HostFacts) -> Result<Map> {
+    facts::validate(facts)?;
+    let settings = Settings::new(config, target.clone());
+    let mut resolved = config.clone();
+    let mut unfilled: Vec<(KeyPath, String)> = Vec::new();
+    for given in settings.all_given() {
+        let (written, reading) = settings.open(given);
+        let (key, path) = (given.key, settings.path(given.key.id));
+        match reading {
+            _ if !written.is_auto() || given.implied_by.is_some() => {}
+            Reading::Dropped if key.knows_auto() => {}
+            Reading::Dropped => resolved = resolved.remove(&path)?,
+            _ if target.host.fills(key) && !given.hidden => match host_value(key.id, &settings, facts) {
+                Ok(value) => resolved = resolved.set(&path, value)?,
+                Err(needed) => unfilled.push((path, needed)),
+            },
+            Reading::Value(_) if key.knows_auto() => {}
+            _ => {
+                unfilled
+                    .push((path, format!("a value in the config, since {} does not fill it", target.host)));
+            }
+        }
+    }
+    if let Some((first, _)) = unfilled.first() {
+        let lines: Vec<String> =
+            unfilled.iter().map(|(path, needed)| format!("\n  {path} needs {needed}")).collect();
+        return Err(Error::config(first, format!("\"auto\" cannot be filled yet:{}", lines.concat())));
+    }
+    let arguments = target.script.training_arguments.as_ref().filter(|_| target.host == Host::Transformers);
+    if arguments.and_then(|arguments| arguments.get("save_on_each_node")).is_some_and(Value::is_truthy) {
+        resolved = resolved.merge(&map! {"checkpoint" => map! {"use_node_local_storage" => true}});
+    }
+    complete_batch(&with_added_precision(resolved, &settings, facts), target)
+}
+
+/// Accelerate adds the section of the requested precision if the config has none.
+fn with_added_precision(mut config: Map, settings: &Settings, facts: &HostFacts) -> Map {
+    let added = [
+        ("fp16", keys::FP16_ENABLED, map! {"enabled" => true, "auto_cast" => true}),
+        ("bf16", keys::BF16_ENABLED, map! {"enabled" => true}),
+    ];
+    for (name, flag, section) in added {
+        let requested = match (settings.host(), &settings.target().script.training_arguments) {
+            (Host::Transformers, Some(arguments)) => arguments.get(name).is_some_and(Value::is_truthy),
+            (Host::Accelerate, _) => accelerate_value(flag, settings, facts).is_ok_and(|on| on.is_truthy()),
+            _ => false,
+        };
+        if requested && config.get(name).is_none() {
+            config = config.with(name, Some(section.into()));
+        }
+    }
+    config
+}
+
+fn complete_batch(config: &Map, target: &Target) -> Result<Map> {
+    let settings = Settings::new(config, target.clone());
+    let ids = [keys::GLOBAL_BATCH, keys::MICRO_BATCH, keys::ACCUMULATION];
+    let name = |id| settings.schema.key(id).path;
+    match settings.batch() {
+        BatchState::Solved(batch) => {
+            let numbers = [batch.global_batch, batch.micro_batch, batch.accumulation];
+            Ok(config.merge(&ids.into_iter().map(name).zip(numbers).collect()))
+        }
+        BatchState::Broken(given, ranks) => {
+            Err(Error::config(name(keys::GLOBAL_BATCH), given.refusal(ranks)))
+        }
+        BatchState::Open(_) => Err(match ids.into_iter().find(|id| settings.get(*id).is_none()) {
+            Some(bad) => {
+                Error::config(name(bad), format!("must be {}", settings.schema.key(bad).expectation()))
+            }
+            None if target.world_size.is_none() => {
+                Error::config("world_size", "it is needed to complete the batch numbers")
+            }
+            None => Error::config(name(keys::SEQUENCE_PARALLEL), "it must divide the world size"),
+        }),
+    }
+}
