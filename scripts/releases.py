@@ -10,7 +10,7 @@ import types
 from pathlib import Path
 
 SCHEMA_FILE = Path(__file__).resolve().parents[1] / "rust/core/data/deepspeed.json"
-_CACHE = Path(os.environ.get("TRAINCONF_CACHE", Path.home() / ".cache" / "trainconf")) / "releases"
+CACHE = Path(os.environ.get("TRAINCONF_CACHE", Path.home() / ".cache" / "trainconf"))
 
 
 def known() -> list[str]:
@@ -20,10 +20,10 @@ def known() -> list[str]:
 
 def folder(release: str) -> Path:
     """The folder that holds a release's `deepspeed` package. pip fetches it the first time."""
-    target = _CACHE / f"deepspeed-{release}"
+    target = CACHE / "releases" / f"deepspeed-{release}"
     if not target.is_dir():
-        _CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=_CACHE) as scratch:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             staged = Path(scratch, "release")
             install = [
                 sys.executable,

@@ -282,7 +282,8 @@ impl Settings {
         match key.refused {
             Refused::Always => !(key.overwritten_by_hosts && self.host() != Host::DeepSpeed),
             Refused::With(keys::OPTIMIZER_TYPE) if self.target.script.client_optimizer == Some(true) => false,
-            Refused::With(other) => self.is_on(other),
+            Refused::With(other) if other == key.id => self.written(other).is_some_and(Value::is_truthy),
+Refused::With(other) => self.is_on(other),
             Refused::Perhaps => false,
         }
     }
@@ -358,7 +359,7 @@ fn read(key: &Key, written: &Value, host: Host, hidden: bool) -> Reading {
         _ if key.removed => Reading::Value(written.clone()),
         _ if auto && host.fills(key) && !hidden => Reading::Pending,
         _ if auto && host != Host::DeepSpeed && !key.overwritten_by_hosts => Reading::Bad(Problem::Auto),
-        _ if auto && key.read_by != Style::ByHand => Reading::Dropped,
+        _ if auto && key.drops_auto => Reading::Dropped,
         Value::Bool(_) if key.id == keys::ZERO && host == Host::DeepSpeed => Reading::Value(written.clone()),
         _ => match key.read(written) {
             Ok(value) => Reading::Value(value),

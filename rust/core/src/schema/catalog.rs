@@ -99,7 +99,8 @@ impl Facts {
 #[derive(Clone, Default)]
 struct Inherited {
     style: Style,
-    needs: Vec<KeyId>,
+ drops_auto: bool,
+ needs: Vec<KeyId>,
 }
 
 impl Catalog {
@@ -240,8 +241,8 @@ impl Catalog {
             upper: facts.bound("le", "lt"),
             nonzero: facts.flag("nonzero"),
             finite: facts.flag("finite"),
-            exact: facts.flag("exact"),
-            takes_bool: facts.flag("bool_too") || !facts.flag("no_bool") && !(by_hand && kind == Kind::Int),
+            exact: facts.flag("exact"), converted: facts.flag("converted"), drops_auto: inherited.drops_auto, required: facts.text("required"),
+            takes_bool: facts.flag("bool_too") || facts.flag("converted") || !facts.flag("no_bool") && !(by_hand && kind == Kind::Int),
             refused: match facts.get("refused") {
                 Some(Value::Text(other)) => Refused::With(self.id(other)),
                 Some(_) => Refused::Always,
@@ -275,7 +276,8 @@ impl Catalog {
             Some(_) => Style::Pydantic2,
             None => Style::ByHand,
         };
-        (key, Inherited { style, needs: switches.unwrap_or(needs) })
+        let drops_auto = style != Style::ByHand && !facts.flag("keeps_auto");
+(key, Inherited { style, drops_auto, needs: switches.unwrap_or(needs) })
     }
 }
 

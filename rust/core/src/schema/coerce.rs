@@ -43,14 +43,14 @@ impl Key {
         let in_range = value.as_number().is_none_or(|number| {
             self.lower.is_none_or(|end| number > end.limit || end.inclusive && number == end.limit)
                 && self.upper.is_none_or(|end| number < end.limit || end.inclusive && number == end.limit)
-                && !(self.nonzero && number == 0.0)
+                
                 && (!self.finite || number.is_finite())
         });
-        if in_range { Ok(value) } else { Err(Problem::Range) }
+        if in_range && (!self.nonzero || value.is_truthy()) { Ok(value) } else { Err(Problem::Range) }
     }
 
     fn convert(&self, written: &Value) -> Result<Value, Problem> {
-        let lenient = self.read_by == Style::Pydantic1;
+        let lenient = self.read_by == Style::Pydantic1 || self.converted;
         let converted = match (self.kind, written) {
             (Kind::Any | Kind::Choice, _)
             | (Kind::Section | Kind::Map, Value::Map(_))
@@ -69,9 +69,9 @@ impl Key {
             }
             _ if self.exact => None,
             (Kind::Bool, _) => self.flag(written).map(Value::Bool),
-            (Kind::Int, Value::Float(number)) if lenient && number.is_finite() => integer(number.trunc()),
+            (Kind::Int, Value::Float(number)) if lenient && number.is_finite() && self.choices.is_empty() => integer(number.trunc()),
             (Kind::Int | Kind::IntOrText, Value::Float(number)) => whole(*number).map(Value::Int),
-            (Kind::Int, Value::Text(text)) if self.read_by != Style::ByHand => {
+            (Kind::Int, Value::Text(text)) if self.read_by != Style::ByHand || self.converted => {
                 let text = text.trim();
                 let zeros = text
                     .split_once('.')
@@ -142,7 +142,8 @@ impl Key {
             Kind::IntOrText => "a whole number or \"auto\"".to_owned(),
             Kind::Object => "a Python object that the script sets".to_owned(),
             Kind::Text | Kind::Choice => "text".to_owned(),
-            Kind::Any => "a value".to_owned(),
+            Kind::Any if self.nonzero => "a value that is not empty".to_owned(),
+Kind::Any => "a value".to_owned(),
         };
         if self.list { format!("a list whose items are each {one}") } else { one }
     }

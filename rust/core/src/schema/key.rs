@@ -124,7 +124,7 @@ pub struct Key {
     pub lower: Option<Bound>,
     /// The upper end of its range.
     pub upper: Option<Bound>,
-    /// Zero is not allowed.
+    /// Zero is not allowed, nor anything else that Python takes as false.
     pub nonzero: bool,
     /// Infinity is not allowed.
     pub finite: bool,
@@ -132,6 +132,10 @@ pub struct Key {
     pub exact: bool,
     /// A boolean passes as 0 or 1.
     pub takes_bool: bool,
+    /// DeepSpeed reads it by hand, but passes it through Python's `int`.
+    pub converted: bool,
+    /// Its section drops an `"auto"` before it looks at the keys.
+    pub drops_auto: bool,
     /// Whether a bad value stops the run.
     pub refused: Refused,
 
@@ -141,6 +145,8 @@ pub struct Key {
     pub open: bool,
     /// The section changes the run even when it is empty.
     pub presence: bool,
+    /// A key that the section must hold.
+    pub required: Option<&'static str>,
     /// The key that switches the section on.
     pub switch: Option<KeyId>,
     pub(super) children: HashMap<&'static str, (KeyId, bool)>,

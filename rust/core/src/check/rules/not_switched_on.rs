@@ -7,11 +7,14 @@ rule! {
     ///
     /// `fp16`, the monitors and the profiler need `"enabled": true`, offload needs a `device`, ZeRO needs a `stage`,
     /// and a scheduler needs a `type`. Without that key the rest of the section is ignored. Write the key as off to
-    /// keep the section on purpose.
+    /// keep the section on purpose. A few old sections, such as `amp`, fail without it.
     "not-switched-on", Entry(check)
 }
 
 fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
+    if let Some(name) = given.key.required.filter(|_| !given.key.removed) && s.open(given).0.as_map()?.get(name).is_none() {
+        out.error(|| Finding::new(s.path(given.key.id).child(name), "it is missing, and DeepSpeed needs it in this section").choose(false));
+    }
     let switch = match given.key.id {
         keys::ZERO => keys::STAGE,
         keys::SCHEDULER => keys::SCHEDULER_TYPE,

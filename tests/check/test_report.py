@@ -1,0 +1,140 @@
+"""What `check` assumes, and what its report holds."""
+
+import pickle
+import re
+
+import pytest
+
+import trainconf as tc
+from support import ROOT
+from trainconf._core.check import rule_summaries, rules_page
+
+BASE = tc.Config({"train_micro_batch_size_per_gpu": 2, "optimizer": {"type": "AdamW", "params": {"lr": 1e-4}}})
+AUTO = tc.Config({"train_micro_batch_size_per_gpu": "auto", "zero_optimization": {"stage": 2}})
+
+
+def only(config, least="warning", **target):
+    shown = ("error", "warning", "note")[: ("error", "warning", "note").index(least) + 1]
+    report = tc.check(config, **{"world_size": 1, "deepspeed": "0.20.3", **target})
+    (finding,) = [finding for finding in report.findings if finding.severity in shown]
+    return finding
+
+
+def test_a_finding_has_its_line_and_column(tmp_path):
+    file = tmp_path / "ds.json"
+    file.write_text('{\n  "train_batch_size": 2,\n  "zero_optimization": {"é": 1, "stage": 4}\n}')
+    report = tc.check(file, world_size=1)
+    assert [(f.rule, f.path, f.line, f.column, f.file) for f in report.findings] == [
+        ("unknown-key", "zero_optimization.é", 3, 25, str(file)),
+        ("invalid-choice", "zero_optimization.stage", 3, 42, str(file)),
+    ]
+    assert pickle.loads(pickle.dumps(report.findings)) == report.findings
+    with pytest.raises(tc.ConfigError, match=r"(?s)ds.json:3:25: zero_optimization.é.*ds.json:3:42") as raised:
+        report.raise_for_errors()
+    assert (raised.value.key, raised.value.line) == ("zero_optimization.é", 3)
+
+
+@pytest.mark.parametrize(
+    ("override", "hint"),
+    [
+        ("gradient_acumulation_steps=2", "did you mean gradient_accumulation_steps?"),
+        ("Gradient-Clipping=2", "did you mean gradient_clipping?"),
+        ("max_grad_norm=2", "did you mean gradient_clipping?"),
+        ("overlap_comm=true", "it belongs at zero_optimization.overlap_comm"),
+        ("zero_optimization={stage:2,gradient_clipping:1}", "it belongs at gradient_clipping"),
+        ("optimizer.eps=1e-8", "it belongs at optimizer.params.eps"),
+        ("aio.thread_count=2", "this release calls it aio.intra_op_parallelism"),
+        ("monitors.wandb.enabled=true", "its keys belong one level up"),
+    ],
+)
+def test_an_unknown_key_gets_a_suggestion(override, hint):
+    assert only(BASE.override(override)).message.endswith(hint)
+
+
+def test_an_underscore_marks_a_comment_except_in_a_strict_section():
+    assert tc.check(BASE.override("_why=because", "optimizer._why=1"), world_size=1).findings == []
+    assert only(BASE.override("fp16={enabled:false,_why:1}")).severity == "error"
+
+
+def test_patch_releases_differ():
+    config = BASE.override("zero_optimization={stage:1,reduce_bucket_size:0}")
+    assert [tc.check(config, deepspeed=release).ok for release in ("0.19.5", "0.19.6")] == [True, False]
+
+
+def test_a_newer_release_is_checked_as_the_newest_with_unknown_keys_as_warnings():
+    config = BASE.override("zero_optimization={stage:1,brand_new:1}")
+    assert only(config, deepspeed="0.99.0").severity == "warning"
+    assert "checked as 0.20.3" in tc.check(config, deepspeed="0.99.0").assumptions
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"deepspeed": "0.13.5"}, "0.13.5 is older than the releases that trainconf knows, 0.14.0 to"),
+        ({"deepspeed": "0.16"}, "not a full version number"),
+        ({"host": "trainer"}, "host: must be"),
+        ({"world_size": 0}, "world_size: must be at least 1"),
+        ({"ignore": ["unknown-keys"]}, "did you mean unknown-key"),
+        ({"host": "deepspeed", "training_arguments": {}}, "training_arguments"),
+    ],
+)
+def test_a_bad_target_is_refused(keywords, message):
+    with pytest.raises(tc.ConfigError, match=message):
+        tc.check(BASE, **keywords)
+
+
+def test_the_defaults_are_the_installed_release_and_an_inferred_host():
+    plain, hosted = tc.check(BASE), tc.check(AUTO)
+    assert (plain.deepspeed, plain.host, hosted.host) == ("0.20.3", "deepspeed", "transformers")
+    assert "(installed)" in plain.assumptions and 'inferred from "auto"' in hosted.assumptions
+
+
+def test_a_fault_of_one_possible_host_is_a_warning_that_names_it():
+    config = AUTO.override("bf16.enabled='true'")
+    assert only(config, host="transformers").severity == "error"
+    inferred = only(config)
+    assert inferred.severity == "warning" and "Trainer" in inferred.message
+
+
+@pytest.mark.parametrize(
+    ("overrides", "severity", "message"),
+    [
+        (["train_batch_size=12"], "note", "world size 1, 2, 3 or 6"),
+        (["train_batch_size=12", "gradient_accumulation_steps=2"], "note", "world size 3"),
+        (["train_batch_size=12", "tensor_parallel.autotp_size=2"], "note", "world size 2 or 6"),
+        (["train_batch_size=7"], "error", "no world size works"),
+        (["train_batch_size=6", "tensor_parallel.autotp_size=2"], "error", "no world size suits"),
+    ],
+)
+def test_without_a_world_size_it_says_which_work(overrides, severity, message):
+    finding = only(BASE.override(*overrides), "note", world_size=None)
+    assert finding.severity == severity and message in finding.message
+
+
+def test_only_sequence_parallelism_divides_the_world_size():
+    config = BASE.override("train_batch_size=4", "gradient_accumulation_steps=1")
+    assert tc.check(config.override("sequence_parallel_size=2"), world_size=4).ok
+    assert not tc.check(config.override("sequence_parallel_size=2"), world_size=4, deepspeed="0.16.9").ok
+    assert not tc.check(config.override("tensor_parallel.autotp_size=2"), world_size=4).ok
+
+
+def test_a_whole_float_is_an_integer_in_a_file_but_not_in_a_dict(tmp_path):
+    file = tmp_path / "ds.json"
+    file.write_text('{"train_batch_size": 1, "scheduler": {"type": "WarmupLR", "params": {"warmup_num_steps": 4.0}}}')
+    assert tc.check(file).ok and not tc.check(tc.load(file)).ok
+
+
+@pytest.mark.parametrize("size", [True, 2.5, "2", 0, -2])
+def test_a_batch_size_is_a_positive_whole_number(size):
+    assert only({"train_micro_batch_size_per_gpu": size}).severity == "error"
+
+
+def test_a_rule_can_be_silenced():
+    assert tc.check(BASE.override("amp.enabled=false"), world_size=1, ignore=["removed-key"]).findings == []
+
+
+def test_rule_names_are_kebab_case_and_their_page_is_current():
+    names = [name for name, _ in rule_summaries()]
+    assert len(set(names)) == len(names)
+    assert all(re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) for name in names)
+    assert (ROOT / "docs/rules.md").read_text() == rules_page()
