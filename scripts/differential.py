@@ -22,7 +22,9 @@ def cases(seed: str, *, parse: int, train: int) -> list[oracle.Case]:
     for _ in range(parse):
         drawn.append({"config": parsing.mutated(), "world_size": parsing.random.choice([1, 2, 3, 8])})
     for _ in range(train):
-        drawn.append({"config": training.mutated(), "world_size": training.random.choice([1, 1, 2]), "train": True})
+        drawn.append(
+            {"config": training.mutated(), "world_size": training.random.choice([1, 1, 2]), "train": True}
+        )
     return drawn
 
 
@@ -34,13 +36,17 @@ def _is_beyond_a_cpu_run(finding: trainconf.Finding) -> bool:
 
 
 def _needs_more_than_a_cpu(error: str) -> bool:
-    return any(sign in error for sign in ("GDS currently", "async_io", "AsyncIO", "Cannot re-initialize CUDA"))
+    return any(
+        sign in error for sign in ("GDS currently", "async_io", "AsyncIO", "Cannot re-initialize CUDA")
+    )
 
 
 def disagreements(release: str, drawn: list[oracle.Case], *, timeout: float = 550) -> Iterator[str]:
     """What DeepSpeed refuses must be an error, and what trains must not be."""
     for case, verdict in zip(drawn, oracle.ask(release, drawn, timeout=timeout), strict=True):
-        report = trainconf.check(case["config"], world_size=case["world_size"], host="deepspeed", deepspeed=release)
+        report = trainconf.check(
+            case["config"], world_size=case["world_size"], host="deepspeed", deepspeed=release
+        )
         errors = [finding for finding in report.findings if finding.severity == "error"]
         shown = f"{release}, world size {case['world_size']}: {json.dumps(case['config'])}"
         if verdict["error"] and not errors and not _needs_more_than_a_cpu(verdict["error"]):
@@ -55,8 +61,12 @@ def main() -> int:
     """Exit 1 if there is a disagreement."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", nargs="*", help="the releases to ask (default: all)")
-    parser.add_argument("--parse", type=int, default=3000, metavar="N", help="configs to parse in each release")
-    parser.add_argument("--train", type=int, default=150, metavar="N", help="configs to train in each release")
+    parser.add_argument(
+        "--parse", type=int, default=3000, metavar="N", help="configs to parse in each release"
+    )
+    parser.add_argument(
+        "--train", type=int, default=150, metavar="N", help="configs to train in each release"
+    )
     parser.add_argument("--seed", default="0", help="another seed draws other configs")
     options = parser.parse_args()
     total = 0

@@ -11,9 +11,24 @@ Config = dict[str, Any]
 _NUMBERS = [0, 1, 2, 3, 4, 7, -1, 32, 100, 1000, 0.0, 0.5, 1.0, 2.5, 4.0, 1e-4, 1e6]
 _WORDS = ["auto", "true", "false", "2", "2.0", "1e-4", "x", "", "cpu", "CPU", "none", "sum", "step", "info"]
 _DTYPES = ["fp32", "fp16", "bf16", "BF16", "float32", "bfloat16", "half"]
-_ANYTHING = [*_NUMBERS, *_WORDS, *_DTYPES[:3], True, False, None, None, [], [0.9, 0.99], ["a"], {}, {"enabled": True}]
+_ANYTHING = [
+    *_NUMBERS,
+    *_WORDS,
+    *_DTYPES[:3],
+    True,
+    False,
+    None,
+    None,
+    [],
+    [0.9, 0.99],
+    ["a"],
+    {},
+    {"enabled": True},
+]
 _OPTIMIZERS = ["AdamW", "AdamW", "Adam", "adam", "SGD", "Lamb", "Lion", "Adagrad", "RMSprop", "sgd", "Muon"]
-_OPTIMIZER_PARAMS = "lr betas eps weight_decay momentum nesterov amsgrad torch_adam adam_w_mode bias_correction"
+_OPTIMIZER_PARAMS = (
+    "lr betas eps weight_decay momentum nesterov amsgrad torch_adam adam_w_mode bias_correction"
+)
 _ODD_OPTIMIZER_PARAMS = "max_grad_norm adamw_mode fp32_optimizer_states foreach maximize"
 _SCHEDULERS: dict[str, Config] = {
     "WarmupLR": {"warmup_min_lr": 0, "warmup_max_lr": 0.01, "warmup_num_steps": 2},
@@ -54,15 +69,24 @@ class Generator:
         keys = json.loads(releases.SCHEMA_FILE.read_text())["keys"]
         skipped = _UNDESCRIBED + (_NOT_FOR_TRAINING if training else ())
         self.facts = {name: spans[-1] for name, spans in keys.items() if not name.startswith(skipped)}
-        aliases = [f"{name.rpartition('.')[0]}.{facts['alias']}" for name, facts in self.facts.items() if "alias" in facts]
-        central = [name for name in self.facts if name.startswith(("zero", "fp16", "bf16", "gradient", "data_t"))]
+        aliases = [
+            f"{name.rpartition('.')[0]}.{facts['alias']}"
+            for name, facts in self.facts.items()
+            if "alias" in facts
+        ]
+        central = [
+            name for name in self.facts if name.startswith(("zero", "fp16", "bf16", "gradient", "data_t"))
+        ]
         self.keys = [*self.facts, *aliases, *central, "sequence_parallel_size"]
 
     def ordinary(self) -> Config:
         """A config of the kind that people write, which may still hold a clash."""
         choice, chance = self.random.choice, self.random.random
         buckets = {"reduce_bucket_size": 4096, "allgather_bucket_size": 4096}
-        config: Config = {"train_micro_batch_size_per_gpu": 2, "zero_optimization": {"stage": choice(range(4)), **buckets}}
+        config: Config = {
+            "train_micro_batch_size_per_gpu": 2,
+            "zero_optimization": {"stage": choice(range(4)), **buckets},
+        }
         if chance() < 0.3:
             config |= choice([{"gradient_accumulation_steps": 2}, {"train_batch_size": 8}])
         if precision := choice(["", "bf16", "fp16"]):

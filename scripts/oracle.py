@@ -40,9 +40,8 @@ _KERNELS = ("cpu_adam", "fused_adam")
 _COMPILE = "from deepspeed.ops.op_builder import *; CPUAdamBuilder().load(); FusedAdamBuilder().load()"
 
 
-def ask(release: str, cases: Sequence[Case], *, timeout: float = 550) -> list[Verdict]:
-    """One verdict for each case: `error` is None or the exception's text, and `losses` come with training."""
-    settings = {
+def _environment() -> dict[str, str]:
+    return {
         **os.environ,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "TORCH_EXTENSIONS_DIR": str(releases.CACHE / "torch-extensions"),
@@ -50,15 +49,32 @@ def ask(release: str, cases: Sequence[Case], *, timeout: float = 550) -> list[Ve
         "MASTER_ADDR": "127.0.0.1",
         "GLOO_SOCKET_IFNAME": "lo",
         "OMP_NUM_THREADS": "1",
+        "TORCHDYNAMO_DISABLE": "1",  # Muon would compile its step for a minute
         "WANDB_MODE": "offline",
         "WANDB_ERROR_REPORTING": "false",
     }
-    if any(case.get("train") for case in cases) and not all(map(_kernel_file, _KERNELS)):
-        subprocess.run([sys.executable, "-c", _COMPILE], env=settings, check=True, timeout=timeout)
+
+
+def compile_kernels() -> None:
+    """Compile the installed release's two Adam kernels, unless that has been done."""
+    if not all(map(_kernel_file, _KERNELS)):
+        subprocess.run([sys.executable, "-c", _COMPILE], env=_environment(), check=True, timeout=900)
+
+
+def ask(release: str, cases: Sequence[Case], *, timeout: float = 550) -> list[Verdict]:
+    """One verdict for each case: `error` is None or the exception's text, and `losses` come with training."""
+    if any(case.get("train") for case in cases):
+        compile_kernels()
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, str(Path(__file__).resolve()), release]
         done = subprocess.run(
-            command, input=json.dumps(cases), env=settings, cwd=scratch, capture_output=True, text=True, timeout=timeout
+            command,
+            input=json.dumps(cases),
+            env=_environment(),
+            cwd=scratch,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
         )
         if done.returncode != 0:
             raise RuntimeError(f"DeepSpeed {release} could not be asked:\n{done.stderr[-3000:]}")
@@ -124,7 +140,9 @@ def _describe(error: BaseException) -> str:
 def _parse(case: Case) -> Verdict:
     reader = vars(importlib.import_module("deepspeed.runtime.config"))
     real = reader["dist"]
-    reader["dist"] = types.SimpleNamespace(get_rank=lambda: 0, get_world_size=lambda: case.get("world_size", 1))
+    reader["dist"] = types.SimpleNamespace(
+        get_rank=lambda: 0, get_world_size=lambda: case.get("world_size", 1)
+    )
     try:
         reader["DeepSpeedConfig"](_config_of(case, "."))
     except Exception as error:
@@ -220,4 +238,7 @@ def _main(release: str) -> None:
 
 
 if __name__ == "__main__":
-    _main(sys.argv[1])
+    if sys.argv[1] == "--compile":
+        compile_kernels()
+    else:
+        _main(sys.argv[1])

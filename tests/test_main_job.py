@@ -20,7 +20,9 @@ def test_deepspeed_trains_from_the_saved_file_at_every_stage(tmp_path):
     base = tc.load(ROOT / "examples/ds_config.json").merge(SMALL)
     files = []
     for stage in STAGES:
-        config = base.override(f"zero_optimization={{stage:{stage},reduce_bucket_size:1e4}}", "train_batch_size=16")
+        config = base.override(
+            f"zero_optimization={{stage:{stage},reduce_bucket_size:1e4}}", "train_batch_size=16"
+        )
         tc.check(config, world_size=2).raise_for_errors()
         files.append(tc.save(config, tmp_path / "configs"))
     launch(ROOT / "tests/support/train_from_files.py", *files, cwd=tmp_path)

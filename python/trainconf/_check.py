@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 from trainconf import _release
 from trainconf._core import Config
 from trainconf._core import check as _core
+from trainconf._core.memory import Budget
 from trainconf._types import ConfigLike, Host
 
 ModelKind: TypeAlias = Literal["pipeline", "moe"]
@@ -103,6 +104,7 @@ def check(
     model_kind: ModelKind | None = None,
     upgrade_from: str | None = None,
     ignore: Iterable[str] | None = None,
+    budget: Budget | None = None,
 ) -> Report:
     """Predict what a run will do with a DeepSpeed config or an Accelerate launcher config.
 
@@ -111,7 +113,8 @@ def check(
 
     `training_arguments` is a `TrainingArguments` or a mapping of some of its fields. `client_optimizer` says
     whether the script passes a torch optimizer. `upgrade_from` is the release that the config was written
-    for, to report defaults that have changed. `ignore` names rules to silence.
+    for, to report defaults that have changed. `ignore` names rules to silence. With a `Budget`, a run that
+    will not fit the GPU gets a warning.
     """
     release, installed = _release.chosen(deepspeed)
     options = _core.Options(
@@ -124,6 +127,7 @@ def check(
         model_kind,
         upgrade_from,
         ignore,
+        budget,
     )
     return Report(_core.check(config, options))
 
@@ -140,6 +144,7 @@ def fix(
     model_kind: ModelKind | None = None,
     upgrade_from: str | None = None,
     ignore: Iterable[str] | None = None,
+    budget: Budget | None = None,
 ) -> Config:
     """The config with the safe fixes applied, and with `unsafe` the others too. Keywords are as in `check`.
 
@@ -156,5 +161,6 @@ def fix(
         model_kind,
         upgrade_from,
         ignore,
+        budget,
     )
     return _core.fix(config, options, unsafe)

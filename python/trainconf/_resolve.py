@@ -34,8 +34,8 @@ def resolve(
 ) -> Config:
     """The config with every `"auto"` filled as the host would, and all three batch numbers written out.
 
-    If something is missing, the `ConfigError` names each key and what it needs. `total_steps` is the number of
-    optimizer steps that the Trainer plans. docs/check.md lists the names in `accelerate_arguments`.
+    If something is missing, the `ConfigError` names each key and what it needs. `total_steps` is the number
+    of optimizer steps that the Trainer plans. docs/hosts.md lists the names in `accelerate_arguments`.
     """
     if host is None and accelerate_arguments is not None and training_arguments is None:
         host = "accelerate"

@@ -23,7 +23,9 @@ def findings(case, text, folder):
     if case["kind"] == "accelerate":
         named = {"train_micro_batch_size_per_gpu": "auto", "zero_optimization": {"stage": 3}}
         (folder / "ds_config.json").write_text(json.dumps(named))
-        return tc.check(file, deepspeed=case["deepspeed_version"], host="accelerate" if context else None).findings
+        return tc.check(
+            file, deepspeed=case["deepspeed_version"], host="accelerate" if context else None
+        ).findings
     return tc.check(
         file,
         world_size=case["world_size"],
@@ -37,7 +39,9 @@ def findings(case, text, folder):
 
 def is_near(path, wanted):
     keys = [wanted] if isinstance(wanted, str) else wanted
-    return any(key in ("", path) or path.startswith(key + ".") or path == key.rpartition(".")[0] for key in keys)
+    return any(
+        key in ("", path) or path.startswith(key + ".") or path == key.rpartition(".")[0] for key in keys
+    )
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
@@ -67,5 +71,7 @@ def test_public_files_get_the_real_verdict():
             for size, verdict in by_size.items():
                 if not verdict["accepted"] and verdict["reject_class"] != "needs_cuda":
                     refused += 1
-                    assert not tc.check(file, world_size=int(size), host="deepspeed", deepspeed=release).ok, file
+                    assert not tc.check(file, world_size=int(size), host="deepspeed", deepspeed=release).ok, (
+                        file
+                    )
     assert refused > 50 and trained > 50

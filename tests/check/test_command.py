@@ -46,7 +46,9 @@ def test_exit_status(arguments, status, folder):
 
 
 def test_text_shows_the_line_with_a_caret(folder):
-    assert trainconf("check", "broken.json", "--world-size", 2, "--deepspeed", "0.20.3", cwd=folder).stdout == (
+    assert trainconf(
+        "check", "broken.json", "--world-size", 2, "--deepspeed", "0.20.3", cwd=folder
+    ).stdout == (
         "error[invalid-choice]: zero_optimization.stage: it must be 0, 1, 2 or 3, not 4\n"
         " --> broken.json:3:34\n"
         "  |\n"
@@ -74,7 +76,9 @@ def test_colour_on_a_terminal(no_colour, coloured, folder):
 
 
 def test_json(folder):
-    done = trainconf("check", "warned.json", "--format", "json", "--world-size", 2, "--deepspeed", "0.16.9", cwd=folder)
+    done = trainconf(
+        "check", "warned.json", "--format", "json", "--world-size", 2, "--deepspeed", "0.16.9", cwd=folder
+    )
     finding = {
         "rule": "unknown-key",
         "severity": "warning",
@@ -110,7 +114,13 @@ def test_a_folder_is_searched_for_configs_alone(folder):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     reports = json.loads(trainconf("check", ".", "--format", "json", cwd=folder).stdout)["reports"]
-    assert [report["file"] for report in reports] == ["broken.json", "deep/cut.json", "deep/er/launch.yml", "good.json", "warned.json"]
+    assert [report["file"] for report in reports] == [
+        "broken.json",
+        "deep/cut.json",
+        "deep/er/launch.yml",
+        "good.json",
+        "warned.json",
+    ]
     assert trainconf("check", "deep/package.json", cwd=folder).returncode == 1
     assert trainconf("check", "deep/package.json", "--only-configs", cwd=folder).returncode == 0
     (folder / "empty").mkdir()
@@ -120,7 +130,9 @@ def test_a_folder_is_searched_for_configs_alone(folder):
 def test_pyproject_silences_rules_and_names_the_release(folder):
     (folder / "configs").mkdir()
     (folder / "configs/a.json").write_text(WARNED)
-    (folder / "pyproject.toml").write_text('[tool.trainconf]\nignore = ["unknown-key"]\ndeepspeed = "0.15.4"\n')
+    (folder / "pyproject.toml").write_text(
+        '[tool.trainconf]\nignore = ["unknown-key"]\ndeepspeed = "0.15.4"\n'
+    )
     done = trainconf("check", folder / "configs/a.json", "--strict")
     assert done.returncode == 0 and "DeepSpeed 0.15.4" in done.stdout
     (folder / "pyproject.toml").write_text('[tool.trainconf]\nignore = ["unknown"]\n')
@@ -136,7 +148,9 @@ def test_a_file_that_is_no_config_is_a_finding(content, tmp_path):
 
 
 def test_facts_about_the_script_are_flags(folder):
-    (folder / "hf.json").write_text('{"train_micro_batch_size_per_gpu": 2, "zero_optimization": {"stage": 2}}')
+    (folder / "hf.json").write_text(
+        '{"train_micro_batch_size_per_gpu": 2, "zero_optimization": {"stage": 2}}'
+    )
     for flags, rule in [
         ("--trainer-arg per_device_train_batch_size=4", "trainer-mismatch"),
         ("--no-client-optimizer", "optimizer-missing"),
@@ -155,18 +169,29 @@ def test_id(folder):
     file = folder / "good.json"
     assert trainconf("id", file).stdout == tc.fingerprint(file) + "\n"
     wanted = tc.run_id(file, world_size=2, deepspeed="0.20.3", params={"seed": 1})
-    assert trainconf("id", file, "--world-size", 2, "--deepspeed", "installed", "--param", "seed=1").stdout == wanted + "\n"
+    assert (
+        trainconf("id", file, "--world-size", 2, "--deepspeed", "installed", "--param", "seed=1").stdout
+        == wanted + "\n"
+    )
     assert trainconf("id", file, "--world-size", 2).returncode == 2
 
 
 def test_resolve_and_diff(folder):
-    assert json.loads(trainconf("resolve", "good.json", "--world-size", 4, cwd=folder).stdout)["train_batch_size"] == 8
+    assert (
+        json.loads(trainconf("resolve", "good.json", "--world-size", 4, cwd=folder).stdout)[
+            "train_batch_size"
+        ]
+        == 8
+    )
     assert trainconf("diff", "good.json", "good.json", cwd=folder).returncode == 0
     done = trainconf("diff", "good.json", "--deepspeed", "0.19.2", "--deepspeed", "0.19.3", cwd=folder)
     assert (done.returncode, done.stdout) == (1, "gradient_clipping: 0.0 -> 1.0\n")
 
 
-@pytest.mark.parametrize("command", "check explain new merge resolve diff id batch schema sweep plan".split())
+@pytest.mark.parametrize(
+    "command",
+    ["check", "explain", "new", "merge", "resolve", "diff", "id", "batch", "schema", "sweep", "plan"],
+)
 def test_help_has_examples(command):
     assert f"  trainconf {command}" in trainconf(command, "--help").stdout.partition("examples:")[2]
 

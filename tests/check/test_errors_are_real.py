@@ -60,7 +60,9 @@ PAIRS = [
     Pair("wrong-type", "Z.offload_optimizer=true", "~Z.offload_optimizer"),
     Pair("wrong-type", "gradient_clipping='1.0'", "gradient_clipping=1.0"),
     Pair("wrong-type", "optimizer.params.lr='1e-4'", "optimizer.params.lr=1e-4"),
-    Pair("wrong-type", f"{WARMUP} scheduler.params.warmup_num_steps=4.0", "scheduler.params.warmup_num_steps=4"),
+    Pair(
+        "wrong-type", f"{WARMUP} scheduler.params.warmup_num_steps=4.0", "scheduler.params.warmup_num_steps=4"
+    ),
     Pair("out-of-range", "steps_per_print=0", "steps_per_print=1"),
     Pair("out-of-range", "Z.reduce_bucket_size=0", "Z.reduce_bucket_size=64"),
     Pair("invalid-choice", "communication_data_type=float32", "communication_data_type=FP32"),
@@ -74,14 +76,30 @@ PAIRS = [
     Pair("batch-missing", "~train_micro_batch_size_per_gpu", "train_batch_size=2"),
     Pair("batch-mismatch", "train_batch_size=6", "train_batch_size=8", script=TWO),
     Pair("parallel-size", "Z.stage=1 tensor_parallel.autotp_size=2", "~tensor_parallel"),
-    Pair("parallel-size", "Z.stage=3 Z.zero_hpz_partition_size=2", "Z.zero_hpz_partition_size=3", script={"world_size": 3}),
+    Pair(
+        "parallel-size",
+        "Z.stage=3 Z.zero_hpz_partition_size=2",
+        "Z.zero_hpz_partition_size=3",
+        script={"world_size": 3},
+    ),
     Pair("parallel-size", "sequence_parallel_size=1 data_parallel_size=4", "~data_parallel_size", script=TWO),
     Pair("precision-conflict", "fp16.enabled=true bf16.enabled=true", "fp16.enabled=false"),
-    Pair("precision-conflict", "bf16.enabled=true data_types.param_dtype=fp16", "data_types.param_dtype=bf16"),
+    Pair(
+        "precision-conflict", "bf16.enabled=true data_types.param_dtype=fp16", "data_types.param_dtype=bf16"
+    ),
     Pair("precision-conflict", "amp.enabled=true", "amp.enabled=false", "0.16.9"),
-    Pair("precision-conflict", "torch_autocast.enabled=true Z.zero_quantized_weights=true", "~Z.zero_quantized_weights"),
+    Pair(
+        "precision-conflict",
+        "torch_autocast.enabled=true Z.zero_quantized_weights=true",
+        "~Z.zero_quantized_weights",
+    ),
     Pair("accumulation-dtype", "Z.stage=0 bf16.enabled=true data_types.grad_accum_dtype=fp32", "Z.stage=1"),
-    Pair("accumulation-dtype", "Z.stage=0 bf16.enabled=true data_types.grad_accum_dtype=bf16", "~data_types", "0.16.9"),
+    Pair(
+        "accumulation-dtype",
+        "Z.stage=0 bf16.enabled=true data_types.grad_accum_dtype=bf16",
+        "~data_types",
+        "0.16.9",
+    ),
     Pair("loss-scale", "fp16={enabled:true,initial_scale_power:64}", "fp16.initial_scale_power=63"),
     Pair("loss-scale", "fp16={enabled:true,loss_scale_window:0}", "fp16.loss_scale=128"),
     Pair("master-weights", "fp16={enabled:true,fp16_master_weights_and_grads:true}", OFFLOAD),
@@ -92,14 +110,23 @@ PAIRS = [
     Pair("optimizer-type", "optimizer.type=LBFGS Z.stage=0", "optimizer.type=SGD"),
     Pair("optimizer-params", "optimizer.params.amsgrad=true", "optimizer.params.torch_adam=true"),
     Pair("optimizer-params", "optimizer.params.max_grad_norm=1", "~optimizer.params.max_grad_norm"),
-    Pair("optimizer-params", "optimizer.params={torch_adam:true,betas:[0,0.9]}", "optimizer.params.betas.0=1e-9"),
+    Pair(
+        "optimizer-params",
+        "optimizer.params={torch_adam:true,betas:[0,0.9]}",
+        "optimizer.params.betas.0=1e-9",
+    ),
     Pair("untested-optimizer", "optimizer.type=SGD", "zero_allow_untested_optimizer=true"),
     Pair("scheduler-type", f"{WARMUP} scheduler.type=cosine", "scheduler.type=WarmupLR"),
     Pair("scheduler-type", "scheduler={type:StepLR,params:{step_size:2}}", "Z.stage=0"),
     Pair("scheduler-params", "scheduler.type=WarmupLR", "scheduler.params={}"),
     Pair("scheduler-params", f"{WARMUP} scheduler.params.total_num_steps=9", "scheduler.type=WarmupDecayLR"),
     Pair("offload-stage", f"{OFFLOAD} Z.offload_optimizer.ratio=0.5", "Z.offload_optimizer.ratio=1"),
-    Pair("offload-client-optimizer", f"~optimizer {OFFLOAD}", "zero_force_ds_cpu_optimizer=false", script={"client_optimizer": True}),
+    Pair(
+        "offload-client-optimizer",
+        f"~optimizer {OFFLOAD}",
+        "zero_force_ds_cpu_optimizer=false",
+        script={"client_optimizer": True},
+    ),
     # NVMe offload cannot run without libaio and a GPU, so the mended config offloads to host memory.
     Pair("nvme-path", "Z.stage=3 Z.offload_optimizer.device=nvme", OFFLOAD),
     Pair("zero-setting", "Z.allgather_bucket_size=4097", "Z.stage=3"),
@@ -108,20 +135,50 @@ PAIRS = [
     Pair("gradient-scaling", "gradient_predivide_factor=2", "Z.stage=1"),
     Pair("gradient-norm", "Z.compute_grad_norm=false", "gradient_clipping=0"),
     Pair("incompatible-features", "gradient_allreduce_op=sum Z.stage=3", "Z.stage=2"),
-    Pair("incompatible-features", "managed_gradient_accumulation=false Z.stage=1 Z.overlap_comm=true", "Z.stage=2"),
-    Pair("expert-parallel", "expert_parallel={enabled:true,comm_backend:deepep}", "expert_parallel.enabled=false"),
+    Pair(
+        "incompatible-features",
+        "managed_gradient_accumulation=false Z.stage=1 Z.overlap_comm=true",
+        "Z.stage=2",
+    ),
+    Pair(
+        "expert-parallel",
+        "expert_parallel={enabled:true,comm_backend:deepep}",
+        "expert_parallel.enabled=false",
+    ),
     Pair("zenflow", ZENFLOW, "~Z.zenflow"),
     Pair("reflow", "Z.reflow={}", "Z.reflow=null"),
-    Pair("subchannel-quantization", "quantization.subchannel.dx.hadamard_size=3", "quantization.subchannel.dx.hadamard_size=4"),
-    Pair("data-efficiency", f"{SAMPLING}.dynamic_batching.enabled=true", f"{SAMPLING}.dynamic_batching.max_tokens=9"),
+    Pair(
+        "subchannel-quantization",
+        "quantization.subchannel.dx.hadamard_size=3",
+        "quantization.subchannel.dx.hadamard_size=4",
+    ),
+    Pair(
+        "data-efficiency",
+        f"{SAMPLING}.dynamic_batching.enabled=true",
+        f"{SAMPLING}.dynamic_batching.max_tokens=9",
+    ),
     Pair("model-kind", "Z.stage=2", "Z.stage=1", script={"model_kind": "pipeline"}),
     Pair("model-kind", "Z.stage=3", "Z.stage=2", script={"model_kind": "moe"}),
     Pair("model-kind", "Z.contiguous_gradients=false", "Z.stage=1", script={"model_kind": "moe"}),
 ]
 
 NEVER_AN_ERROR = {
-    *("misread-value", "text-as-flag", "deprecated-key", "no-effect", "changed-default", "auto-cast-without-fp16"),
-    *("learning-rate-override", "warmup-shape", "activation-checkpointing", "trainer-argument-ignored", "will-not-fit"),
+    "autocast-clipping",
+    *(
+        "misread-value",
+        "text-as-flag",
+        "deprecated-key",
+        "no-effect",
+        "changed-default",
+        "auto-cast-without-fp16",
+    ),
+    *(
+        "learning-rate-override",
+        "warmup-shape",
+        "activation-checkpointing",
+        "trainer-argument-ignored",
+        "will-not-fit",
+    ),
 }
 # The hosts' rules are run in tests/hosts. world-size only says that the others fail at every size.
 PROVED_ELSEWHERE = {"host-reading", "trainer-mismatch", "world-size"}
@@ -145,7 +202,9 @@ def error_rules(case, release, folder):
         config = folder / "ds_config.json"
         config.write_text(case["text"], encoding=case.get("encoding", "utf-8"))
     script = {name: case.get(name) for name in ("client_optimizer", "model_kind")}
-    report = tc.check(config, world_size=case.get("world_size", 1), host="deepspeed", deepspeed=release, **script)
+    report = tc.check(
+        config, world_size=case.get("world_size", 1), host="deepspeed", deepspeed=release, **script
+    )
     return {finding.rule for finding in report.findings if finding.severity == "error"}
 
 

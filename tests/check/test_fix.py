@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import mutations
 import pytest
-import yaml
 
 import trainconf as tc
 from support.command import trainconf
@@ -59,7 +58,9 @@ def test_switching_on_or_choosing_needs_opting_in(fault, cure):
 
 
 def test_an_upgrade_writes_out_the_defaults_that_changed():
-    old = changed(BASE, "Z.cpu_offload=true bf16.enabled=true scheduler={type:WarmupLR,params:{}} amp.enabled=false")
+    old = changed(
+        BASE, "Z.cpu_offload=true bf16.enabled=true scheduler={type:WarmupLR,params:{}} amp.enabled=false"
+    )
     new = tc.fix(old, upgrade_from="0.16.3", deepspeed="0.20.3")
     assert new == changed(
         BASE,
@@ -76,12 +77,11 @@ def test_fixing_settles_and_a_file_ends_as_its_config_does(unsafe, host, tmp_pat
     generator, mended = mutations.Generator(f"fix/{host}", training=False), 0
     options = core.Options(2, host, "0.20.3")
     for index in range(600):
-        config = generator.mutated()
+        file = tc.save(generator.mutated(), tmp_path / str(index), format="yaml")
+        config = tc.load(file)
         once = tc.fix(config, unsafe=unsafe, world_size=2, host=host)
         assert tc.fix(once, unsafe=unsafe, world_size=2, host=host) == once, config
         mended += once != config
-        file = tmp_path / f"{index}.yaml"
-        file.write_text(yaml.safe_dump(config, sort_keys=False))
         core.fix_file(file, options, unsafe, True)
         assert tc.load(file) == once, config
         assert core.fix_file(file, options, unsafe, True)[2] == [], config
@@ -103,7 +103,11 @@ def test_a_file_keeps_its_comments_order_and_layout(tmp_path):
 }
 """
     )
-    expected = file.read_text().replace("overlap_com", "overlap_comm").replace('    "amp": {"enabled": false},\n', "")
+    expected = (
+        file.read_text()
+        .replace("overlap_com", "overlap_comm")
+        .replace('    "amp": {"enabled": false},\n', "")
+    )
     before = file.read_text()
     shown = trainconf("check", file, "--diff")
     assert shown.returncode == 1 and file.read_text() == before
@@ -147,9 +151,13 @@ def compat_outputs():
                     ds=space(zero_stage=stage),
                 )
             )
-    yield beam.deepspeed_config_generator(beam.DeepspeedConfig(batch_size=2, stage3_gather_16bit_weights_on_model_save=True))
+    yield beam.deepspeed_config_generator(
+        beam.DeepspeedConfig(batch_size=2, stage3_gather_16bit_weights_on_model_save=True)
+    )
     for uses_deepspeed in (True, False):
-        yield disco.get_deepspeed_config(space(deepspeed=uses_deepspeed, do_train=True, local_train_batch_size=4, log_dir="logs"))
+        yield disco.get_deepspeed_config(
+            space(deepspeed=uses_deepspeed, do_train=True, local_train_batch_size=4, log_dir="logs")
+        )
 
 
 @pytest.mark.filterwarnings("ignore::trainconf.ConfigWarning")

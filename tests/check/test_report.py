@@ -9,7 +9,9 @@ import trainconf as tc
 from support import ROOT
 from trainconf._core.check import rule_summaries, rules_page
 
-BASE = tc.Config({"train_micro_batch_size_per_gpu": 2, "optimizer": {"type": "AdamW", "params": {"lr": 1e-4}}})
+BASE = tc.Config(
+    {"train_micro_batch_size_per_gpu": 2, "optimizer": {"type": "AdamW", "params": {"lr": 1e-4}}}
+)
 AUTO = tc.Config({"train_micro_batch_size_per_gpu": "auto", "zero_optimization": {"stage": 2}})
 
 
@@ -29,7 +31,9 @@ def test_a_finding_has_its_line_and_column(tmp_path):
         ("invalid-choice", "zero_optimization.stage", 3, 42, str(file)),
     ]
     assert pickle.loads(pickle.dumps(report.findings)) == report.findings
-    with pytest.raises(tc.ConfigError, match=r"(?s)ds.json:3:25: zero_optimization.é.*ds.json:3:42") as raised:
+    with pytest.raises(
+        tc.ConfigError, match=r"(?s)ds.json:3:25: zero_optimization.é.*ds.json:3:42"
+    ) as raised:
         report.raise_for_errors()
     assert (raised.value.key, raised.value.line) == ("zero_optimization.é", 3)
 
@@ -120,7 +124,9 @@ def test_only_sequence_parallelism_divides_the_world_size():
 
 def test_a_whole_float_is_an_integer_in_a_file_but_not_in_a_dict(tmp_path):
     file = tmp_path / "ds.json"
-    file.write_text('{"train_batch_size": 1, "scheduler": {"type": "WarmupLR", "params": {"warmup_num_steps": 4.0}}}')
+    file.write_text(
+        '{"train_batch_size": 1, "scheduler": {"type": "WarmupLR", "params": {"warmup_num_steps": 4.0}}}'
+    )
     assert tc.check(file).ok and not tc.check(tc.load(file)).ok
 
 

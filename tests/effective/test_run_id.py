@@ -23,8 +23,14 @@ SAME = [
     ("gradient_accumulation_steps=2", "train_batch_size=8"),
     ("", "gradient_clipping=1 _note=hello optimizer.type=adamw Z.stage='2'"),
     ("", "optimizer.params={betas:[0.9,0.999],eps:1e-8,weight_decay:0}"),
-    ("", "Z.stage3_prefetch_bucket_size=7 Z.sub_group_size=9 Z.offload_param.device=cpu Z.zero_hpz_partition_size=2"),
-    ("", "Z.offload_optimizer={device:none,pin_memory:false} Z.allgather_partitions=false Z.overlap_comm=false"),
+    (
+        "",
+        "Z.stage3_prefetch_bucket_size=7 Z.sub_group_size=9 Z.offload_param.device=cpu Z.zero_hpz_partition_size=2",
+    ),
+    (
+        "",
+        "Z.offload_optimizer={device:none,pin_memory:false} Z.allgather_partitions=false Z.overlap_comm=false",
+    ),
     ("", "fp16={enabled:false,loss_scale:8,hysteresis:5} bf16.enabled=auto csv_monitor.job_name=x"),
     ("bf16.enabled=true", "bfloat16.enabled='true' fp16={loss_scale:8,initial_scale_power:3}"),
     ("Z.stage=0", "Z={stage:0,reduce_bucket_size:8,reduce_scatter:false,overlap_comm:true}"),
@@ -52,7 +58,9 @@ DIFFERENT = [
 
 
 def changed(overrides):
-    return BASE.override(*overrides.replace("Z.", "zero_optimization.").replace("Z=", "zero_optimization=").split())
+    return BASE.override(
+        *overrides.replace("Z.", "zero_optimization.").replace("Z=", "zero_optimization=").split()
+    )
 
 
 @pytest.mark.parametrize(("a", "b"), SAME)
@@ -78,7 +86,11 @@ def test_equal_ids_give_equal_losses_under_real_deepspeed():
         if is_news and works and tc.run_id(plain, **TARGET) == tc.run_id(varied, **TARGET):
             pairs.append((plain, varied))
     control = (BASE, changed("gradient_clipping=1e-9"))
-    cases = [{"config": tc.merge(config), "world_size": 2, "train": True} for pair in [control, *pairs] for config in pair]
+    cases = [
+        {"config": tc.merge(config), "world_size": 2, "train": True}
+        for pair in [control, *pairs]
+        for config in pair
+    ]
     losses = [verdict.get("losses") or pytest.fail(f"{verdict}") for verdict in oracle.ask("0.20.3", cases)]
     assert losses[0] != losses[1]
     for pair, first, second in zip(pairs, losses[2::2], losses[3::2], strict=True):
@@ -97,19 +109,33 @@ def test_diff_is_empty_exactly_when_the_ids_are_equal():
 
 
 def test_the_target_and_the_params_count():
-    variants = [{}, {"world_size": 4}, {"deepspeed": "0.20.2"}, {"host": "accelerate"}, {"params": {"seed": 1}}]
+    variants = [
+        {},
+        {"world_size": 4},
+        {"deepspeed": "0.20.2"},
+        {"host": "accelerate"},
+        {"params": {"seed": 1}},
+    ]
     assert len({tc.run_id(BASE, **{**TARGET, **variant}) for variant in variants}) == len(variants)
     assert tc.run_id(BASE, params={}, **TARGET) == tc.run_id(BASE, world_size=2, deepspeed="installed")
 
 
 def test_under_a_host_auto_and_absent_keys_count_as_written():
-    overrides = ["", "gradient_clipping=auto", "gradient_clipping=1", "bf16.enabled=auto", "bf16.enabled=false"]
+    overrides = [
+        "",
+        "gradient_clipping=auto",
+        "gradient_clipping=1",
+        "bf16.enabled=auto",
+        "bf16.enabled=false",
+    ]
     ids = {tc.run_id(changed(text), host="transformers", **TARGET) for text in overrides}
     assert len(ids) == len(overrides)
     assert tc.run_id(changed("steps_per_print=5"), host="transformers", **TARGET) in ids
 
 
-@pytest.mark.parametrize("keywords", [{"deepspeed": "0.99.0"}, {"deepspeed": None}, {"world_size": None}, {"scheme": 2}])
+@pytest.mark.parametrize(
+    "keywords", [{"deepspeed": "0.99.0"}, {"deepspeed": None}, {"world_size": None}, {"scheme": 2}]
+)
 def test_an_id_never_guesses(keywords):
     with pytest.raises((tc.ConfigError, TypeError), match=next(iter(keywords))):
         tc.run_id(BASE, **{**TARGET, **keywords})
@@ -134,7 +160,10 @@ def test_the_documented_scheme():
     ]
     params = bytes.fromhex(tc.fingerprint({"seed": 1}))
     expected = digest(b"".join(map(digest, parts)) + params + b"".join(map(integer, (2, 4, 2, 1))))
-    assert tc.run_id(changed("mine=7 gradient_clipping=0"), params={"seed": 1}, **TARGET) == "1-" + expected.hex()
+    assert (
+        tc.run_id(changed("mine=7 gradient_clipping=0"), params={"seed": 1}, **TARGET)
+        == "1-" + expected.hex()
+    )
 
 
 def test_diff_names_each_setting_with_both_values():
@@ -148,7 +177,9 @@ def test_diff_names_each_setting_with_both_values():
 
 def test_diff_needs_no_world_size():
     assert tc.diff(BASE, changed("gradient_accumulation_steps=1")) == []
-    assert tc.diff(BASE, changed("gradient_accumulation_steps=2")) == [tc.Difference("gradient_accumulation_steps", 1, 2)]
+    assert tc.diff(BASE, changed("gradient_accumulation_steps=2")) == [
+        tc.Difference("gradient_accumulation_steps", 1, 2)
+    ]
 
 
 def test_diff_across_releases():

@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Any, final
 
 from trainconf._core import Config
+from trainconf._core.memory import Budget
 from trainconf._types import ConfigLike, PathLike
 
 __all__ = [
@@ -35,6 +36,7 @@ class Options:
         model_kind: str | None = None,
         upgrade_from: str | None = None,
         ignore: Iterable[str] | None = None,
+        budget: Budget | None = None,
     ) -> Options: ...
 
 @final

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from trainconf import ConfigError, _release
+from trainconf import Budget, ConfigError, _release
 from trainconf._core import check as core
 from trainconf._core import printable
 from trainconf.cli._shared import COULD_NOT_RUN, FOUND_FAULTS, Commands, add_command, complain, wants_colour
@@ -45,6 +45,13 @@ def register(commands: Commands) -> None:
     script.add_argument(
         "--model-kind", choices=["pipeline", "moe"], help="a PipelineModule, or DeepSpeed's MoE"
     )
+    memory = parser.add_argument_group("whether it fits (give the first three together)")
+    memory.add_argument(
+        "--model", metavar="MODEL", help="a Hugging Face config.json, its folder, or a hub id"
+    )
+    memory.add_argument("--gpu-memory", metavar="SIZE", help="such as 40GiB, or a GPU's name")
+    memory.add_argument("--seq-len", type=int, metavar="N", help="tokens in one sample")
+    memory.add_argument("--checkpointing", action="store_true", help="the script checkpoints activations")
     fixing = parser.add_argument_group("fixing")
     fixing.add_argument("--fix", action="store_true", help="apply the safe fixes in place")
     fixing.add_argument(
@@ -81,7 +88,21 @@ def _files(options: argparse.Namespace) -> Iterator[Path]:
             yield path
 
 
-def _options_for(folder: Path, options: argparse.Namespace) -> core.Options:
+def _budget(options: argparse.Namespace) -> Budget | None:
+    needed = (options.model, options.gpu_memory, options.seq_len)
+    if needed == (None, None, None) and not options.checkpointing:
+        return None
+    if None in needed:
+        raise ConfigError("a memory check needs --model, --gpu-memory and --seq-len")
+    return Budget(
+        options.model,
+        gpu_memory=options.gpu_memory,
+        seq_len=options.seq_len,
+        checkpointing=options.checkpointing,
+    )
+
+
+def _options_for(folder: Path, options: argparse.Namespace, budget: Budget | None) -> core.Options:
     silenced, project_release = core.project_settings(folder)
     return core.Options(
         options.world_size,
@@ -92,6 +113,7 @@ def _options_for(folder: Path, options: argparse.Namespace) -> core.Options:
         options.model_kind,
         options.upgrade_from,
         silenced + [name.strip() for names in options.ignore for name in names.split(",")],
+        budget,
     )
 
 
@@ -124,7 +146,8 @@ def _run(options: argparse.Namespace) -> int:
     if options.diff and options.format != "text":
         raise ConfigError(f"--diff prints a diff, so it does not go with --format {options.format}")
     files = list(dict.fromkeys(_files(options)))
-    targets = {folder: _options_for(folder, options) for folder in {file.parent for file in files}}
+    budget = _budget(options)
+    targets = {folder: _options_for(folder, options, budget) for folder in {file.parent for file in files}}
     status, reports = 0, []
     for file in files:
         try:

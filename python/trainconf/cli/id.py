@@ -3,6 +3,7 @@
 import argparse
 
 import trainconf
+from trainconf._types import Host
 from trainconf.cli._shared import Commands, add_command
 from trainconf.cli._target import add_pairs_flag, add_target_flags, pairs
 
@@ -28,7 +29,7 @@ def _run(options: argparse.Namespace) -> int:
         raise trainconf.ConfigError("a run id needs both --world-size and --deepspeed")
     for file in options.files:
         if wants_run_id:
-            host = options.host or "deepspeed"
+            host: Host = options.host or "deepspeed"
             print(
                 trainconf.run_id(
                     file, world_size=target[0], deepspeed=target[1], host=host, params=pairs(options.param)

@@ -10,6 +10,7 @@ use trainconf::{Error, Map, Value, batch};
 
 use crate::errors::OrRaise;
 use crate::from_python;
+use crate::memory::Budget;
 
 /// The run to check against. `trainconf._options` builds it from the public keywords.
 #[pyclass(frozen, module = "trainconf._core.check")]
@@ -20,7 +21,7 @@ impl Options {
     #[new]
     #[pyo3(signature = (
         world_size = None, host = None, release = None, installed = false, training_arguments = None,
-        client_optimizer = None, model_kind = None, upgrade_from = None, ignore = None,
+        client_optimizer = None, model_kind = None, upgrade_from = None, ignore = None, budget = None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "one for each keyword of check")]
     fn new(
@@ -33,6 +34,7 @@ impl Options {
         model_kind: Option<&str>,
         upgrade_from: Option<&str>,
         ignore: Option<&Bound<'_, PyAny>>,
+        budget: Option<&Bound<'_, Budget>>,
     ) -> PyResult<Self> {
         let world_size = from_python::optional_integer(world_size, "world_size")?;
         let host = host.map(Host::named).transpose().or_raise()?;
@@ -51,6 +53,7 @@ impl Options {
                 client_optimizer,
                 model_kind: model_kind.map(ModelKind::named).transpose().or_raise()?,
             },
+            budget: budget.map(|budget| budget.get().0.clone()),
             ignore: ignore.map(rules_named).transpose()?.unwrap_or_default(),
         }))
     }

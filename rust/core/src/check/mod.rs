@@ -25,6 +25,7 @@ pub use rule::{Rule, Scope};
 
 use crate::error::{Error, Result};
 use crate::kind::Kind;
+use crate::memory::Budget;
 use crate::resolve::{Host, Script, Settings, Target};
 use crate::schema::Release;
 use crate::syntax::Source;
@@ -45,6 +46,8 @@ pub struct Options {
     pub upgrade_from: Option<Release>,
     /// What is known about the script.
     pub script: Script,
+    /// The model and the GPU that the run must fit.
+    pub budget: Option<Budget>,
     /// Rules to silence.
     pub ignore: Vec<&'static Rule>,
 }
@@ -133,6 +136,9 @@ fn run_rules(config: &Map, file: Option<&Readings>, options: &Options, out: &mut
         let by_path = host == Host::DeepSpeed && file.is_some_and(Readings::is_json);
         let settings = Settings::new(config, Target { by_path, ..options.target(host) });
         check_settings(&settings, out);
+        if let Some(budget) = &options.budget {
+            rules::will_not_fit::check(&settings, budget, out.under(&rules::will_not_fit::RULE));
+        }
         if let Some(older) = options.upgrade_from {
             let before = Settings::new(config, Target { release: older, ..settings.target().clone() });
             rules::changed_default::check(&before, &settings, out.under(&rules::changed_default::RULE));

@@ -283,7 +283,7 @@ impl Settings {
             Refused::Always => !(key.overwritten_by_hosts && self.host() != Host::DeepSpeed),
             Refused::With(keys::OPTIMIZER_TYPE) if self.target.script.client_optimizer == Some(true) => false,
             Refused::With(other) if other == key.id => self.written(other).is_some_and(Value::is_truthy),
-Refused::With(other) => self.is_on(other),
+            Refused::With(other) => self.is_on(other),
             Refused::Perhaps => false,
         }
     }

@@ -99,8 +99,8 @@ impl Facts {
 #[derive(Clone, Default)]
 struct Inherited {
     style: Style,
- drops_auto: bool,
- needs: Vec<KeyId>,
+    drops_auto: bool,
+    needs: Vec<KeyId>,
 }
 
 impl Catalog {
@@ -241,8 +241,13 @@ impl Catalog {
             upper: facts.bound("le", "lt"),
             nonzero: facts.flag("nonzero"),
             finite: facts.flag("finite"),
-            exact: facts.flag("exact"), converted: facts.flag("converted"), drops_auto: inherited.drops_auto, required: facts.text("required"),
-            takes_bool: facts.flag("bool_too") || facts.flag("converted") || !facts.flag("no_bool") && !(by_hand && kind == Kind::Int),
+            exact: facts.flag("exact"),
+            converted: facts.flag("converted"),
+            drops_auto: inherited.drops_auto,
+            required: facts.text("required"),
+            takes_bool: facts.flag("bool_too")
+                || facts.flag("converted")
+                || !facts.flag("no_bool") && !(by_hand && kind == Kind::Int),
             refused: match facts.get("refused") {
                 Some(Value::Text(other)) => Refused::With(self.id(other)),
                 Some(_) => Refused::Always,
@@ -277,7 +282,7 @@ impl Catalog {
             None => Style::ByHand,
         };
         let drops_auto = style != Style::ByHand && !facts.flag("keeps_auto");
-(key, Inherited { style, drops_auto, needs: switches.unwrap_or(needs) })
+        (key, Inherited { style, drops_auto, needs: switches.unwrap_or(needs) })
     }
 }
 

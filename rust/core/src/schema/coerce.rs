@@ -43,7 +43,6 @@ impl Key {
         let in_range = value.as_number().is_none_or(|number| {
             self.lower.is_none_or(|end| number > end.limit || end.inclusive && number == end.limit)
                 && self.upper.is_none_or(|end| number < end.limit || end.inclusive && number == end.limit)
-                
                 && (!self.finite || number.is_finite())
         });
         if in_range && (!self.nonzero || value.is_truthy()) { Ok(value) } else { Err(Problem::Range) }
@@ -69,7 +68,9 @@ impl Key {
             }
             _ if self.exact => None,
             (Kind::Bool, _) => self.flag(written).map(Value::Bool),
-            (Kind::Int, Value::Float(number)) if lenient && number.is_finite() && self.choices.is_empty() => integer(number.trunc()),
+            (Kind::Int, Value::Float(number)) if lenient && number.is_finite() && self.choices.is_empty() => {
+                integer(number.trunc())
+            }
             (Kind::Int | Kind::IntOrText, Value::Float(number)) => whole(*number).map(Value::Int),
             (Kind::Int, Value::Text(text)) if self.read_by != Style::ByHand || self.converted => {
                 let text = text.trim();
@@ -143,7 +144,7 @@ impl Key {
             Kind::Object => "a Python object that the script sets".to_owned(),
             Kind::Text | Kind::Choice => "text".to_owned(),
             Kind::Any if self.nonzero => "a value that is not empty".to_owned(),
-Kind::Any => "a value".to_owned(),
+            Kind::Any => "a value".to_owned(),
         };
         if self.list { format!("a list whose items are each {one}") } else { one }
     }

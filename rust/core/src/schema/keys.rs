@@ -126,6 +126,8 @@ keys! {
     COMPILE_PASSES = "compile.passes",
     AUTOTP_SIZE = "tensor_parallel.autotp_size",
     TP_SIZE = "tensor_parallel.tp.tp_size",
+    HYBRID_ENGINE = "hybrid_engine.enabled",
+    INFERENCE_TP_SIZE = "hybrid_engine.inference_tp_size",
     EXPERTS_ENABLED = "expert_parallel.enabled",
     EXPERT_SIZE = "expert_parallel.autoep_size",
     EXPERT_BACKEND = "expert_parallel.comm_backend",

@@ -132,7 +132,9 @@ fn listed(field: &Field) -> Result<Vec<Value>> {
             quantum(field).and_then(|_| steps(field, field.get("q").map_or(1.into(), |q| q.value)))?
         }
         other => {
-            return Err(field.error(format!("a grid cannot list the distribution {other}; use method random")));
+            return Err(
+                field.error(format!("a grid cannot list the distribution {other}; use method random"))
+            );
         }
     };
     field.place(steps.list(field.path.name(), true))

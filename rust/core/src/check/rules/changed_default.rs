@@ -22,7 +22,14 @@ pub(in crate::check) fn check(before: &Settings, s: &Settings, out: &mut Finding
         if old_key.exists && old != new && idle(s, key).is_none() && key.read(&old).is_ok() {
             out.warning(|| {
                 let (from, to) = (before.schema.version, s.schema.version);
-                s.about(key.id, format!("its default is {old} in {from} but {new} in {to}")).respell(old)
+                let finding = s.about(key.id, format!("its default is {old} in {from} but {new} in {to}"));
+                // A section that a deprecated key stands for must be written out first, by that key's own fix.
+                let switch = s.schema.key(key.parent).switch.and_then(|id| s.given(id));
+                if switch.is_some_and(|given| given.implied_by.is_some()) {
+                    finding
+                } else {
+                    finding.respell(old)
+                }
             });
         }
     }

@@ -5,6 +5,7 @@ mod prelude;
 pub mod accumulation_dtype;
 pub mod activation_checkpointing;
 pub mod auto_cast_without_fp16;
+pub mod autocast_clipping;
 pub mod batch_mismatch;
 pub mod batch_missing;
 pub mod changed_default;
@@ -48,6 +49,7 @@ pub mod unfilled_auto;
 pub mod unknown_key;
 pub mod untested_optimizer;
 pub mod warmup_shape;
+pub mod will_not_fit;
 pub mod world_size;
 pub mod wrong_type;
 pub mod zenflow;
@@ -82,6 +84,7 @@ pub static DEEPSPEED: &[&Rule] = &[
     &precision_conflict::RULE,
     &accumulation_dtype::RULE,
     &auto_cast_without_fp16::RULE,
+    &autocast_clipping::RULE,
     &loss_scale::RULE,
     &master_weights::RULE,
     &optimizer_missing::RULE,
@@ -109,6 +112,7 @@ pub static DEEPSPEED: &[&Rule] = &[
     &host_reading::RULE,
     &trainer_mismatch::RULE,
     &trainer_argument_ignored::RULE,
+    &will_not_fit::RULE,
 ];
 
 /// Every rule, those for launcher configs included.

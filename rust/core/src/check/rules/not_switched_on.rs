@@ -12,8 +12,16 @@ rule! {
 }
 
 fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
-    if let Some(name) = given.key.required.filter(|_| !given.key.removed) && s.open(given).0.as_map()?.get(name).is_none() {
-        out.error(|| Finding::new(s.path(given.key.id).child(name), "it is missing, and DeepSpeed needs it in this section").choose(false));
+    if let Some(name) = given.key.required.filter(|_| !given.key.removed)
+        && s.open(given).0.as_map()?.get(name).is_none()
+    {
+        out.error(|| {
+            Finding::new(
+                s.path(given.key.id).child(name),
+                "it is missing, and DeepSpeed needs it in this section",
+            )
+            .choose(false)
+        });
     }
     let switch = match given.key.id {
         keys::ZERO => keys::STAGE,

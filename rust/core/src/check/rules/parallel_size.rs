@@ -43,6 +43,20 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             });
         }
     }
+    if s.is_on(keys::HYBRID_ENGINE)
+        && let Some(size) = s.int(keys::INFERENCE_TP_SIZE).filter(|size| *size > 1)
+    {
+        // Only a model that the hybrid engine has kernels for is split.
+        let world = s.world_size()?;
+        if world % size != 0 {
+            out.warning(|| {
+                s.about(
+                    keys::INFERENCE_TP_SIZE,
+                    format!("groups of {size} do not divide a world size of {world}"),
+                )
+            });
+        }
+    }
     if !s.reads_parallel_sizes() {
         return None;
     }
