@@ -35,21 +35,24 @@ def _is_beyond_a_cpu_run(finding: trainconf.Finding) -> bool:
     return on_gpu or in_loader
 
 
-def _needs_more_than_a_cpu(error: str) -> bool:
-    return any(
-        sign in error for sign in ("GDS currently", "async_io", "AsyncIO", "Cannot re-initialize CUDA")
-    )
+def _is_beyond_the_config(error: str) -> bool:
+    """Failures that come from this machine or from the model."""
+    return any(sign in error for sign in ("GDS currently", "async_io", "AsyncIO", "only supports 2D"))
 
 
 def disagreements(release: str, drawn: list[oracle.Case], *, timeout: float = 550) -> Iterator[str]:
     """What DeepSpeed refuses must be an error, and what trains must not be."""
     for case, verdict in zip(drawn, oracle.ask(release, drawn, timeout=timeout), strict=True):
         report = trainconf.check(
-            case["config"], world_size=case["world_size"], host="deepspeed", deepspeed=release
+            case["config"],
+            world_size=case["world_size"],
+            host="deepspeed",
+            deepspeed=release,
+            client_optimizer="optimizer" not in case["config"],
         )
         errors = [finding for finding in report.findings if finding.severity == "error"]
         shown = f"{release}, world size {case['world_size']}: {json.dumps(case['config'])}"
-        if verdict["error"] and not errors and not _needs_more_than_a_cpu(verdict["error"]):
+        if verdict["error"] and not errors and not _is_beyond_the_config(verdict["error"]):
             yield f"missed {verdict['error']}\n    {shown}"
         elif case.get("train") and not verdict["error"]:
             for finding in errors:

@@ -44,7 +44,7 @@ def expand(stored: dict[str, Any]) -> dict[str, Tables]:
 
 
 def _spans(history: list[tuple[str, schema_probe.Facts | None]]) -> list[schema_probe.Facts]:
-    """Runs of releases with equal facts. An open end stays open when a release is added, so diffs are small."""
+    """Runs of releases with equal facts. An open end stays open, so a new release is a small diff."""
     texts = [json.dumps(facts, sort_keys=True) for _, facts in history]
     starts = [at for at in range(len(history)) if at == 0 or texts[at] != texts[at - 1]]
     spans = []

@@ -104,11 +104,13 @@ def _builder_of(kernel: Any) -> Any:
 
 
 def _prepare_training(deepspeed: Any) -> None:
-    sys.modules["torch"].compile(lambda: None)  # loads what each rank would otherwise spend seconds importing
+    # This loads what each rank would otherwise spend seconds importing.
+    sys.modules["torch"].compile(lambda: None)
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
     accelerator = deepspeed.get_accelerator()
     accelerator.is_fp16_supported = lambda: True
     accelerator.device_count = lambda: 1
+    accelerator.communication_backend_name = lambda: "gloo"
     cpu = importlib.import_module("cpuinfo")
     facts = cpu.get_cpu_info()
     for module, builder, kernel in [

@@ -1,4 +1,4 @@
-"""Small model-written files, each with one fault or a clean look-alike, and public files if they are at hand."""
+"""Small model-written files with one fault each or none, and public files if they are at hand."""
 
 import json
 from pathlib import Path

@@ -144,3 +144,35 @@ def test_rule_names_are_kebab_case_and_their_page_is_current():
     assert len(set(names)) == len(names)
     assert all(re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) for name in names)
     assert (ROOT / "docs/rules.md").read_text() == rules_page()
+
+
+def test_a_budget_warns_of_a_run_that_will_not_fit():
+    budget = tc.Budget(
+        ROOT / "examples/models/llama-2-7b", gpu_memory="40GiB", seq_len=2048, checkpointing=True
+    )
+    config = BASE.override("bf16.enabled=true")
+    finding = only(config.override("zero_optimization.stage=1"), world_size=2, budget=budget)
+    assert (finding.rule, finding.severity, finding.path) == (
+        "will-not-fit",
+        "warning",
+        "zero_optimization.stage",
+    )
+    assert tc.check(config.override("zero_optimization.stage=3"), world_size=16, budget=budget).findings == []
+
+
+@pytest.mark.parametrize(
+    ("overrides", "rule"),
+    [
+        ("zero_optimization.stage=2 torch_autocast={enabled:true,dtype:fp16}", "autocast-clipping"),
+        ("fp16={enabled:false,auto_cast:true}", "auto-cast-without-fp16"),
+        ("activation_checkpointing.contiguous_memory_optimization=true", "activation-checkpointing"),
+        ("scheduler={type:WarmupDecayLR,params:{total_num_steps:5000}}", "learning-rate-override"),
+        ("scheduler={type:WarmupLR,params:{warmup_min_lr:1,warmup_max_lr:1e-4}}", "warmup-shape"),
+        ("zero_optimization.overlap_comm=true", "not-switched-on"),
+        ("hybrid_engine={enabled:true,inference_tp_size:2}", "parallel-size"),
+        ("dump_state=no", "text-as-flag"),
+    ],
+)
+def test_a_run_that_starts_but_not_as_meant_is_a_warning(overrides, rule):
+    finding = only(BASE.override(*overrides.split()))
+    assert (finding.rule, finding.severity) == (rule, "warning")

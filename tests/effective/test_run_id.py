@@ -23,13 +23,15 @@ SAME = [
     ("gradient_accumulation_steps=2", "train_batch_size=8"),
     ("", "gradient_clipping=1 _note=hello optimizer.type=adamw Z.stage='2'"),
     ("", "optimizer.params={betas:[0.9,0.999],eps:1e-8,weight_decay:0}"),
+    ("", "Z.stage3_prefetch_bucket_size=7 Z.sub_group_size=9"),
     (
         "",
-        "Z.stage3_prefetch_bucket_size=7 Z.sub_group_size=9 Z.offload_param.device=cpu Z.zero_hpz_partition_size=2",
+        "Z.offload_param.device=cpu Z.zero_hpz_partition_size=2",
     ),
+    ("", "Z.offload_optimizer={device:none,pin_memory:false}"),
     (
         "",
-        "Z.offload_optimizer={device:none,pin_memory:false} Z.allgather_partitions=false Z.overlap_comm=false",
+        "Z.allgather_partitions=false Z.overlap_comm=false",
     ),
     ("", "fp16={enabled:false,loss_scale:8,hysteresis:5} bf16.enabled=auto csv_monitor.job_name=x"),
     ("bf16.enabled=true", "bfloat16.enabled='true' fp16={loss_scale:8,initial_scale_power:3}"),

@@ -25,6 +25,14 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 )
             });
         }
+        Some(optimizer) if optimizer.is("Muon") => {
+            out.warning(|| {
+                s.about(
+                    keys::OPTIMIZER_TYPE,
+                    "before 0.17.6 this is torch's Muon, which refuses any parameter that is not a matrix",
+                )
+            });
+        }
         Some(optimizer) if ONE_BIT.contains(&optimizer.builtin?) && s.stage()? > 0 => {
             out.error(|| s.about(keys::OPTIMIZER_TYPE, "the 1-bit optimizers do not work with ZeRO"));
         }

@@ -1,7 +1,7 @@
 //! Configs that need more memory than the GPU has.
 
 use super::prelude::*;
-use crate::memory::{Budget, format_size};
+use crate::memory::Budget;
 
 rule! {
     /// By the memory estimate, the run does not fit the GPU.
@@ -13,17 +13,6 @@ rule! {
 
 pub(in crate::check) fn check(s: &Settings, budget: &Budget, out: &mut Findings) {
     let Some(overflow) = budget.overflow(s) else { return };
-    let (id, cure) = if overflow.activations > overflow.excess() {
-        (keys::MICRO_BATCH, "a smaller micro batch or checkpointing")
-    } else {
-        (keys::STAGE, "a higher ZeRO stage, offload or more GPUs")
-    };
-    out.warning(|| {
-        let [needed, available, states, activations] =
-            [overflow.needed, overflow.available, overflow.model_states, overflow.activations]
-                .map(format_size);
-        let about = if overflow.is_lower_bound { "at least" } else { "about" };
-        let parts = format!("{states} of model states, {activations} of activations");
-        s.about(id, format!("each GPU needs {about} {needed} ({parts}) and has {available}; try {cure}"))
-    });
+    let id = if overflow.activations > overflow.excess() { keys::MICRO_BATCH } else { keys::STAGE };
+    out.warning(|| s.about(id, overflow.to_string()));
 }
