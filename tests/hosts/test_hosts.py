@@ -24,7 +24,8 @@ ARGUMENTS = {
     A: {"batch_size": 2, "lr": 0.01, "total_num_steps": 8, "mixed_precision": "no"},
 }
 ADAM = "optimizer={type: AdamW, params: {torch_adam: true, lr: auto}}"
-DECAY = "scheduler={type: WarmupDecayLR, params: {warmup_max_lr: auto, warmup_num_steps: auto, total_num_steps: auto}}"
+STEPS = "warmup_num_steps: auto, total_num_steps: auto"
+DECAY = "scheduler={type: WarmupDecayLR, params: {warmup_max_lr: auto, " + STEPS + "}}"
 
 
 def text(*overrides):

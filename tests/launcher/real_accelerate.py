@@ -1,7 +1,7 @@
 """Puts launcher files through the real Accelerate, all in this process, and writes what became of each.
 
-The command's own code runs up to the point where it would start processes. The script's side then runs in the
-environment that it prepared: DeepSpeed trains on one rank, and the other launches get a stand-in for their GPUs.
+The command's own code runs up to the point where it would start processes. The script's side runs in
+the environment that it prepared: DeepSpeed trains on one rank, and other launches get a stand-in for GPUs.
 """
 
 import json
@@ -38,7 +38,7 @@ class Head(torch.nn.Linear):
 
 
 def port_is_free(port):
-    """The real probe raises on anything but a port number before it connects. A valid port is never probed."""
+    """The real probe raises on a bad port before it connects. A valid port is never probed."""
     return False if isinstance(port, int) and 0 <= port <= 65535 else is_port_in_use(port)
 
 

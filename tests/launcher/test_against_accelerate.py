@@ -1,4 +1,4 @@
-"""Each launcher error fails in the real Accelerate, its twin works, and each warning describes what really runs."""
+"""Each launcher error fails in the real Accelerate, its twin works, and each warning is true."""
 
 import json
 import sys
@@ -107,6 +107,8 @@ ERRORS = {
         (ds("deepspeed_config_file: {train_batch_size: 2}"), ds(FILE)),
         (ds("deepspeed_moe_layer_cls_names: [Block]"), FIXED),
         (hostfile("torchrun"), hostfile("standard")),
+        (fsdp("fsdp_version: 3"), fsdp(V2)),
+        (plain("dynamo_mode: null"), FIXED),
         (fsdp("fsdp_version: v2"), fsdp("fsdp_version: '2'")),
         (fsdp("fsdp_sharding_strategy: FULL"), FIXED),
         (fsdp("fsdp_sharding_strategy: 6"), fsdp("fsdp_sharding_strategy: 2")),

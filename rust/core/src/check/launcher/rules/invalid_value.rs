@@ -23,7 +23,18 @@ pub fn check(launch: &Launch, out: &mut Findings) -> Option<()> {
     let version =
         launch.given("fsdp_version").filter(|entry| entry.read.is_some() && launch.reads(When::Fsdp));
     if let Some(entry) = version.filter(|_| !launch.reads(When::Fsdp1) && !launch.reads(When::Fsdp2)) {
-        out.warning(|| entry.about("it must be 1 or 2; any other version skips the set-up of both"));
+        // Any other version reads this key as FSDP 1's strategy, which its default is not.
+        let strategy = launch.entry("fsdp_reshard_after_forward");
+        let passes =
+            strategy.is_some_and(|entry| Form::Numbered(keys::STRATEGIES, 5).read(entry.written).is_some());
+        out.add(Severity::error_if(!passes), || {
+            entry.about(format!("it must be 1 or 2, not {}", entry.written))
+        });
+    }
+    // Only a launch without torchrun puts this one into the environment unconverted.
+    let mode = launch.entry("dynamo_mode").filter(|entry| entry.written.as_text().is_none());
+    if let Some(entry) = mode.filter(|_| launch.reads(When::Simple) && !launch.reads(When::Inductor)) {
+        out.error(|| describe(launch, entry));
     }
     let kind = launch.entry("distributed_type")?;
     if launch.mode == Mode::SageMaker && kind.written.as_text() == Some("NO") {
