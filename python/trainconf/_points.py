@@ -71,8 +71,8 @@ class Run(Point):
 class Outcome(_Versioned):
     """What became of a point.
 
-    `reason` is None for a run. Otherwise it is the name of a rule, "constraint", "will-not-fit", "duplicate" or
-    "skipped". `run` is the run that a valid point is, or repeats.
+    `reason` is None for a run. Otherwise it is the name of a rule, "constraint", "will-not-fit",
+    "duplicate" or "skipped". `run` is the run that a valid point is, or repeats.
     """
 
     __module__ = "trainconf"

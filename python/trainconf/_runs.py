@@ -164,7 +164,7 @@ class Runs:
 
 
 def words(command: str | Sequence[object]) -> list[str]:
-    """A command as a list of words. Text is split as a shell would split it, and nothing in it is expanded."""
+    """A command as a list of words. Text is split as a shell would split it, but nothing is expanded."""
     if not isinstance(command, str):
         return [os.fsdecode(word) if isinstance(word, bytes | os.PathLike) else str(word) for word in command]
     import shlex

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, overload
 
 from trainconf import _points, _release, _skip
-from trainconf._core import Config, ConfigError, memory, printable
+from trainconf._core import Config, memory, printable
 from trainconf._core import sweep as _core
 from trainconf._points import Dropped, Outcome, Point, Run
 from trainconf._runs import Progress, Runs, RunStream, warn
@@ -18,15 +18,15 @@ if TYPE_CHECKING:
 
 __all__ = ["Dropped", "Outcome", "Point", "Run", "RunStream", "Runs", "Sweep", "log_uniform", "uniform"]
 
-Axes: TypeAlias = Mapping[Any, Iterable[Any]] | Sequence[str]
+Axes: TypeAlias = Mapping[Any, Iterable[Any]] | Sequence[str | _core.Axis]
 Skip: TypeAlias = Iterable[str | Run | os.PathLike[str]] | PathLike
 
 
 def uniform(low: float, high: float, count: int, *, step: float | None = None, seed: int = 0) -> list[float]:
     """`count` seeded draws from `low` to `high`, for an axis. A larger count adds to the end of the list.
 
-    With `step`, only `low`, `low + step` and so on are drawn, and integers give integers. Equal arguments give
-    equal lists, so two keys with the same bounds need different seeds to be independent.
+    With `step`, only `low`, `low + step` and so on are drawn, and integers give integers. Equal arguments
+    give equal lists, so two keys with the same bounds need different seeds to be independent.
     """
     return _core.draw(False, (low, high, count, step, seed))
 
@@ -94,7 +94,10 @@ class Sweep(Sequence[Point]):
         `base` and the `options`, which are `Sweep`'s keywords, replace what the file says. `count` and `seed`
         draw that many points.
         """
-        config, axes, sample, keywords = read_file(path, base, count, seed, options)
+        from trainconf._sweep_file import completed
+
+        config, axes, sample, keywords = _core.read_file(path, base, count, seed)
+        config, keywords = completed(path, config, keywords, options)
         sweep = cls(config, axes, **keywords)
         return sweep if sample is None else sweep.sample(sample[0], seed=sample[1])
 
@@ -208,34 +211,12 @@ class Sweep(Sequence[Point]):
             self._grid = self._grid.sample(count, seed)
 
 
-def read_file(
-    path: PathLike, base: ConfigLike | None, count: int | None, seed: int | None, options: dict[str, Any]
-) -> tuple[Config, list[Any], tuple[int, int] | None, dict[str, Any]]:
-    """The base, the axes, the sample and the keywords of a sweep file, with the caller's laid over them."""
-    from pathlib import Path
-
-    from trainconf import _sweep_file
-
-    config, axes, sample, keywords = _core.read_file(path, base, count, seed)
-    if "budget" in keywords and "budget" not in options:
-        keywords["budget"] = _sweep_file.budget(keywords["budget"], Path(path))
-    keywords |= options
-    for name, value in (("base", config), ("deepspeed", keywords.get("deepspeed"))):
-        if value is None:
-            cause = f"the file does not name it; pass {name}=, or --{name} on the command line"
-            error = ConfigError(printable(f"{os.fspath(path)}: {name}: {cause}"))
-            error.key = name
-            raise error
-    assert config is not None
-    return config, axes, sample, keywords
-
-
 def _axes(axes: Axes) -> list[_core.Axis]:
     if isinstance(axes, Mapping):
         return [_axis(key, values) for key, values in axes.items()]
     if isinstance(axes, str | bytes) or not isinstance(axes, Sequence):
         raise TypeError(f"axes: must be a mapping of keys to values, or a list of texts, not {axes!r}")
-    return [axis if isinstance(axis, _core.Axis) else _core.Axis.parse(axis) for axis in list[Any](axes)]
+    return [axis if isinstance(axis, _core.Axis) else _core.Axis.parse(axis) for axis in axes]
 
 
 def _axis(key: object, values: Any) -> _core.Axis:

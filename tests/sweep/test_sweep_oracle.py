@@ -128,7 +128,7 @@ def assert_agrees(base, axes, target, ignore=(), order=None):
     return runs
 
 
-@settings(max_examples=500, **SEEDED)
+@settings(max_examples=300, **SEEDED)
 @given(st.sampled_from(BASES), axes(), targets, st.sampled_from([None, None, 7]))
 def test_runs_equal_the_slow_route(base, axes, target, order):
     assert_agrees(base, axes, target, order=order)

@@ -18,6 +18,7 @@ pub struct Axis(pub sweep::Axis);
 
 /// Reads one item past the limit, so that an endless iterator is refused too.
 fn items(iterable: &Bound<'_, PyAny>, name: &str) -> PyResult<Vec<Value>> {
+    sweep::within_limit(name, iterable.len().unwrap_or(0) as u128).or_raise()?;
     let read = |item: PyResult<Bound<'_, PyAny>>| {
         iterable.py().check_signals()?;
         from_python::value(&item?, name)

@@ -5,6 +5,7 @@ use super::judge::{Judge, key_of};
 use super::{Axis, Run, Sweep};
 use crate::check::rules;
 use crate::error::{Error, Result};
+use crate::path::KeyPath;
 use crate::resolve::effective::{self, Idle};
 use crate::resolve::{Settings, run_id};
 use crate::schema::{Key, Kind, keys};
@@ -25,7 +26,7 @@ impl Sweep {
         }
         let point = self.point(0)?;
         let (settings, findings) = (self.settings(&point), self.findings(&point));
-        let warning = |path: &crate::path::KeyPath| {
+        let warning = |path: &KeyPath| {
             let stranger =
                 settings.strangers().iter().find(|each| path.starts_with(&settings.path_of(each)))?;
             let start = settings.path_of(stranger);
@@ -94,9 +95,8 @@ fn idleness(settings: &Settings, key: &Key) -> Option<String> {
 
 /// A scheduler that sets the rate makes a sweep of the optimizer's rate useless, though the ids differ.
 fn overridden_rate(sweep: &Sweep, firsts: &[Run]) -> Result<Option<String>> {
-    let sets_scheduler =
-        |place: &Place| place.overlaps(&Place::Config("scheduler.params.warmup_max_lr".into()));
-    if sweep.places().any(sets_scheduler) {
+    let deciding = ["scheduler.type", "scheduler.params.warmup_max_lr"].map(|key| Place::Config(key.into()));
+    if sweep.places().any(|place| deciding.iter().any(|key| key.overlaps(place))) {
         return Ok(None);
     }
     for run in [firsts[0], firsts[firsts.len() - 1]] {

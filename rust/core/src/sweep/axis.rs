@@ -143,7 +143,7 @@ impl Axis {
 }
 
 /// Refuses a number of values past [`MOST_VALUES`].
-pub(super) fn within_limit(key: &str, count: u128) -> Result<usize> {
+pub fn within_limit(key: &str, count: u128) -> Result<usize> {
     let cause = || format!("an axis holds at most {MOST_VALUES} values; split it into several axes");
     usize::try_from(count)
         .ok()

@@ -48,6 +48,12 @@ impl Cursor {
         moved
     }
 
+    /// The dial that moves at every step.
+    #[inline]
+    pub fn fastest(&self) -> Dials {
+        (1 << self.sizes.len()) >> 1
+    }
+
     #[inline]
     pub fn at(&self, dial: usize) -> usize {
         self.at[dial % 64] as usize

@@ -25,10 +25,16 @@ impl<T: Copy + Default> Memo<T> {
         Self { value: T::default(), reads: Dials::MAX, slots: Vec::new(), most_slots }
     }
 
+    /// Whether the task may depend on one of these dials.
+    #[inline]
+    pub fn reads_any(&self, dials: Dials) -> bool {
+        self.reads & dials != 0
+    }
+
     /// Brings [`Memo::value`] up to date after these dials have moved, if that needs no new result.
     #[inline]
     pub fn recall(&mut self, moved: Dials, cursor: &Cursor) -> bool {
-        if self.reads & moved == 0 {
+        if !self.reads_any(moved) {
             return true;
         }
         let Some(last) = self.slots.len().checked_sub(1) else { return false };

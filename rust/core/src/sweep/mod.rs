@@ -25,7 +25,7 @@ mod table;
 mod wandb;
 mod watch;
 
-pub use axis::{Axis, MOST_VALUES};
+pub use axis::{Axis, MOST_VALUES, within_limit};
 pub use folder::probe_folder;
 pub use grid::{Options, Point, Sweep};
 pub use outcome::{Dropped, Outcome};

@@ -2,6 +2,7 @@
 
 use super::Refusal;
 use super::live::Live;
+use super::recent::Recent;
 use crate::check::{Findings, Rule, Scope, rules};
 use crate::error::Result;
 use crate::fingerprint::Digest;
@@ -27,6 +28,10 @@ pub(super) struct Binding {
     checks: Vec<(Memo<Refusal>, Check)>,
     /// The verdict of those that read none.
     constant: Refusal,
+    /// So many checks, which stand first, read the fastest dial. At most points no other has moved.
+    fast_checks: usize,
+    /// The verdict of all other checks.
+    slow_verdict: Refusal,
     /// The constraints and the budget, which are asked only about a point without errors.
     constraints: Memo<Refusal>,
     budget: Memo<Refusal>,
@@ -35,6 +40,7 @@ pub(super) struct Binding {
     fixed: Digest,
     parts: [(Memo<Digest>, Vec<usize>); 3],
     moved_since_id: Dials,
+    recent: Recent,
     scratch: Vec<u8>,
 }
 
@@ -44,7 +50,7 @@ impl Binding {
         let rules = rules.take(rules::DEEPSPEED.len()).filter(|(_, rule)| !sweep.ignores(rule.name));
         let (entry_rules, others): (Vec<_>, Vec<_>) =
             rules.partition(|(_, rule)| matches!(rule.scope, Scope::Entry(_)));
-        let settings = live.settings(cursor, Dials::MAX);
+        let settings = live.settings(cursor);
         let entries = (0..settings.all_given().len()).map(Check::Entry);
         let (mut checks, mut constant) = (Vec::new(), Refusal::NONE);
         for check in entries.chain(others.into_iter().map(|(refusal, rule)| Check::Config(refusal, rule))) {
@@ -61,6 +67,9 @@ impl Binding {
             entry_rules,
             checks,
             constant,
+            fast_checks: 0,
+            slow_verdict: constant,
+            recent: Recent::default(),
             constraints: Memo::new(most_results),
             budget: Memo::new(most_results),
             moved_since_constraints: Dials::MAX,
@@ -83,14 +92,7 @@ impl Binding {
         self.moved_since_constraints |= moved;
         self.moved_since_budget |= moved;
         self.moved_since_id |= moved;
-        let mut refusal = self.constant;
-        for (memo, check) in &mut self.checks {
-            if !memo.recall(moved, cursor) {
-                let settings = self.live.settings(cursor, Dials::MAX);
-                memo.file(check.run(settings, &self.entry_rules), settings.take_marks_read(), cursor);
-            }
-            refusal = refusal.min(memo.value);
-        }
+        let refusal = self.first_error(moved, cursor);
         if refusal != Refusal::NONE {
             return Ok(refusal);
         }
@@ -101,12 +103,40 @@ impl Binding {
             return Ok(self.constraints.value);
         }
         if !self.budget.recall(std::mem::take(&mut self.moved_since_budget), cursor) {
-            let settings = self.live.settings(cursor, Dials::MAX);
+            let settings = self.live.settings(cursor);
             let overflow = sweep.options().budget.as_ref().and_then(|budget| budget.overflow(settings));
             let refusal = overflow.map_or(Refusal::NONE, |_| Refusal::WILL_NOT_FIT);
             self.budget.file(refusal, settings.take_marks_read(), cursor);
         }
         Ok(self.budget.value)
+    }
+
+    #[inline]
+    fn first_error(&mut self, moved: Dials, cursor: &Cursor) -> Refusal {
+        let fastest = cursor.fastest();
+        let is_whole_pass = moved & !fastest != 0;
+        let due = if is_whole_pass { self.checks.len() } else { self.fast_checks };
+        if is_whole_pass {
+            (self.fast_checks, self.slow_verdict) = (0, self.constant);
+        }
+        let mut refusal = self.slow_verdict;
+        for at in 0..due {
+            let (memo, check) = &mut self.checks[at];
+            if !memo.recall(moved, cursor) {
+                let settings = self.live.settings(cursor);
+                memo.file(check.run(settings, &self.entry_rules), settings.take_marks_read(), cursor);
+            }
+            refusal = refusal.min(memo.value);
+            if is_whole_pass && memo.reads_any(fastest) {
+                if at != self.fast_checks {
+                    self.checks.swap(at, self.fast_checks);
+                }
+                self.fast_checks += 1;
+            } else if is_whole_pass {
+                self.slow_verdict = self.slow_verdict.min(memo.value);
+            }
+        }
+        refusal
     }
 
     fn ask_constraints(&mut self, cursor: &Cursor, sweep: &Sweep, param_dials: Dials) -> Result<()> {
@@ -116,7 +146,7 @@ impl Binding {
             (sweep.options().params.clone(), 0)
         };
         let config = self.live.config.clone();
-        let settings = self.live.settings(cursor, Dials::MAX);
+        let settings = self.live.settings(cursor);
         let refusal =
             match first_unmet(sweep.constraints(), &Facts { settings, config: &config, params: &params }) {
                 Ok(None) => Refusal::NONE,
@@ -131,10 +161,10 @@ impl Binding {
     #[inline]
     pub fn run_id(&mut self, cursor: &Cursor, params: Digest, idle: &mut Vec<KeyId>) -> RunId {
         let moved = std::mem::take(&mut self.moved_since_id);
-        let settings = self.live.settings(cursor, Dials::MAX);
         let mut digests = [self.fixed, params, params, params, params];
         for ((memo, members), digest) in self.parts.iter_mut().zip(&mut digests[1..]) {
             if !memo.recall(moved, cursor) {
+                let settings = self.live.settings(cursor);
                 idle.retain(|id| {
                     let is_member = settings.index_of(*id).is_some_and(|entry| members.contains(&entry));
                     !is_member || effective::idle(settings, settings.schema.key(*id)).is_some()
@@ -147,9 +177,12 @@ impl Binding {
             }
             *digest = memo.value;
         }
-        let id = combine_run_id(settings, &digests, &mut self.scratch);
-        settings.take_marks_read();
-        id
+        self.recent.recall(&digests, cursor).unwrap_or_else(|| {
+            let settings = self.live.settings(cursor);
+            let id = combine_run_id(settings, &digests, &mut self.scratch);
+            self.recent.file(digests, id, settings.take_marks_read(), cursor);
+            id
+        })
     }
 }
 

@@ -63,12 +63,11 @@ impl Live {
         self.behind |= moved;
     }
 
-    /// The settings at the cursor, as far as these dials go.
+    /// The settings at the cursor.
     #[inline]
-    pub fn settings(&mut self, cursor: &Cursor, dials: Dials) -> &Settings {
-        let due = self.behind & dials;
+    pub fn settings(&mut self, cursor: &Cursor) -> &Settings {
+        let due = std::mem::take(&mut self.behind);
         if due != 0 {
-            self.behind &= !due;
             for swap in self.swaps.iter().filter(|swap| due & 1 << swap.dial != 0) {
                 let value = &swap.axis.row(cursor.at(swap.dial))[swap.column];
                 match swap.entry {

@@ -5,6 +5,7 @@
 
 mod binding;
 mod live;
+mod recent;
 
 use foldhash::HashMap;
 
@@ -116,7 +117,7 @@ impl Judge {
         self.go_to(index)?;
         let live = &mut self.bindings[self.current].live;
         live.note_moved(self.moved);
-        let settings = live.settings(&self.cursor, Dials::MAX);
+        let settings = live.settings(&self.cursor);
         let sizes = (settings.world_size(), solved(settings));
         settings.take_marks_read();
         Ok(sizes)

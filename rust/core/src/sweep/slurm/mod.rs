@@ -17,6 +17,8 @@ use crate::syntax::write::json_line;
 use crate::text::{brief, is_unprintable};
 
 const SUBMIT: &str = "submit.sh";
+/// Without a file, `accelerate launch` would add the user's default one, which may contradict the run.
+const ACCELERATE_CONFIG: &str = "compute_environment: LOCAL_MACHINE\ndistributed_type: DEEPSPEED\n";
 /// Slurm's default `max_script_size` is twice this.
 const MOST_SCRIPT_BYTES: usize = 2 << 20;
 /// Options whose values follow from the runs.
@@ -105,6 +107,10 @@ impl Jobs {
         write_folder(&self.folder, &[MANIFEST, SUBMIT], |draft| {
             for name in ["configs", "done", "logs"] {
                 fs::create_dir(draft.join(name)).map_err(|error| Error::io(&self.folder, error))?;
+            }
+            if self.options.launcher == Launcher::Accelerate {
+                let path = draft.join("accelerate.yaml");
+                fs::write(&path, ACCELERATE_CONFIG).map_err(|error| Error::io(&path, error))?;
             }
             self.write_scripts(runs, draft, watch)?;
             runs.fill_with_configs(&draft.join("configs"), watch)?;

@@ -1,0 +1,60 @@
+"""What `trainconf sweep` prints."""
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from trainconf import Dropped, Run, Sweep
+from trainconf._core import printable
+
+_JSON_VERSION = 1
+
+
+def as_text(sweep: Sweep, count: int, dropped: Mapping[str, Dropped], shown: Sequence[Run]) -> str:
+    """A row for each fate of a point, and the runs to be shown."""
+    rows = [("points", "outcome", "first example")]
+    for reason, each in dropped.items():
+        rows.append((f"{each.count:,}", reason, f"point {each.example.point.index}: {each.example.message}"))
+    rows.append((f"{count:,}", "run" if count == 1 else "runs", ""))
+    numbers, names = (max(len(row[column]) for row in rows) for column in (0, 1))
+    points = f"{len(sweep):,} point{'s' * (len(sweep) != 1)}"
+    lines = [f"{points} for DeepSpeed {sweep.deepspeed}, host {sweep.host}", ""]
+    lines += [f"{number:>{numbers}}  {name:<{names}}  {example}".rstrip() for number, name, example in rows]
+    if shown:
+        lines.append("")
+    for run in shown:
+        values = (f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in run.values.items())
+        lines.append(" ".join([run.id, *values]))
+    if 0 < len(shown) < count:
+        lines.append(f"and {count - len(shown):,} more")
+    return "\n".join(map(printable, lines))
+
+
+def written_text(written: Mapping[str, str], *, dry_run: bool) -> str:
+    """A line for each output, with the command that submits the jobs."""
+    lines = [f"{'would write' if dry_run else 'wrote'} {path}" for path in written.values()]
+    if "slurm" in written and not dry_run:
+        lines.append(f"submit with: bash {shlex.quote(written['slurm'].rstrip('/') + '/submit.sh')}")
+    return "\n".join(map(printable, lines))
+
+
+def as_json(sweep: Sweep, count: int, dropped: Mapping[str, Dropped], written: Mapping[str, str]) -> str:
+    """The same for a program."""
+
+    def entry(reason: str, each: Dropped) -> dict[str, Any]:
+        example = each.example
+        run_id = example.run and example.run.id
+        first = {"index": example.point.index, "message": example.message, "run_id": run_id}
+        return {"reason": reason, "count": each.count, "example": first}
+
+    summary = {
+        "version": _JSON_VERSION,
+        "deepspeed": sweep.deepspeed,
+        "host": sweep.host,
+        "points": len(sweep),
+        "runs": count,
+        "dropped": [entry(*item) for item in dropped.items()],
+        "written": written,
+    }
+    return json.dumps(summary, indent=2)

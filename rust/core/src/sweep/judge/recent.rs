@@ -1,0 +1,45 @@
+//! The last few run ids, by what they were hashed from. Most duplicates stand close to the run that they repeat.
+
+use crate::fingerprint::Digest;
+use crate::resolve::RunId;
+use crate::sweep::cursor::{Cursor, Dials};
+
+const SLOTS: usize = 64;
+
+#[derive(Clone, Copy)]
+struct Slot {
+    digests: [Digest; 5],
+    key: u64,
+    id: RunId,
+}
+
+#[derive(Default)]
+pub(super) struct Recent {
+    /// The dials that the last step of an id has read beside the digests.
+    reads: Dials,
+    slots: Vec<Option<Slot>>,
+}
+
+impl Recent {
+    #[inline]
+    pub fn recall(&self, digests: &[Digest; 5], cursor: &Cursor) -> Option<RunId> {
+        let key = cursor.key(self.reads);
+        let slot = self.slots.get(place(digests, key))?.as_ref()?;
+        (slot.key == key && slot.digests == *digests).then_some(slot.id)
+    }
+
+    #[inline]
+    pub fn file(&mut self, digests: [Digest; 5], id: RunId, reads: Dials, cursor: &Cursor) {
+        if self.slots.is_empty() || reads & !self.reads != 0 {
+            self.reads |= reads;
+            self.slots = vec![None; SLOTS];
+        }
+        let key = cursor.key(self.reads);
+        self.slots[place(&digests, key)] = Some(Slot { digests, key, id });
+    }
+}
+
+#[inline]
+fn place(digests: &[Digest; 5], key: u64) -> usize {
+    digests.iter().fold(key as usize, |place, digest| place ^ usize::from(digest[0])) % SLOTS
+}

@@ -1,0 +1,129 @@
+"""A Slurm cluster of two nodes on this machine, which listens on 127.0.0.1 only."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from support import ranks
+
+PROGRAMS = ["munged", "slurmctld", "slurmd", "sbatch"]
+SEARCH = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
+NODES = ["n1", "n2"]
+MAX_ARRAY_SIZE = 4
+CONFIG = """\
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+AuthType=auth/munge
+AuthInfo=socket={folder}/munge.sock
+SlurmUser=root
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool-%n
+SlurmctldPidFile={folder}/ctld.pid
+SlurmdPidFile={folder}/%n.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SlurmdParameters=config_overrides
+MaxArraySize={max_array_size}
+KillWait=3
+NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]} CPUs=1
+NodeName=n2 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]} CPUs=1
+PartitionName=all Nodes=ALL Default=YES State=UP
+"""
+
+
+def obstacle():
+    """Why the cluster cannot run here, or None."""
+    if missing := [name for name in PROGRAMS if not shutil.which(name, path=SEARCH)]:
+        return f"needs {', '.join(missing)}; scripts/install-slurm installs them"
+    if os.geteuid() != 0:
+        return "the Slurm daemons need root"
+    # The daemons listen on the address of the machine's name, so that must be the loopback address.
+    names = Path("/etc/hosts").read_text().splitlines()
+    if not any(line.split()[:1] == ["127.0.0.1"] and socket.gethostname() in line.split() for line in names):
+        return "/etc/hosts must give this machine's name the address 127.0.0.1"
+    return None
+
+
+def wait_for(condition, what, seconds=400):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.2)
+    return found
+
+
+class Cluster:
+    def __init__(self, config):
+        self.environment = ranks.environment(SLURM_CONF=str(config), HF_HUB_OFFLINE="1")
+
+    def run(self, *command, check=True, cwd=None):
+        done = ranks.run(command, env=self.environment, timeout=120, cwd=cwd)
+        assert done.returncode == 0 or not check, done.stdout
+        return done.stdout
+
+    def queue(self, *options):
+        return self.run("squeue", "--noheader", "--array", "--format=%F_%K", *options).split()
+
+    def drain(self):
+        wait_for(lambda: not self.queue(), "the queue to empty")
+
+
+@contextlib.contextmanager
+def cluster():
+    # A socket's path must be short, which pytest's folders are not.
+    with tempfile.TemporaryDirectory(prefix="slurm") as name, contextlib.ExitStack() as stack:
+        folder = Path(name)
+        folder.chmod(0o755)
+        key = folder / "munge.key"
+        key.write_bytes(os.urandom(128))
+        key.chmod(0o600)
+        host, ports = socket.gethostname().split(".")[0], [ranks.free_port() for _ in range(3)]
+        text = CONFIG.format(host=host, ports=ports, folder=folder, max_array_size=MAX_ARRAY_SIZE)
+        (folder / "slurm.conf").write_text(text)
+        slurm = Cluster(folder / "slurm.conf")
+        log = stack.enter_context((folder / "daemons.log").open("w"))
+
+        def start(program, *arguments):
+            command = [shutil.which(program, path=SEARCH), *arguments]
+            daemon = subprocess.Popen(command, env=slurm.environment, stdout=log, stderr=log, cwd=folder)
+            stack.callback(stop, daemon)
+
+        files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
+        start("munged", "--foreground", "--force", f"--socket={folder}/munge.sock", *files)
+        try:
+            wait_for((folder / "munge.sock").exists, "munged", 30)
+            start("slurmctld", "-D")
+            for node in NODES:
+                start("slurmd", "-D", "-N", node)
+            states = ["sinfo", "--noheader", "--Node", "--format=%T"]
+            wait_for(
+                lambda: slurm.run(*states, check=False).split() == ["idle"] * len(NODES), "the nodes", 90
+            )
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{(folder / 'daemons.log').read_text()}") from None
+        try:
+            yield slurm
+        finally:
+            slurm.run("scancel", "--partition=all")
+            wait_for(lambda: not slurm.queue(), "the jobs to end", 60)
+
+
+def stop(daemon):
+    daemon.terminate()
+    try:
+        daemon.wait(20)
+    except subprocess.TimeoutExpired:
+        daemon.kill()
+        daemon.wait()
