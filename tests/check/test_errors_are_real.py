@@ -163,7 +163,7 @@ PAIRS = [
 ]
 
 NEVER_AN_ERROR = {
-    "autocast-clipping",
+    *("autocast-clipping", "unusual-value", "unused-feature", "zero3-saving"),
     *(
         "misread-value",
         "text-as-flag",

@@ -171,8 +171,27 @@ def test_a_budget_warns_of_a_run_that_will_not_fit():
         ("zero_optimization.overlap_comm=true", "not-switched-on"),
         ("hybrid_engine={enabled:true,inference_tp_size:2}", "parallel-size"),
         ("dump_state=no", "text-as-flag"),
+        ("optimizer.params.lr=2e5", "unusual-value"),
+        ("allgather_size=100", "unused-feature"),
+        ("zero_optimization={stage:3,elastic_checkpoint:true}", "zero3-saving"),
     ],
 )
 def test_a_run_that_starts_but_not_as_meant_is_a_warning(overrides, rule):
     finding = only(BASE.override(*overrides.split()))
     assert (finding.rule, finding.severity) == (rule, "warning")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "rule", "path"),
+    [
+        ("zero_optimization={stage:2,sub_group_size:8}", "no-effect", "sub_group_size"),
+        ("zero_optimization={stage:3,offload_param:{device:cpu,nvme_path:x}}", "no-effect", "nvme_path"),
+        ("aio.queue_depth=4", "unused-feature", "aio"),
+        ("fp16={enabled:true,loss_scale:8,hysteresis:3}", "unused-feature", "hysteresis"),
+        ("optimizer={type:Adam,params:{weight_decay:0.1}}", "unusual-value", "type"),
+        ("zero_optimization=true", "deprecated-key", "zero_optimization"),
+    ],
+)
+def test_a_setting_without_effect_is_a_note(overrides, rule, path):
+    finding = only(BASE.override(overrides), "note")
+    assert (finding.rule, finding.severity, finding.path.split(".")[-1]) == (rule, "note", path)

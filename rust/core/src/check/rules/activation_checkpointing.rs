@@ -18,7 +18,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         out.warning(|| {
             s.about(keys::CONTIGUOUS_CHECKPOINTS, "it needs partition_activations and number_checkpoints, or deepspeed.checkpointing.configure fails").choose(false)
         });
-    } else if s.is_on(keys::PARTITION_ACTIVATIONS) {
+    } else if out.wants_advice()
+        && s.all_given().iter().any(|given| given.key.parent == keys::CHECKPOINTING && s.is_on(given.key.id))
+    {
         out.note(|| {
             s.about(keys::CHECKPOINTING, "it has an effect only if the script uses deepspeed.checkpointing")
         });

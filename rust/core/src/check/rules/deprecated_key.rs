@@ -13,6 +13,15 @@ rule! {
 
 fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
     let key = given.key;
+    if key.id == keys::ZERO
+        && let Some(on) = s.get(keys::ZERO)?.as_bool()
+    {
+        let stage = i64::from(on);
+        out.note(|| {
+            let finding = s.about(key.id, format!("a flag here is the deprecated form of stage {stage}"));
+            if s.has(keys::OLD_ALLGATHER_SIZE) { finding } else { finding.respell(map! {"stage" => stage}) }
+        });
+    }
     if !key.deprecated {
         return None;
     }

@@ -48,11 +48,14 @@ pub mod trainer_mismatch;
 pub mod unfilled_auto;
 pub mod unknown_key;
 pub mod untested_optimizer;
+pub mod unused_feature;
+pub mod unusual_value;
 pub mod warmup_shape;
 pub mod will_not_fit;
 pub mod world_size;
 pub mod wrong_type;
 pub mod zenflow;
+pub mod zero3_saving;
 pub mod zero_setting;
 
 use super::{Rule, launcher};
@@ -112,6 +115,9 @@ pub static DEEPSPEED: &[&Rule] = &[
     &host_reading::RULE,
     &trainer_mismatch::RULE,
     &trainer_argument_ignored::RULE,
+    &unusual_value::RULE,
+    &unused_feature::RULE,
+    &zero3_saving::RULE,
     &will_not_fit::RULE,
 ];
 

@@ -14,7 +14,7 @@ rule! {
 
 fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
     let key = given.key;
-    // A key that only a switch or a device can idle is not worth a note, and neither is a whole section.
+    // What a switch idles was switched off on purpose, and is not worth a note.
     if key.stages == Key::ALL_STAGES && !key.unused
         || key.kind == Kind::Section
         || key.deprecated
@@ -22,9 +22,11 @@ fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
     {
         return None;
     }
-    let reason = idle(s, key).filter(|reason| matches!(reason, Idle::Stage(_) | Idle::Unused))?;
-    let asks = key.asks && *s.get(key.id)? != key.default;
-    if !asks && (key.asks || !key.needs.is_empty()) {
+    let reason =
+        idle(s, key).filter(|reason| matches!(reason, Idle::Stage(_) | Idle::Unused | Idle::NotNvme(_)))?;
+    let is_changed = *s.get(key.id)? != key.default && s.text(key.id) != Some("none");
+    let asks = key.asks && is_changed;
+    if !is_changed && (key.asks || !key.needs.is_empty()) {
         return None;
     }
     out.add(Severity::warning_if(asks), || {
@@ -33,6 +35,7 @@ fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
                 let stages = (0..4).filter(|stage| key.stages & (1 << stage) != 0);
                 format!("it has no effect at ZeRO stage {stage}, only at stage {}", listing(stages, "or"))
             }
+            Idle::NotNvme(_) => "it has an effect only when the device is nvme".to_owned(),
             _ => "DeepSpeed accepts this key, but nothing reads it".to_owned(),
         };
         let finding = s.about(key.id, message).on_key();

@@ -4,7 +4,7 @@ use super::prelude::*;
 use crate::resolve::effective::default;
 
 rule! {
-    /// The warm-up outlasts the run, or starts above its peak.
+    /// The warm-up takes the whole run, or starts above its peak.
     ///
     /// Both counts are optimizer steps, and an absent `warmup_num_steps` is 1000.
     "warmup-shape", Config(check)
@@ -16,19 +16,23 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         let key = Some(s.schema.key(id)).filter(|key| class.takes(key.name))?;
         if s.has(id) { s.number(id) } else { default(s, key)?.as_number() }
     };
-    if let (Some(start), Some(peak)) = (number(keys::WARMUP_MIN_LR), number(keys::WARMUP_MAX_LR))
-        && start > peak
+    for (low, high) in [(keys::WARMUP_MIN_LR, keys::WARMUP_MAX_LR), (keys::CYCLE_MIN_LR, keys::CYCLE_MAX_LR)]
     {
+        let Some((start, peak)) = number(low).zip(number(high)).filter(|(start, peak)| start > peak) else {
+            continue;
+        };
         out.warning(|| {
-            s.about(
-                keys::WARMUP_MIN_LR,
-                format!("{start} is above the peak of {peak}, so the rate falls during warm-up"),
-            )
+            s.about(low, format!("{start} is above the peak of {peak}, so the rate falls during warm-up"))
         });
     }
     let (warmup, total) = (number(keys::WARMUP_STEPS)?, number(keys::TOTAL_STEPS)?);
-    if warmup > total {
-        out.warning(|| s.about(keys::WARMUP_STEPS, format!("{warmup} steps of warm-up outlast the total of {total}, so the peak rate is never reached")));
+    if warmup >= total {
+        out.warning(|| {
+            s.about(
+                keys::WARMUP_STEPS,
+                format!("{warmup} steps of warm-up leave none of the total of {total} at the peak rate"),
+            )
+        });
     }
     Some(())
 }
