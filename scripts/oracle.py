@@ -103,12 +103,16 @@ def _builder_of(kernel: Any) -> Any:
     return lambda: types.SimpleNamespace(load=lambda: kernel)
 
 
-def _prepare_training(deepspeed: Any) -> None:
+def _prepare_training(deepspeed: Any, release: str) -> None:
     # This loads what each rank would otherwise spend seconds importing.
-    sys.modules["torch"].compile(lambda: None)
+    torch = sys.modules["torch"]
+    torch.compile(lambda: None)
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
     accelerator = deepspeed.get_accelerator()
     accelerator.is_fp16_supported = lambda: True
+    accelerator.supported_dtypes = lambda: [torch.float32, torch.float16, torch.bfloat16]
+    if release == "0.14.0":  # its stage 3 waits on a stream, which a CPU does not have
+        accelerator.current_stream = _IdleKernel
     accelerator.device_count = lambda: 1
     accelerator.communication_backend_name = lambda: "gloo"
     cpu = importlib.import_module("cpuinfo")
@@ -233,7 +237,7 @@ def _main(release: str) -> None:
     deepspeed = importlib.import_module("deepspeed")
     logging.disable(logging.CRITICAL)
     if any(case.get("train") for case in cases):
-        _prepare_training(deepspeed)
+        _prepare_training(deepspeed, release)
         gc.freeze()  # or a collection in a rank would copy all of its parent's memory
     verdicts = [_train_in_ranks(case) if case.get("train") else _parse(case) for case in cases]
     Path("verdicts.json").write_text(json.dumps(verdicts))

@@ -4,15 +4,13 @@ use super::engine::{Engine, FP32, Offload, Open, Optimizer, Wrapper};
 use super::workload::Workload;
 use crate::batch::Given;
 use crate::error::{Error, Result};
-use crate::resolve::{BatchState, Device, Dtype, Reading, Settings};
+use crate::resolve::{AUTO_STAGE, BatchState, Device, Dtype, Reading, Settings, from_hidden_size};
 use crate::schema::{KeyId, keys};
 use crate::value::Value;
 
 const HALF: f64 = 2.0;
 /// Stands for "any number": so many ranks that a shard is nothing.
 const UNLIMITED_RANKS: i64 = i64::MAX;
-/// What Accelerate fills an `"auto"` stage with.
-const HOSTS_STAGE: i64 = 2;
 
 /// Keys whose accessors do not tell a bad value from an open one.
 const DECISIVE: [KeyId; 17] = [
@@ -44,7 +42,7 @@ impl Engine {
             return Err(Error::config(settings.path(keys::BF16_ENABLED), "fp16 is enabled too; keep one"));
         }
 
-        let stage = settings.stage().unwrap_or(HOSTS_STAGE);
+        let stage = settings.stage().unwrap_or(AUTO_STAGE);
         let optimizer_device =
             if stage >= 1 { settings.device(keys::OPTIMIZER_DEVICE) } else { Some(Device::None) };
         let parameter_device =
@@ -151,12 +149,8 @@ fn size(settings: &Settings, id: KeyId, hidden: Option<u64>) -> Result<f64> {
         return Ok(value.as_number().unwrap_or(0.0));
     }
     refuse_bad(settings, id)?;
-    Ok(match (id, hidden.map(|size| size as f64)) {
-        (keys::REDUCE_BUCKET, Some(hidden)) => hidden * hidden,
-        (keys::PREFETCH_BUCKET, Some(hidden)) => (0.9 * hidden * hidden).trunc(),
-        (keys::PERSISTENCE_THRESHOLD, Some(hidden)) => 10.0 * hidden,
-        _ => settings.schema.key(id).default.as_number().unwrap_or(0.0),
-    })
+    let filled = hidden.and_then(|hidden| from_hidden_size(id, hidden.try_into().ok()?));
+    Ok(filled.map(|size| size as f64).or(settings.schema.key(id).default.as_number()).unwrap_or(0.0))
 }
 
 fn size_under(settings: &Settings, section: KeyId, name: &str) -> Result<f64> {

@@ -9,7 +9,7 @@ mod target;
 mod training;
 
 pub use diff::{Difference, diff};
-pub(crate) use fill::trainer_value;
+pub(crate) use fill::{AUTO_STAGE, from_hidden_size, trainer_value};
 pub use fill::{HostFacts, resolve};
 pub use run_id::{RunId, SCHEME, combine_run_id, require_scheme, run_id};
 pub use settings::{Given, Reading, Settings, Stranger};

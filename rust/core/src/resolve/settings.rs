@@ -53,9 +53,11 @@ pub struct Stranger {
 }
 
 impl Stranger {
-    /// Whether it is a comment: a name that starts with `_`, in a section that ignores unknown keys.
+    /// Whether it is a comment: a name that starts with `_`, in a section that ignores unknown keys,
+    /// or the `$schema` that editors read.
     pub fn is_comment(&self) -> bool {
         self.name.starts_with('_') && !self.section.strict && !self.section.open
+            || self.name == "$schema" && self.section.id == keys::ROOT
     }
 }
 

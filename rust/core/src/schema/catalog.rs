@@ -247,7 +247,7 @@ impl Catalog {
             required: facts.text("required"),
             takes_bool: facts.flag("bool_too")
                 || facts.flag("converted")
-                || !facts.flag("no_bool") && !(by_hand && kind == Kind::Int),
+                || !(facts.flag("no_bool") || by_hand && kind == Kind::Int),
             refused: match facts.get("refused") {
                 Some(Value::Text(other)) => Refused::With(self.id(other)),
                 Some(_) => Refused::Always,

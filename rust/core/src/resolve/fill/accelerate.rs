@@ -36,15 +36,28 @@ pub(super) fn accelerate_value(id: KeyId, settings: &Settings, facts: &HostFacts
             let (steps, ranks) = (count(needed("total_num_steps"))?, if splits { 1 } else { world()? });
             Ok((steps / ranks + i64::from(steps % ranks > 0)).into())
         }
-        keys::REDUCE_BUCKET => product(&[hidden()?, hidden()?]),
-        keys::PREFETCH_BUCKET => Ok(Value::Int((0.9 * hidden()? as f64 * hidden()? as f64) as i64)),
-        keys::PERSISTENCE_THRESHOLD => product(&[10, hidden()?]),
-        keys::STAGE => or("zero_stage", 2.into()),
+        keys::REDUCE_BUCKET | keys::PREFETCH_BUCKET | keys::PERSISTENCE_THRESHOLD => {
+            from_hidden_size(id, hidden()?).map(Value::Int).ok_or_else(|| "a smaller hidden_size".to_owned())
+        }
+        keys::STAGE => or("zero_stage", AUTO_STAGE.into()),
         keys::OPTIMIZER_DEVICE => or("offload_optimizer_device", "none".into()),
         keys::PARAM_DEVICE => or("offload_param_device", "none".into()),
         keys::OPTIMIZER_NVME_PATH => or("offload_optimizer_nvme_path", "none".into()),
         keys::PARAM_NVME_PATH => or("offload_param_nvme_path", "none".into()),
         keys::GATHER_ON_SAVE => or("zero3_save_16bit_model", false.into()),
         _ => Err("a value in the config".to_owned()),
+    }
+}
+
+/// The stage that Accelerate takes where nothing names one.
+pub const AUTO_STAGE: i64 = 2;
+
+/// What both hosts fill a bucket size with, for the keys that follow the model's hidden size.
+pub fn from_hidden_size(id: KeyId, hidden: i64) -> Option<i64> {
+    match id {
+        keys::REDUCE_BUCKET => hidden.checked_mul(hidden),
+        keys::PREFETCH_BUCKET => Some((0.9 * hidden as f64 * hidden as f64) as i64),
+        keys::PERSISTENCE_THRESHOLD => hidden.checked_mul(10),
+        _ => None,
     }
 }

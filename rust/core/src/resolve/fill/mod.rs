@@ -4,6 +4,7 @@ mod accelerate;
 mod facts;
 mod trainer;
 
+pub(crate) use accelerate::{AUTO_STAGE, from_hidden_size};
 pub use facts::HostFacts;
 pub(crate) use trainer::trainer_value;
 
