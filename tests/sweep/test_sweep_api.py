@@ -158,6 +158,7 @@ def test_a_budget_drops_what_will_not_fit():
         size = tc.estimate(model, point.config, world_size=point.world_size, seq_len=2048, checkpointing=True)
         assert runs.outcome(point.index).reason == ("will-not-fit" if size.peak > 40 << 30 else None)
     assert 0 < len(runs) < len(grid)
+    assert len(sweep(grid.axes, budget=budget, ignore="will-not-fit").runs()) == len(grid)
     assert "over its 40" in runs.dropped["will-not-fit"].example.message
 
 

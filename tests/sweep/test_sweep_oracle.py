@@ -21,7 +21,7 @@ VALUES = {
     LR: [1e-5, 1e-3, -1, "auto"],
     "optimizer.type": ["AdamW", "adamw", "Adam", "SGD", "Lamb", "Lion", "Muon", "Nope", None],
     "optimizer.params.torch_adam": [True, False],
-    "optimizer.params.betas": [[0.9, 0.999], [0.9], [0, 0.5], "auto"],
+    "optimizer.params.betas": [[0.9, 0.999], [0.9, 0.9, 0.9], [0, 0.5], "auto"],
     "scheduler.type": ["WarmupLR", "WarmupDecayLR", "StepLR", None],
     "scheduler.params.warmup_max_lr": [1e-3, 2e-5, None, "auto"],
     "bf16.enabled": [True, False, "auto", "false"],
@@ -54,7 +54,7 @@ VALUES = {
     "optimizer.params": [{"eps": 1e-6}, {"momentum": 0.9}, None],
     # What the schema does not describe.
     "optimizer.params.betas.1": [0.95, 0.99, 2],
-    "my.dropout": [0, 0.1],
+    "my.dropout": [0, 0.1, "auto"],
     "_comment": ["a", "b"],
     ZERO + "stgae": [1, 2],
     "params.seed": [1, 2, 1.0],
@@ -148,6 +148,20 @@ def test_every_value_agrees_as_the_fastest_and_the_slowest_axis(key, host):
     }
     for axes in ({key: VALUES[key], **others}, {**others, key: VALUES[key]}):
         assert_agrees(BASES[-1], axes, {"deepspeed": RELEASE, "host": host})
+
+
+@pytest.mark.parametrize(
+    ("ignore", "reasons"),
+    [
+        ([], ["unknown-key", "unfilled-auto"]),
+        (["unknown-key"], [None, "unfilled-auto"]),
+        (["unfilled-auto"], ["unknown-key", None]),
+    ],
+)
+def test_an_error_counts_under_the_rule_that_it_names(ignore, reasons):
+    target = {"deepspeed": RELEASE, "host": "accelerate"}
+    runs = assert_agrees({MICRO: 1}, {ZERO + "stgae": [1, "auto"]}, target, ignore=ignore)
+    assert [runs.outcome(index).reason for index in range(2)] == reasons
 
 
 def test_more_sections_and_values_than_are_remembered():

@@ -53,7 +53,7 @@ impl Sweep {
             }
             Refusal::WILL_NOT_FIT => {
                 let overflow = self.options().budget.as_ref().and_then(|budget| budget.overflow(&settings));
-                ("will-not-fit", overflow.map(|overflow| overflow.to_string()))
+                (rules::will_not_fit::RULE.name, overflow.map(|overflow| overflow.to_string()))
             }
             Refusal(rule) => {
                 let rule = rules::DEEPSPEED[usize::from(rule)].name;

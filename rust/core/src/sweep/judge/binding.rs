@@ -1,29 +1,21 @@
 //! The rules and the steps of the run id, as remembered tasks over one set of live settings.
 
 use super::Refusal;
+use super::check::Check;
 use super::live::Live;
 use super::recent::Recent;
-use crate::check::{Findings, Rule, Scope, rules};
+use crate::check::rules;
 use crate::error::Result;
 use crate::fingerprint::Digest;
-use crate::resolve::{RunId, Settings, combine_run_id, effective};
+use crate::resolve::{RunId, combine_run_id, effective};
 use crate::schema::KeyId;
 use crate::sweep::Sweep;
 use crate::sweep::constraint::{Facts, first_unmet};
 use crate::sweep::cursor::{Cursor, Dials};
 use crate::sweep::memo::Memo;
 
-#[derive(Clone, Copy)]
-enum Check {
-    /// Every rule for entries, on this given entry.
-    Entry(usize),
-    /// This rule for the whole config.
-    Config(Refusal, &'static Rule),
-}
-
 pub(super) struct Binding {
     pub live: Live,
-    entry_rules: Vec<(Refusal, &'static Rule)>,
     /// The checks that read a dial.
     checks: Vec<(Memo<Refusal>, Check)>,
     /// The verdict of those that read none.
@@ -46,15 +38,10 @@ pub(super) struct Binding {
 
 impl Binding {
     pub fn new(sweep: &Sweep, mut live: Live, cursor: &Cursor, most_results: u64) -> Self {
-        let rules = (0..).map(Refusal).zip(rules::DEEPSPEED.iter().copied());
-        let rules = rules.take(rules::DEEPSPEED.len()).filter(|(_, rule)| !sweep.ignores(rule.name));
-        let (entry_rules, others): (Vec<_>, Vec<_>) =
-            rules.partition(|(_, rule)| matches!(rule.scope, Scope::Entry(_)));
         let settings = live.settings(cursor);
-        let entries = (0..settings.all_given().len()).map(Check::Entry);
         let (mut checks, mut constant) = (Vec::new(), Refusal::NONE);
-        for check in entries.chain(others.into_iter().map(|(refusal, rule)| Check::Config(refusal, rule))) {
-            match (check.run(settings, &entry_rules), settings.take_marks_read()) {
+        for check in Check::all(settings) {
+            match check.run(settings, sweep) {
                 (refusal, 0) => constant = constant.min(refusal),
                 _ => checks.push((Memo::new(most_results), check)),
             }
@@ -64,7 +51,6 @@ impl Binding {
             fixed: settings.fixed_digest(&mut scratch),
             parts: settings.id_parts().map(|members| (Memo::new(most_results), members)),
             live,
-            entry_rules,
             checks,
             constant,
             fast_checks: 0,
@@ -92,7 +78,7 @@ impl Binding {
         self.moved_since_constraints |= moved;
         self.moved_since_budget |= moved;
         self.moved_since_id |= moved;
-        let refusal = self.first_error(moved, cursor);
+        let refusal = self.first_error(moved, cursor, sweep);
         if refusal != Refusal::NONE {
             return Ok(refusal);
         }
@@ -104,7 +90,9 @@ impl Binding {
         }
         if !self.budget.recall(std::mem::take(&mut self.moved_since_budget), cursor) {
             let settings = self.live.settings(cursor);
-            let overflow = sweep.options().budget.as_ref().and_then(|budget| budget.overflow(settings));
+            let budget =
+                sweep.options().budget.as_ref().filter(|_| !sweep.ignores(rules::will_not_fit::RULE.name));
+            let overflow = budget.and_then(|budget| budget.overflow(settings));
             let refusal = overflow.map_or(Refusal::NONE, |_| Refusal::WILL_NOT_FIT);
             self.budget.file(refusal, settings.take_marks_read(), cursor);
         }
@@ -112,7 +100,7 @@ impl Binding {
     }
 
     #[inline]
-    fn first_error(&mut self, moved: Dials, cursor: &Cursor) -> Refusal {
+    fn first_error(&mut self, moved: Dials, cursor: &Cursor, sweep: &Sweep) -> Refusal {
         let fastest = cursor.fastest();
         let is_whole_pass = moved & !fastest != 0;
         let due = if is_whole_pass { self.checks.len() } else { self.fast_checks };
@@ -123,8 +111,8 @@ impl Binding {
         for at in 0..due {
             let (memo, check) = &mut self.checks[at];
             if !memo.recall(moved, cursor) {
-                let settings = self.live.settings(cursor);
-                memo.file(check.run(settings, &self.entry_rules), settings.take_marks_read(), cursor);
+                let (refusal, reads) = check.run(self.live.settings(cursor), sweep);
+                memo.file(refusal, reads, cursor);
             }
             refusal = refusal.min(memo.value);
             if is_whole_pass && memo.reads_any(fastest) {
@@ -183,26 +171,5 @@ impl Binding {
             self.recent.file(digests, id, settings.take_marks_read(), cursor);
             id
         })
-    }
-}
-
-impl Check {
-    fn run(self, settings: &Settings, entry_rules: &[(Refusal, &'static Rule)]) -> Refusal {
-        let mut out = Findings::counted();
-        let mut fails = |rule: &'static Rule| {
-            match (rule.scope, self) {
-                (Scope::Entry(check), Self::Entry(entry)) => {
-                    check(settings, &settings.all_given()[entry], out.under(rule));
-                }
-                (Scope::Config(check), _) => _ = check(settings, out.under(rule)),
-                _ => {}
-            }
-            out.take_error_count() > 0
-        };
-        let failed = match self {
-            Self::Entry(_) => entry_rules.iter().copied().find(|(_, rule)| fails(rule)),
-            Self::Config(refusal, rule) => fails(rule).then_some((refusal, rule)),
-        };
-        failed.map_or(Refusal::NONE, |(refusal, _)| refusal)
     }
 }

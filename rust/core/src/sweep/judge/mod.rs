@@ -4,6 +4,7 @@
 //! other axis is *structural*: each of its positions has a binding of its own.
 
 mod binding;
+mod check;
 mod live;
 mod recent;
 
