@@ -77,8 +77,9 @@ impl Options {
 /// Checks a config that the script passes as a dict, or a launcher config.
 pub fn check(config: &Map, options: &Options) -> Report {
     let mut out = Findings::worded();
-    let host = run_rules(config, None, options, &mut out);
-    Report::new(out, Kind::of(config), host, None, options)
+    let kind = Kind::of(config);
+    let host = run_rules(config, kind, None, options, &mut out);
+    Report::new(out, kind, host, None, options)
 }
 
 /// Checks a file as its host will read it. A syntax error is a finding; an unreadable file is an `Err`.
@@ -113,7 +114,7 @@ pub fn check_source(source: &Arc<Source>, options: &Options) -> Result<Report> {
     let host = readings
         .config
         .as_ref()
-        .map_or(readings.host, |config| run_rules(config, Some(&readings), options, &mut out));
+        .map_or(readings.host, |config| run_rules(config, readings.kind, Some(&readings), options, &mut out));
     out.locate(source, readings.document());
     Ok(Report::new(out, readings.kind, host, Some(&source.path), options))
 }
@@ -127,8 +128,14 @@ pub fn read_as_host(path: &Path, options: &Options) -> Result<(Map, bool)> {
     Ok((readings.config.unwrap_or(meant), by_path))
 }
 
-fn run_rules(config: &Map, file: Option<&Readings>, options: &Options, out: &mut Findings) -> Host {
-    if Kind::of(config) == Kind::Launcher {
+fn run_rules(
+    config: &Map,
+    kind: Kind,
+    file: Option<&Readings>,
+    options: &Options,
+    out: &mut Findings,
+) -> Host {
+    if kind == Kind::Launcher {
         launcher::check(config, file, options, out);
         return Host::Accelerate;
     }
@@ -161,11 +168,12 @@ fn run_rules(config: &Map, file: Option<&Readings>, options: &Options, out: &mut
 
 /// Runs every rule that needs only the settings.
 pub fn check_settings(settings: &Settings, out: &mut Findings) {
+    let unusual: Vec<_> = settings.all_given().iter().filter(|given| !settings.is_plain(given)).collect();
     for rule in rules::DEEPSPEED {
         match rule.scope {
             Scope::Entry(check) => {
                 let out = out.under(rule);
-                settings.all_given().iter().for_each(|given| _ = check(settings, given, out));
+                unusual.iter().for_each(|given| _ = check(settings, given, out));
             }
             Scope::Config(check) => _ = check(settings, out.under(rule)),
             Scope::File(_) | Scope::Special => {}

@@ -33,7 +33,10 @@ pub struct Readings<'a> {
 impl<'a> Readings<'a> {
     pub(super) fn of(source: &'a Source, options: &Options) -> Result<Self> {
         let meant = parse(&source.text, source.meant_reader());
-        let (kind, host) = match &meant {
+        // PyYAML accepts a few files whose meaning is refused, and those still have a kind.
+        let fallback =
+            (meant.is_err() && source.format == Format::Yaml).then(|| parse(&source.text, Reader::PyYaml));
+        let (kind, host) = match fallback.as_ref().unwrap_or(&meant) {
             Ok(document) if Kind::of(&document.config) == Kind::Launcher => {
                 (Kind::Launcher, Host::Accelerate)
             }
@@ -52,6 +55,7 @@ impl<'a> Readings<'a> {
         }
         let mut misread = Vec::new();
         let config = match (&hosted, &meant) {
+            (_, Ok(meant)) if meant.blank => None,
             (Ok(hosted), Ok(meant)) if reader == Reader::PyYaml && kind == Kind::DeepSpeed => {
                 let mut comparison = Comparison {
                     schema: options.release().schema,

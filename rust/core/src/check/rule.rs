@@ -8,7 +8,7 @@ use crate::resolve::{Given, Settings};
 pub enum Scope {
     /// The text of a file.
     File(fn(&Readings, &mut Findings)),
-    /// Each key that the config sets, in turn.
+    /// Each key that the config sets, in turn. It may be spared those that are [`Settings::is_plain`].
     Entry(fn(&Settings, &Given, &mut Findings) -> Option<()>),
     /// The settings as a whole.
     Config(fn(&Settings, &mut Findings) -> Option<()>),

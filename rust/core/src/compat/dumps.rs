@@ -18,6 +18,24 @@ fn is_plain(byte: u8) -> bool {
     (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\')
 }
 
+/// Keys are too short for the compiler's own vector loop, so they are tested in blocks that may overlap.
+#[inline]
+fn are_plain(bytes: &[u8]) -> bool {
+    let block = |block: &[u8; 8]| {
+        const ONES: u64 = u64::MAX / 255;
+        let word = u64::from_ne_bytes(*block);
+        // Each term sets the top bit of a byte that is below a space, above `~`, a quote or a backslash.
+        let equal = |byte: u8| (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES);
+        (word | word.wrapping_sub(ONES * 0x20) | word.wrapping_add(ONES) | equal(b'"') | equal(b'\\'))
+            & (ONES << 7)
+            == 0
+    };
+    match bytes.last_chunk() {
+        Some(last) => bytes.as_chunks().0.iter().all(block) && block(last),
+        None => bytes.iter().copied().all(is_plain),
+    }
+}
+
 impl Dumps {
     /// All that has been written.
     pub fn bytes(&self) -> &[u8] {
@@ -84,8 +102,7 @@ impl Dumps {
     /// Writes quoted text.
     #[inline]
     pub fn text(&mut self, text: &str) {
-        // No early exit, so that the compiler can test many bytes at once.
-        if !text.bytes().fold(true, |plain, byte| plain & is_plain(byte)) {
+        if !are_plain(text.as_bytes()) {
             return self.utf16(text.encode_utf16());
         }
         self.0.reserve(text.len() + 2);
@@ -119,6 +136,17 @@ impl Dumps {
 #[cfg(test)]
 mod tests {
     use super::Dumps;
+
+    #[test]
+    fn a_block_is_plain_exactly_when_its_bytes_are() {
+        for (byte, at, filler) in (0..=255)
+            .flat_map(|byte| (0..19).flat_map(move |at| [b' ', b'~'].map(|filler| (byte, at, filler))))
+        {
+            let mut bytes = [filler; 19];
+            bytes[at] = byte;
+            assert_eq!(super::are_plain(&bytes), super::is_plain(byte), "{byte} at {at}");
+        }
+    }
 
     #[test]
     fn floats_are_laid_out_as_python_does() {

@@ -227,6 +227,13 @@ impl Settings {
         (&given.written, &given.reading)
     }
 
+    /// Whether an entry is a valid number or flag under a current key, as most are.
+    pub fn is_plain(&self, given: &Given) -> bool {
+        let key = given.key;
+        matches!(self.open(given), (Value::Bool(_) | Value::Int(_) | Value::Float(_), Reading::Value(_)))
+            && !(key.deprecated || key.removed || key.kind == Kind::Section)
+    }
+
     /// The value as written, if the config sets the key.
     #[inline]
     pub fn written(&self, id: KeyId) -> Option<&Value> {

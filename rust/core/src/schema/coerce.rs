@@ -19,7 +19,32 @@ pub enum Problem {
 
 impl Key {
     /// The value that DeepSpeed works with when this one is written.
+    #[inline]
     pub fn read(&self, written: &Value) -> Result<Value, Problem> {
+        let is_unrestricted = !self.list && self.choices.is_empty();
+        match (self.kind, written) {
+            (Kind::Bool, Value::Bool(flag)) if is_unrestricted => Ok(Value::Bool(*flag)),
+            (Kind::Int | Kind::Float, Value::Int(number))
+                if is_unrestricted && self.admits(*number as f64) =>
+            {
+                Ok(Value::Int(*number))
+            }
+            (Kind::Float, Value::Float(number)) if is_unrestricted && self.admits(*number) => {
+                Ok(Value::Float(*number))
+            }
+            _ => self.read_any(written),
+        }
+    }
+
+    #[inline]
+    fn admits(&self, number: f64) -> bool {
+        self.lower.is_none_or(|end| number > end.limit || end.inclusive && number == end.limit)
+            && self.upper.is_none_or(|end| number < end.limit || end.inclusive && number == end.limit)
+            && !(self.nonzero && number == 0.0)
+            && (!self.finite || number.is_finite())
+    }
+
+    fn read_any(&self, written: &Value) -> Result<Value, Problem> {
         match written {
             Value::Null if self.nullable => Ok(Value::Null),
             Value::Text(_) if self.default.is_auto() && written.is_auto() => Ok(written.clone()),
@@ -40,12 +65,10 @@ impl Key {
             };
             return self.choices.iter().find(same).cloned().ok_or(Problem::Choice);
         }
-        let in_range = value.as_number().is_none_or(|number| {
-            self.lower.is_none_or(|end| number > end.limit || end.inclusive && number == end.limit)
-                && self.upper.is_none_or(|end| number < end.limit || end.inclusive && number == end.limit)
-                && (!self.finite || number.is_finite())
-        });
-        if in_range && (!self.nonzero || value.is_truthy()) { Ok(value) } else { Err(Problem::Range) }
+        let in_range = value
+            .as_number()
+            .map_or_else(|| !self.nonzero || value.is_truthy(), |number| self.admits(number));
+        if in_range { Ok(value) } else { Err(Problem::Range) }
     }
 
     fn convert(&self, written: &Value) -> Result<Value, Problem> {

@@ -31,6 +31,16 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             });
         }
     }
+    let is_fixed = fp16 && s.number(keys::LOSS_SCALE)? != 0.0;
+    if is_fixed && !s.since(0, 17, 1) && s.stage()? == 0 && s.optimizer()?.is("FusedAdam") {
+        out.error(|| {
+            s.about(
+                keys::LOSS_SCALE,
+                "before 0.17.1, a fixed scale fails at the first step of DeepSpeed's Adam without ZeRO",
+            )
+            .choose(0)
+        });
+    }
     if !fp16 || s.number(keys::LOSS_SCALE)? != 0.0 {
         return None;
     }

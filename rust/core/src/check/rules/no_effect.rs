@@ -9,17 +9,21 @@ rule! {
     /// Each ZeRO stage reads only some of its section, and a few keys are read by nothing at all. That is a note,
     /// unless the key asks for a feature that the run will then lack, such as parameter offload or hpZ below stage 3.
     /// Such settings do not count in a run id.
-    "no-effect", Entry(check)
+    "no-effect", Config(check)
 }
 
-fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    if out.wants_advice() {
+        s.all_given().iter().for_each(|given| _ = check_entry(s, given, out));
+    }
+    Some(())
+}
+
+#[inline]
+fn check_entry(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
     let key = given.key;
     // What a switch idles was switched off on purpose, and is not worth a note.
-    if key.stages == Key::ALL_STAGES && !key.unused
-        || key.kind == Kind::Section
-        || key.deprecated
-        || !out.wants_advice()
-    {
+    if key.stages == Key::ALL_STAGES && !key.unused || key.kind == Kind::Section || key.deprecated {
         return None;
     }
     let reason =

@@ -33,6 +33,16 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 )
             });
         }
+        Some(optimizer) if optimizer.is("FusedAdam") && s.is_on(keys::LEGACY_FUSION) => {
+            let wrapped = s.model_dtype()? == Dtype::Fp16
+                || s.accumulation_dtype()? == Dtype::Bf16 && s.since(0, 17, 6);
+            if wrapped && s.stage()? == 0 {
+                out.error(|| {
+                    s.about(keys::LEGACY_FUSION, "it calls Adam in a way that Adam no longer accepts")
+                        .removable(true)
+                });
+            }
+        }
         Some(optimizer) if ONE_BIT.contains(&optimizer.builtin?) && s.stage()? > 0 => {
             out.error(|| s.about(keys::OPTIMIZER_TYPE, "the 1-bit optimizers do not work with ZeRO"));
         }

@@ -36,6 +36,14 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if !s.since(0, 17, 2) && s.written(keys::WARMUP_MAX_LR).is_some_and(Value::is_null) {
         out.error(|| s.about(keys::WARMUP_MAX_LR, "before 0.17.2 it must be a number"));
     }
+    // An unknown warm-up type otherwise falls back to "log".
+    let is_container = matches!(s.written(keys::WARMUP_TYPE), Some(Value::List(_) | Value::Map(_)));
+    let lacks_fallback = is_container || class.name == "WarmupCosineLR" && !s.since(0, 19, 4);
+    if lacks_fallback && class.takes("warmup_type") && s.get(keys::WARMUP_TYPE).is_none() {
+        out.error(|| {
+            s.about(keys::WARMUP_TYPE, format!("{} fails on this warm-up type", class.name)).removable(false)
+        });
+    }
     if class.name == "OneCycle" {
         let is_bad = |id, zero_too| {
             s.has(id) && s.number(id).is_some_and(|steps| steps < 0.0 || zero_too && steps == 0.0)

@@ -16,9 +16,12 @@ rule! {
 }
 
 fn check(file: &Readings, out: &mut Findings) {
+    if file.meant.as_ref().is_ok_and(|meant| meant.blank) {
+        return out.error(|| Finding::new(KeyPath::root(), "the file is empty, or holds only comments"));
+    }
     let Err(error) = &file.hosted else { return };
     let text = &file.source.text;
-    let mendable = file.is_json() && file.meant.as_ref().is_ok_and(|meant| !meant.blank);
+    let mendable = file.is_json() && file.meant.is_ok();
     // Hjson takes a word like `True` as text up to the line's end, and so fails far from the cause.
     let strict =
         (file.reader == Reader::Hjson && mendable).then(|| parse(text, Reader::StrictJson).err()).flatten();
