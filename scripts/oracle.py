@@ -140,7 +140,8 @@ def _config_of(case: Case, folder: str) -> Any:
 
 def _describe(error: BaseException) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:240]} ({Path(frame.filename).name}:{frame.name})"
+    text = " ".join(str(error).split())[:240]
+    return f"{type(error).__name__}: {text} ({Path(frame.filename).name}:{frame.name})"
 
 
 def _parse(case: Case) -> Verdict:

@@ -35,7 +35,9 @@ def folder(release: str) -> Path:
                 "--target",
                 str(staged),
             ]
-            settings = {**os.environ, "DS_BUILD_OPS": "0", "DS_ACCELERATOR": "cpu"}
+            # Older releases would import torch to build for a named accelerator, and pip builds without torch.
+            settings = {**os.environ, "DS_BUILD_OPS": "0"}
+            settings.pop("DS_ACCELERATOR", None)
             subprocess.run([*install, f"deepspeed=={release}"], env=settings, check=True, timeout=600)
             staged.rename(target)
     return target

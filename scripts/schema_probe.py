@@ -36,7 +36,7 @@ def probe() -> dict[str, dict[str, Facts]]:
     """The keys by dotted name, and the classes that `optimizer` and `scheduler` can name."""
     reader = importlib.import_module("deepspeed.runtime.config")
     logging.getLogger("DeepSpeed").setLevel(logging.CRITICAL)
-    removed = [(key,) for key in getattr(reader, "_REMOVED_TOP_LEVEL_CONFIG_KEYS", ())]
+    removed: list[Address] = [(key,) for key in getattr(reader, "_REMOVED_TOP_LEVEL_CONFIG_KEYS", ())]
     removed += [("zero_optimization", key) for key in getattr(reader, "_REMOVED_ZERO_CONFIG_KEYS", ())]
     keys = _Explorer(reader, removed).explore()
     keys.update({("pipeline", key): _default(value) for key, value in reader.get_pipeline_config({}).items()})
@@ -173,7 +173,8 @@ def _describe_model(model: Any, address: Address) -> dict[Address, Facts]:
     spelling = {field["name"]: field["alias"] or field["name"] for field in fields}
     for field in fields:
         here = (*address, spelling[field["name"]])
-        union = typing.get_origin(field["type"]) in (typing.Union, types.UnionType)
+        origin: Any = typing.get_origin(field["type"])
+        union = origin in (typing.Union, types.UnionType)
         options = typing.get_args(field["type"]) if union else (field["type"],)
         kinds = [option for option in options if option is not type(None)]
         if _is_model(kinds[0]):
@@ -242,8 +243,8 @@ def _classes(reader: Any) -> dict[str, Facts]:
         ("optimizer", optim, optim.Optimizer),
         ("scheduler", optim.lr_scheduler, optim.lr_scheduler.LRScheduler),
     ]
-    for family, module, base in families:
-        for name, value in vars(module).items():
+    for family, namespace, base in families:
+        for name, value in vars(namespace).items():
             if inspect.isclass(value) and issubclass(value, base) and value is not base and name[0] != "_":
                 classes[f"torch_{family}.{name}"] = _signature(value)
     for tested in importlib.import_module("deepspeed.runtime.zero.utils").ZERO_SUPPORTED_OPTIMIZERS:

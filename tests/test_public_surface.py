@@ -8,11 +8,14 @@ import sys
 from pathlib import Path
 
 import generate_cli_page
+from optuna.samplers import BaseSampler
 
 import trainconf as tc
+import trainconf.torch
 from support import ROOT
 from trainconf import cli
 from trainconf._core.check import rule_summaries
+from trainconf.optuna import RunSampler
 
 RELEASED = Path(__file__).with_name("public_surface.txt")
 
@@ -35,15 +38,16 @@ def flags(name, parser):
 
 def surface():
     lines = [f"rule {name}" for name, _ in rule_summaries()] + list(flags("trainconf", cli._parser([])))
-    for name in tc.__all__:
-        thing = getattr(tc, name)
+    things = {name: getattr(tc, name) for name in tc.__all__} | {"optuna.RunSampler": RunSampler}
+    things |= {f"torch.{name}": getattr(tc.torch, name) for name in tc.torch.__all__}
+    for name, thing in things.items():
         lines.append(name)
-        if inspect.isroutine(thing) or name in ("Budget", "Config", "Sweep"):
+        if inspect.isroutine(thing) or name in ("Budget", "Config", "Sweep", "optuna.RunSampler"):
             lines += keywords(name, thing)
         if dataclasses.is_dataclass(thing):
             lines += [f"{name}.{field.name}" for field in dataclasses.fields(thing) if field.name[0] != "_"]
         if inspect.isclass(thing) and not issubclass(thing, Exception):
-            for member in (member for member in dir(thing) if member[0] != "_"):
+            for member in (member for member in dir(thing) if not hasattr(BaseSampler, member) and member[0] != "_"):
                 lines += [f"{name}.{member}", *keywords(f"{name}.{member}", getattr(thing, member))]
     return sorted(set(lines))
 

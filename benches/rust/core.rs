@@ -45,7 +45,12 @@ fn core(criterion: &mut Criterion) {
     assert_eq!(ours(&peer_merge().to_string()), ours(&write::json_line(&base.merge(&over).into())));
     race(criterion, "parse", || ours(black_box(BASE)), || theirs(black_box(BASE)));
     race(criterion, "merge", || base.merge(black_box(&over)), peer_merge);
-    race(criterion, "fingerprint", || trainconf::fingerprint(&base), || Sha256::digest(peer_base.to_string()));
+    race(
+        criterion,
+        "fingerprint",
+        || trainconf::fingerprint(&base),
+        || Sha256::digest(peer_base.to_string()),
+    );
 
     let options = Options { world_size: Some(16), ..Options::default() };
     assert!(check(&base, &options).ok());

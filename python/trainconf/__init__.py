@@ -1,36 +1,54 @@
 """Build, merge, check, identify and sweep DeepSpeed and Accelerate configs, without importing torch."""
 
-from trainconf import _build, _memory, _sweep
 from trainconf._batch import Batch, micro_batches, solve_batch
-from trainconf._build import *  # noqa: F403
+from trainconf._build import build, build_launcher
 from trainconf._check import Finding, Fix, Report, check, fix
 from trainconf._core import Config, ConfigError, ConfigWarning, fingerprint, load, merge, save
 from trainconf._core import __version__ as __version__
-from trainconf._memory import *  # noqa: F403
+from trainconf._init_plan import InitPlan, plan_init
+from trainconf._logging import log_config
+from trainconf._memory import Budget, DoesNotFitError, Estimate, Plan, estimate, plan
 from trainconf._resolve import Difference, diff, resolve, run_id
-from trainconf._sweep import *  # noqa: F403
+from trainconf._sweep import Dropped, Outcome, Point, Run, Runs, RunStream, Sweep, log_uniform, uniform
 
 __all__ = [
     "Batch",
+    "Budget",
     "Config",
     "ConfigError",
     "ConfigWarning",
     "Difference",
+    "DoesNotFitError",
+    "Dropped",
+    "Estimate",
     "Finding",
     "Fix",
+    "InitPlan",
+    "Outcome",
+    "Plan",
+    "Point",
     "Report",
+    "Run",
+    "RunStream",
+    "Runs",
+    "Sweep",
+    "build",
+    "build_launcher",
     "check",
     "diff",
+    "estimate",
     "fingerprint",
     "fix",
     "load",
+    "log_config",
+    "log_uniform",
     "merge",
     "micro_batches",
+    "plan",
+    "plan_init",
     "resolve",
     "run_id",
     "save",
     "solve_batch",
+    "uniform",
 ]
-__all__ += _build.__all__
-__all__ += _memory.__all__
-__all__ += _sweep.__all__

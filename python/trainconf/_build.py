@@ -8,11 +8,7 @@ from trainconf import _release
 from trainconf._build_types import Auto
 from trainconf._core import Config
 from trainconf._core import build as _native
-from trainconf._init_plan import InitPlan, plan_init
-from trainconf._logging import log_config
 from trainconf._types import ConfigLike, Host, PathLike
-
-__all__ = ["InitPlan", "build", "build_launcher", "log_config", "plan_init"]
 
 
 def build(

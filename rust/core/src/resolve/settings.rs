@@ -288,6 +288,12 @@ impl Settings {
 
     /// Whether a bad value of this key is certain to stop the run.
     pub fn refuses(&self, key: &Key) -> bool {
+        let is_searchable = |value: &Value| {
+            value.as_text().is_some() || value.as_list().is_some() != key.list && value.depth() > 0
+        };
+        if key.searched && self.written(key.id).is_some_and(is_searchable) {
+            return key.needs.iter().any(|switch| self.is_on(*switch));
+        }
         match key.refused {
             Refused::Always => !(key.overwritten_by_hosts && self.host() != Host::DeepSpeed),
             Refused::With(keys::OPTIMIZER_TYPE) if self.target.script.client_optimizer == Some(true) => false,

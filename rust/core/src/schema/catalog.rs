@@ -243,6 +243,7 @@ impl Catalog {
             finite: facts.flag("finite"),
             exact: facts.flag("exact"),
             converted: facts.flag("converted"),
+            searched: facts.flag("searched"),
             drops_auto: inherited.drops_auto,
             required: facts.text("required"),
             takes_bool: facts.flag("bool_too")

@@ -134,6 +134,8 @@ pub struct Key {
     pub takes_bool: bool,
     /// DeepSpeed reads it by hand, but passes it through Python's `int`.
     pub converted: bool,
+    /// DeepSpeed at first only looks through the value, which text also allows.
+    pub searched: bool,
     /// Its section drops an `"auto"` before it looks at the keys.
     pub drops_auto: bool,
     /// Whether a bad value stops the run.

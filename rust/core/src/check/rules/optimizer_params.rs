@@ -32,6 +32,14 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         });
     }
     let class = optimizer.class?;
+    // The flag goes to the kernel as it is written, and that converts only numbers.
+    let is_no_number = |value: &Value| value.as_text().is_some() || value.depth() > 0;
+    if optimizer.builtin == Some("adam")
+        && class.name == "DeepSpeedCPUAdam"
+        && s.written(keys::ADAM_W_MODE).is_some_and(is_no_number)
+    {
+        out.error(|| s.about(keys::ADAM_W_MODE, "under offload it must be true or false"));
+    }
     let is_torch = class.family == Family::TorchOptimizer;
     if !is_torch && class.takes("amsgrad") && s.is_on(keys::AMSGRAD) {
         let refused =
