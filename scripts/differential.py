@@ -36,8 +36,11 @@ def _is_beyond_a_cpu_run(finding: trainconf.Finding) -> bool:
 
 
 def _is_beyond_the_config(error: str) -> bool:
-    """Failures that come from this machine or from the model."""
-    return any(sign in error for sign in ("GDS currently", "async_io", "AsyncIO", "only supports 2D"))
+    """Failures that come from this machine, from the model, or from an old release meeting a new torch."""
+    return any(
+        sign in error
+        for sign in ("GDS currently", "async_io", "AsyncIO", "only supports 2D", "Split is a view")
+    )
 
 
 def disagreements(release: str, drawn: list[oracle.Case], *, timeout: float = 550) -> Iterator[str]:

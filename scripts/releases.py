@@ -35,7 +35,7 @@ def folder(release: str) -> Path:
                 "--target",
                 str(staged),
             ]
-            # Older releases would import torch to build for a named accelerator, and pip builds without torch.
+            # Older releases import torch to build for a named accelerator, and pip builds without it.
             settings = {**os.environ, "DS_BUILD_OPS": "0"}
             settings.pop("DS_ACCELERATOR", None)
             subprocess.run([*install, f"deepspeed=={release}"], env=settings, check=True, timeout=600)

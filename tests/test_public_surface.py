@@ -47,9 +47,8 @@ def surface():
         if dataclasses.is_dataclass(thing):
             lines += [f"{name}.{field.name}" for field in dataclasses.fields(thing) if field.name[0] != "_"]
         if inspect.isclass(thing) and not issubclass(thing, Exception):
-            for member in (
-                member for member in dir(thing) if not hasattr(BaseSampler, member) and member[0] != "_"
-            ):
+            own = [member for member in dir(thing) if not hasattr(BaseSampler, member)]
+            for member in (member for member in own if member[0] != "_"):
                 lines += [f"{name}.{member}", *keywords(f"{name}.{member}", getattr(thing, member))]
     return sorted(set(lines))
 

@@ -195,3 +195,20 @@ def test_a_run_that_starts_but_not_as_meant_is_a_warning(overrides, rule):
 def test_a_setting_without_effect_is_a_note(overrides, rule, path):
     finding = only(BASE.override(overrides), "note")
     assert (finding.rule, finding.severity, finding.path.split(".")[-1]) == (rule, "note", path)
+
+
+@pytest.mark.parametrize(
+    ("override", "ok"),
+    [
+        ("zero_optimization={stage:3,leaf_module:{names:one}}", True),
+        ("csv_monitor=auto", True),
+        ("timers=[a]", True),
+        ("timers=true", False),
+        ("bf16=null", True),
+        ("bfloat16=null", False),
+        ("torch_autocast.lower_precision_safe_modules=one", True),
+        ("torch_autocast={enabled:true,lower_precision_safe_modules:one}", False),
+    ],
+)
+def test_odd_values_get_the_verdict_that_deepspeed_gave(override, ok):
+    assert tc.check(BASE.override(override), world_size=1).ok == ok

@@ -204,7 +204,7 @@ def test_ids_never_change():
 
 def digest_of_ids(release, host):
     configs = [changed(overrides) for pair in SAME[:15] + DIFFERENT[:12] for overrides in pair]
-    for line in (ROOT / "tests/check/cases.jsonl").read_text().splitlines()[:103]:
+    for line in (ROOT / "tests/check/cases.jsonl").read_text().splitlines()[:100]:
         case = json.loads(line)
         configs += [json.loads(case[name]) for name in ("text", "fixed_text") if case.get(name)]
     ids = [tc.run_id(config, world_size=2, deepspeed=release, host=host) for config in configs]

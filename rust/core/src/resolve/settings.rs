@@ -375,6 +375,7 @@ fn read(key: &Key, written: &Value, host: Host, hidden: bool) -> Reading {
         _ if auto && host.fills(key) && !hidden => Reading::Pending,
         _ if auto && host != Host::DeepSpeed && !key.overwritten_by_hosts => Reading::Bad(Problem::Auto),
         _ if auto && key.drops_auto => Reading::Dropped,
+        Value::Null if hidden && key.id == keys::BF16 => Reading::Bad(Problem::Type),
         Value::Bool(_) if key.id == keys::ZERO && host == Host::DeepSpeed => Reading::Value(written.clone()),
         _ => match key.read(written) {
             Ok(value) => Reading::Value(value),

@@ -244,7 +244,8 @@ impl Catalog {
             exact: facts.flag("exact"),
             converted: facts.flag("converted"),
             searched: facts.flag("searched"),
-            drops_auto: inherited.drops_auto,
+            drops_auto: inherited.drops_auto || facts.flag("auto_dropped"),
+            one_too: facts.flag("one_too"),
             required: facts.text("required"),
             takes_bool: facts.flag("bool_too")
                 || facts.flag("converted")

@@ -51,6 +51,7 @@ impl Key {
             Value::List(items) if self.list => {
                 items.iter().map(|item| self.read_one(item)).collect::<Result<Vec<_>, _>>().map(Value::from)
             }
+            Value::Text(_) if self.one_too => Ok(vec![written.clone()].into()),
             _ if self.list => Err(Problem::Type),
             _ => self.read_one(written),
         }

@@ -112,6 +112,8 @@ pub struct Key {
     pub kind: Kind,
     /// The value is a list of that type.
     pub list: bool,
+    /// One text stands for a list of it.
+    pub one_too: bool,
     /// `null` is allowed.
     pub nullable: bool,
     /// Its value when absent.

@@ -11,7 +11,7 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    let predivides = s.number(keys::PREDIVIDE).is_some_and(|factor| factor != 1.0);
+    let predivides = s.number(keys::PREDIVIDE) != Some(1.0);
     for (id, _) in [(keys::PRESCALE, s.is_on(keys::PRESCALE)), (keys::PREDIVIDE, predivides)]
         .into_iter()
         .filter(|(_, on)| *on)

@@ -17,7 +17,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let takes = |name: &str| match name {
         "max_grad_norm" => false,
         "torch_adam" | "adam_w_mode" if is_adam => true,
-        "fp32_optimizer_states" if is_adam && s.since(0, 19, 1) => true,
+        "fp32_optimizer_states" if is_adam && s.since(0, 19, 6) => true,
         // DeepSpeed passes this one itself.
         "adamw_mode" if is_adam => false,
         _ => optimizer.class.is_none_or(|class| class.takes(name)),

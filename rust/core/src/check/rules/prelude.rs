@@ -69,9 +69,12 @@ pub fn uses_zero_optimizer(s: &Settings) -> Option<bool> {
     })
 }
 
-/// Whether the config is known to build an optimizer that is not DeepSpeed's CPU Adam.
+/// Whether the run is known to have an optimizer that is not DeepSpeed's CPU Adam.
 pub fn builds_other_than_cpu_adam(s: &Settings) -> bool {
-    s.optimizer().is_some_and(|optimizer| !optimizer.is("DeepSpeedCPUAdam"))
+    // A host swaps the script's optimizer for a CPU one, unless the config forbids that.
+    let keeps_torch_optimizer = s.target().script.client_optimizer == Some(true)
+        && (s.host() == Host::DeepSpeed || s.is_off(keys::FORCE_CPU_OPTIMIZER));
+    keeps_torch_optimizer || s.optimizer().is_some_and(|optimizer| !optimizer.is("DeepSpeedCPUAdam"))
 }
 
 /// Reports each name in a `params` section that its constructor does not take.
