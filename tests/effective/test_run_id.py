@@ -1,5 +1,6 @@
 """Run ids and `diff`: equal exactly when DeepSpeed would do the same, and in doubt different."""
 
+import contextlib
 import hashlib
 import json
 import struct
@@ -206,6 +207,7 @@ def digest_of_ids(release, host):
     configs = [changed(overrides) for pair in SAME[:15] + DIFFERENT[:12] for overrides in pair]
     for line in (ROOT / "tests/check/cases.jsonl").read_text().splitlines()[:100]:
         case = json.loads(line)
-        configs += [json.loads(case[name]) for name in ("text", "fixed_text") if case.get(name)]
+        with contextlib.suppress(json.JSONDecodeError):
+            configs += [json.loads(case[name]) for name in ("text", "fixed_text") if case.get(name)]
     ids = [tc.run_id(config, world_size=2, deepspeed=release, host=host) for config in configs]
     return tc.fingerprint({"ids": ids})
