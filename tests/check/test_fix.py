@@ -46,6 +46,7 @@ def test_a_safe_fix_keeps_the_evident_meaning(fault, cure):
         ("gradient_accumulation_step=4", "gradient_accumulation_steps=4"),
         ("overlap_comm=true", "Z.overlap_comm=true"),
         ("amp.enabled=true", ""),
+        ("optimizer={type:Adam,params:{beta1:0.9}}", "optimizer={type:Adam,params:{}}"),
         ("fp16.hysteresis=3", "fp16={hysteresis:3,enabled:true}"),
         ("dump_state='false'", "dump_state=false"),
         ("monitors.wandb.enabled=true", "wandb.enabled=true"),

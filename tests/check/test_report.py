@@ -47,6 +47,7 @@ def test_a_finding_has_its_line_and_column(tmp_path):
         ("overlap_comm=true", "it belongs at zero_optimization.overlap_comm"),
         ("zero_optimization={stage:2,gradient_clipping:1}", "it belongs at gradient_clipping"),
         ("optimizer.eps=1e-8", "it belongs at optimizer.params.eps"),
+        ("seed=1", "ignores this key"),
         ("aio.thread_count=2", "this release calls it aio.intra_op_parallelism"),
         ("monitors.wandb.enabled=true", "its keys belong one level up"),
     ],
@@ -173,6 +174,8 @@ def test_a_budget_warns_of_a_run_that_will_not_fit():
         ("dump_state=no", "text-as-flag"),
         ("optimizer.params.lr=2e5", "unusual-value"),
         ("allgather_size=100", "unused-feature"),
+        ("data_parallel_size=2", "unused-feature"),
+        ("optimizer.type=SparseAdam", "optimizer-type"),
         ("zero_optimization={stage:3,elastic_checkpoint:true}", "zero3-saving"),
     ],
 )

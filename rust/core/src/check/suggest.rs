@@ -55,7 +55,15 @@ pub fn guess(settings: &Settings, stranger: &Stranger) -> Option<Guess> {
     let fits = |key: &&Key| {
         (key.kind == Kind::Section) == stranger.value.as_map().is_some() || key.kind == Kind::Any
     };
-    let mut homes: Vec<&'static Key> = live().filter(answers).filter(fits).collect();
+    // A plain word such as `seed` is likelier the script's own than a key of a feature that the config never mentions.
+    let is_likely = |key: &&Key| {
+        stranger.name.contains('_')
+            || key.parent == keys::ROOT
+            || settings.has(key.parent)
+            || key.path.starts_with("zero_")
+            || key.path.starts_with("optimizer")
+    };
+    let mut homes: Vec<&'static Key> = live().filter(answers).filter(fits).filter(is_likely).collect();
     homes.sort_by_key(distance);
     if let [best, rest @ ..] = homes.as_slice()
         && rest.first().is_none_or(|second| distance(second) != distance(best))
@@ -71,6 +79,11 @@ pub fn guess(settings: &Settings, stranger: &Stranger) -> Option<Guess> {
         !inner.is_empty() && inner.iter().all(|(name, _)| stranger.section.child(name).is_some())
     };
     stranger.value.as_map().filter(|inner| wraps(inner)).map(|_| Guess::Wrapper)
+}
+
+/// Whether a value makes sense under a key, so that moving it there keeps its meaning.
+pub fn suits(key: &Key, value: &Value) -> bool {
+    value.is_auto() || key.read(value).is_ok() || key.respelt(value).is_some()
 }
 
 /// Where a stranger can move to become `key`: nowhere if that is taken, or if a section on the way is no section.

@@ -1,12 +1,12 @@
-//! Data sampling features without their one required key.
+//! Data efficiency features without their required keys.
 
 use super::prelude::*;
 
 rule! {
-    /// A feature under `data_efficiency.data_sampling` is on without the key that it needs.
+    /// A feature under `data_efficiency` is on without a key that it needs.
     ///
-    /// Curriculum learning needs `curriculum_metrics`, and dynamic batching needs `max_tokens`, even while the sections
-    /// above them are off.
+    /// Curriculum learning needs `curriculum_metrics`, dynamic batching needs `max_tokens`, and `random_ltd` needs its
+    /// layer counts and its schedule, even while the sections above them are off.
     "data-efficiency", Config(check)
 }
 
@@ -17,6 +17,22 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     ] {
         if s.is_on(switch) && !s.has(needed) {
             out.error(|| s.about(needed, "it is missing, and its section is enabled"));
+        }
+    }
+    if s.is_on(keys::RANDOM_LTD_ENABLED) {
+        let has = |name: &str| {
+            s.strangers().iter().any(|entry| entry.section.id == keys::RANDOM_LTD && entry.name == name)
+        };
+        for name in ["total_layer_num", "random_ltd_layer_num", "random_ltd_schedule"]
+            .into_iter()
+            .filter(|name| !has(name))
+        {
+            out.error(|| {
+                Finding::new(
+                    s.path(keys::RANDOM_LTD).child(name),
+                    "it is missing, and its section is enabled",
+                )
+            });
         }
     }
     Some(())

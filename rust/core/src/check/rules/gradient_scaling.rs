@@ -23,6 +23,10 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 s.about(id, format!("ZeRO stage {stage} refuses it while reduce_scatter is on"))
                     .removable(false)
             });
+        } else if stage == 0 && averages && s.get(id).is_none() && !s.flag(keys::PRESCALE)? && trains(s) {
+            out.error(|| {
+                s.about(id, "the gradients are divided by it, which fails at the first step").removable(false)
+            });
         }
     }
     Some(())

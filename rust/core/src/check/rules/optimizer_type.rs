@@ -43,6 +43,22 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 });
             }
         }
+        Some(optimizer) if optimizer.is("SparseAdam") => {
+            out.warning(|| s.about(keys::OPTIMIZER_TYPE, "SparseAdam fails on any gradient that is dense"));
+        }
+        Some(optimizer) if optimizer.is("FusedLamb") && s.offloads_optimizer()? => {
+            out.warning(|| {
+                s.about(
+                    keys::OPTIMIZER_TYPE,
+                    "Lamb has only a GPU kernel, and offload hands it tensors in host memory",
+                )
+            });
+        }
+        Some(optimizer) if matches!(optimizer.builtin?, "muadam" | "muadamw" | "musgd") => {
+            out.note(|| {
+                s.about(keys::OPTIMIZER_TYPE, "it needs the mup package, and its params are not checked")
+            });
+        }
         Some(optimizer) if ONE_BIT.contains(&optimizer.builtin?) && s.stage()? > 0 => {
             out.error(|| s.about(keys::OPTIMIZER_TYPE, "the 1-bit optimizers do not work with ZeRO"));
         }

@@ -85,14 +85,19 @@ pub fn report_parameters(
     takes: impl Fn(&str) -> bool,
     out: &mut Findings,
 ) {
-    let known = s.all_given().iter().filter(|given| given.key.parent == section).map(|given| given.key.name);
+    let known = s
+        .all_given()
+        .iter()
+        .filter(|given| given.key.parent == section)
+        .map(|given| (given.key.name, Some(given), None));
     let unknown = s
         .strangers()
         .iter()
         .filter(|stranger| stranger.section.id == section)
-        .map(|stranger| stranger.name.as_str());
-    for name in known.chain(unknown).filter(|name| !takes(name)) {
+        .map(|stranger| (stranger.name.as_str(), None, Some(&stranger.value)));
+    for (name, given, value) in known.chain(unknown).filter(|(name, ..)| !takes(name)) {
         out.error(|| {
+            let value = value.or(given.map(|given| s.open(given).0));
             let (path, dotted) = (s.path(section).child(name), s.schema.key(section).path);
             let near = || s.schema.find(&format!("{dotted}.{}", closest(name, class?.parameters())?));
             let meant =
@@ -103,6 +108,7 @@ pub fn report_parameters(
                 .filter(|key| key.name != name);
             let hint = meant.map(|key| format!("; did you mean {}?", key.path)).unwrap_or_default();
             let moved = meant
+                .filter(|key| value.is_some_and(|value| suggest::suits(key, value)))
                 .and_then(|key| suggest::free_place(s, key))
                 .map(|to| Fix::relocate(path.clone(), to, true));
             let fix = moved.unwrap_or_else(|| Fix::remove(path.clone(), false));

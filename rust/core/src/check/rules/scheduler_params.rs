@@ -44,6 +44,10 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             s.about(keys::WARMUP_TYPE, format!("{} fails on this warm-up type", class.name)).removable(false)
         });
     }
+    let has = |name| section.child(name).is_some_and(|(id, _)| s.has(id));
+    if class.name == "OneCycleLR" && !(has("total_steps") || has("epochs") && has("steps_per_epoch")) {
+        out.error(|| s.about(section.id, "OneCycleLR needs total_steps, or epochs and steps_per_epoch"));
+    }
     if class.name == "OneCycle" {
         let is_bad = |id, zero_too| {
             s.has(id) && s.number(id).is_some_and(|steps| steps < 0.0 || zero_too && steps == 0.0)

@@ -42,8 +42,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
 
 fn describe(s: &Settings, stranger: &Stranger, refused: bool) -> Finding {
     let path = s.path_of(stranger);
-    let relocate =
-        |key: &Key, safe| suggest::free_place(s, key).map(|to| Fix::relocate(path.clone(), to, safe));
+    let relocate = |key: &Key, safe| {
+        suggest::free_place(s, key)
+            .filter(|_| suggest::suits(key, &stranger.value))
+            .map(|to| Fix::relocate(path.clone(), to, safe))
+    };
     let remove = |safe| Some(Fix::remove(path.clone(), safe));
     let (hint, fix) = match suggest::guess(s, stranger) {
         Some(Guess::Renamed(key)) => (format!("; this release calls it {}", key.path), relocate(key, true)),

@@ -7,6 +7,7 @@ rule! {
     ///
     /// `aio` tunes only NVMe offload and the fast checkpoint writer, the keys of dynamic loss scaling mean nothing
     /// beside a fixed `loss_scale`, and the top-level `allgather_size` belongs to `"zero_optimization": true`.
+    /// `data_parallel_size`, `tp.tp_size` and the options under `compile` each need another key to act.
     "unused-feature", Config(check)
 }
 
@@ -31,6 +32,21 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             .on_key()
             .removable(false)
         });
+    }
+    if s.has(keys::DATA_PARALLEL) && !s.has(keys::SEQUENCE_PARALLEL) {
+        out.warning(|| {
+            s.about(keys::DATA_PARALLEL, "it is read only beside sequence_parallel_size")
+                .on_key()
+                .removable(false)
+        });
+    }
+    if s.int(keys::TP_SIZE).is_some_and(|size| size > 1) && !s.has(keys::AUTOTP_SIZE) {
+        out.warning(|| {
+            s.about(keys::TP_SIZE, "it switches nothing on; the key for that is tensor_parallel.autotp_size")
+        });
+    }
+    if s.has(keys::COMPILE) && s.is_off(keys::DEEPCOMPILE) && !s.has(keys::DEEPCOMPILE) {
+        out.note(|| s.about(keys::COMPILE, "most of this section has an effect only with deepcompile on"));
     }
     if s.flag(keys::FP16_ENABLED)? && s.number(keys::LOSS_SCALE)? > 0.0 {
         for id in [keys::SCALE_POWER, keys::SCALE_WINDOW, keys::HYSTERESIS, keys::MIN_LOSS_SCALE]
