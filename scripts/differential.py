@@ -54,6 +54,7 @@ def disagreements(release: str, drawn: list[oracle.Case], *, timeout: float = 55
             client_optimizer="optimizer" not in case["config"],
         )
         errors = [finding for finding in report.findings if finding.severity == "error"]
+        assert report.ok == (not errors), case
         shown = f"{release}, world size {case['world_size']}: {json.dumps(case['config'])}"
         if verdict["error"] and not errors and not _is_beyond_the_config(verdict["error"]):
             yield f"missed {verdict['error']}\n    {shown}"

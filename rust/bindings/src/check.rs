@@ -1,10 +1,11 @@
 //! `trainconf._core.check`: checking, fixing and explaining.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use trainconf::Map;
 use trainconf::check::{self, Severity, discover, project, render, rules};
 use trainconf::syntax::Source;
 
@@ -16,49 +17,74 @@ use crate::{resolve, to_python};
 
 /// The core's report. `trainconf.Report` wraps it.
 #[pyclass(frozen, module = "trainconf._core.check")]
-pub struct Report(pub check::Report);
+pub struct Report(Stage);
+
+enum Stage {
+    Worded(check::Report),
+    /// The config has no error. Most callers ask for no more, so its advice is worded only on demand.
+    Passed(Map, Py<Options>, OnceLock<Box<check::Report>>),
+}
+
+impl Report {
+    fn of(report: check::Report) -> Self {
+        Self(Stage::Worded(report))
+    }
+
+    fn worded(&self) -> &check::Report {
+        match &self.0 {
+            Stage::Worded(report) => report,
+            Stage::Passed(config, options, report) => {
+                report.get_or_init(|| Box::new(check::check(config, &options.get().0)))
+            }
+        }
+    }
+}
 
 #[pymethods]
 impl Report {
     #[getter]
     fn ok(&self) -> bool {
-        self.0.ok()
+        matches!(self.0, Stage::Passed(..)) || self.worded().ok()
     }
 
     #[getter]
     fn warning_count(&self) -> usize {
-        self.0.count(Severity::Warning)
+        self.worded().count(Severity::Warning)
     }
 
     #[getter]
     fn assumptions(&self) -> String {
-        self.0.assumptions()
+        self.worded().assumptions()
     }
 
     fn raise_for_errors(&self) -> PyResult<()> {
-        self.0.raise_for_errors().or_raise()
+        if self.ok() { Ok(()) } else { self.worded().raise_for_errors().or_raise() }
     }
 
     fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        to_python::dict(py, &render::json::report(&self.0))
+        to_python::dict(py, &render::json::report(self.worded()))
     }
 
     fn text(&self, notes: bool, colour: bool) -> String {
-        render::text::report(&self.0, notes, colour)
+        render::text::report(self.worded(), notes, colour)
     }
 
     fn github(&self, notes: bool) -> String {
-        render::github::report(&self.0, if notes { Severity::Note } else { Severity::Warning })
+        render::github::report(self.worded(), if notes { Severity::Note } else { Severity::Warning })
     }
 }
 
 #[pyfunction]
 #[pyo3(name = "check")]
-fn check_config(config: &Bound<'_, PyAny>, options: &Options) -> PyResult<Report> {
+fn check_config(config: &Bound<'_, PyAny>, options: Bound<'_, Options>) -> PyResult<Report> {
+    let (shared, options) = (&options, options.get());
     match from_python::input(config)? {
-        Input::Map(map) => Ok(Report(check::check(&map, &options.0))),
+        Input::Map(map) if check::surely_passes(&map, &options.0) => {
+            Ok(Report(Stage::Passed(map, shared.clone().unbind(), OnceLock::new())))
+        }
+        Input::Map(map) => Ok(Report::of(check::check(&map, &options.0))),
         Input::File(path) => {
-            config.py().detach(|| check::check_file(&path, &options.0)).map(Report).or_raise()
+            config.py().detach(|| check::check_file(&path, &options.0)).map(Report::of).or_raise()
         }
     }
 }
@@ -84,7 +110,7 @@ fn fix_file(
                 String::new(),
                 String::new(),
                 Vec::new(),
-                Report(check::check_file(&path, &options.0)?),
+                Report::of(check::check_file(&path, &options.0)?),
             ));
         };
         let fixed = check::fix_source(Arc::clone(&source), &options.0, risky)?;
@@ -92,7 +118,7 @@ fn fix_file(
             trainconf::atomic::write(&path, &fixed.result.to_bytes())?;
         }
         let titles = fixed.applied.iter().map(render::text::applied).collect();
-        Ok((source.text.clone(), fixed.result.text.clone(), titles, Report(fixed.report)))
+        Ok((source.text.clone(), fixed.result.text.clone(), titles, Report::of(fixed.report)))
     })
     .or_raise()
 }

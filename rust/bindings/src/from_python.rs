@@ -18,6 +18,7 @@ use trainconf::{Error, Map, Value};
 
 use crate::config::Config;
 use crate::errors::{OrRaise, exception};
+use crate::key_cache::KeyCache;
 
 const LONE_SURROGATE: &str = "the text holds a lone surrogate";
 
@@ -185,6 +186,7 @@ struct Reader {
     size: Size,
     /// Python code has run, so a dict being read may have changed and shown a key twice.
     ran_python: bool,
+    keys: KeyCache,
 }
 
 impl Reader {
@@ -217,6 +219,17 @@ impl Reader {
         Ok(text.into())
     }
 
+    #[inline(always)]
+    fn key(&mut self, key: &Bound<'_, PyString>) -> Read<Text> {
+        if let Some(known) = self.keys.get(key) {
+            self.size.add(0, known.len()).map_err(Cause::Value)?;
+            return Ok(known.clone());
+        }
+        let text = self.text(key)?;
+        self.keys.put(key, &text);
+        Ok(text)
+    }
+
     fn container(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> Read<Value> {
         if let Ok(dict) = object.cast_exact::<PyDict>() {
             self.map(object, dict.len(), entries(dict).map(Ok), depth)
@@ -246,9 +259,23 @@ impl Reader {
             let (key, item) = pair?;
             self.grow(1, 0)?;
             let key = match key.cast_exact::<PyString>() {
-                Ok(key) => self.text(key)?,
+                Ok(key) => self.key(key)?,
                 Err(_) => self.uncommon_key(&key)?,
             };
+            // Building the commonest values in place spares a copy that stalls the processor.
+            if let Ok(flag) = item.cast_exact::<PyBool>() {
+                entries.push((key, Value::Bool(flag.is_true())));
+                continue;
+            }
+            if let Some(number) = item
+                .cast_exact::<PyFloat>()
+                .ok()
+                .map(|number| number.value())
+                .filter(|number| !number.is_nan())
+            {
+                entries.push((key, Value::Float(number)));
+                continue;
+            }
             match self.value(&item, depth) {
                 Ok(value) => entries.push((key, value)),
                 Err(failure) => return Err(failure.under(object, key)),

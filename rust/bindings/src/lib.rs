@@ -8,6 +8,7 @@ mod config;
 mod dict_merge;
 mod errors;
 mod from_python;
+mod key_cache;
 mod memory;
 mod options;
 mod resolve;

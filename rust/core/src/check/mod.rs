@@ -82,6 +82,17 @@ pub fn check(config: &Map, options: &Options) -> Report {
     Report::new(out, kind, host, None, options)
 }
 
+/// Whether [`check`] is certain to find no error. It words nothing and skips all advice, so it is faster.
+///
+/// `false` settles nothing: the error may be silenced, or the config may be a launcher's.
+pub fn surely_passes(config: &Map, options: &Options) -> bool {
+    Kind::of(config) == Kind::DeepSpeed && {
+        let mut out = Findings::counted();
+        check_settings(&Settings::new(config, options.target(options.hosts(config)[0])), &mut out);
+        out.take_error_count() == 0
+    }
+}
+
 /// Checks a file as its host will read it. A syntax error is a finding; an unreadable file is an `Err`.
 pub fn check_file(path: &Path, options: &Options) -> Result<Report> {
     match Source::read(path) {

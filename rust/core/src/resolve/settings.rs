@@ -153,6 +153,7 @@ impl Settings {
         }
     }
 
+    #[inline(always)]
     fn add(
         &mut self,
         key: &'static Key,
@@ -367,7 +368,7 @@ impl Settings {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read(key: &Key, written: &Value, host: Host, hidden: bool) -> Reading {
     let auto = written.is_auto();
     match written {

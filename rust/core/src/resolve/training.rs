@@ -139,11 +139,7 @@ impl Settings {
     /// The lower-case name of the optimizer type, if it is one of DeepSpeed's own.
     pub fn builtin_optimizer(&self) -> Option<&'static str> {
         let name = self.text(keys::OPTIMIZER_TYPE)?;
-        let mut buffer = [0; 16];
-        let lower = buffer.get_mut(..name.len())?;
-        lower.copy_from_slice(name.as_bytes());
-        lower.make_ascii_lowercase();
-        Some(self.schema.class(Family::Builtin, str::from_utf8(lower).ok()?)?.name)
+        self.schema.builtin_optimizer(name)
     }
 
     /// The optimizer that DeepSpeed builds from the config, if it builds one and the type is valid.

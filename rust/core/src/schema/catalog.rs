@@ -257,6 +257,7 @@ impl Catalog {
                 None => Refused::Perhaps,
             },
             strict: facts.flag("strict"),
+            keeps_auto: facts.flag("keeps_auto"),
             open: facts.flag("open") || section.is_some_and(|section| section.open),
             presence: facts.flag("presence"),
             switch: switches.as_ref().map(|switches| switches[0]),
@@ -283,7 +284,7 @@ impl Catalog {
             Some(_) => Style::Pydantic2,
             None => Style::ByHand,
         };
-        let drops_auto = style != Style::ByHand && !facts.flag("keeps_auto");
+        let drops_auto = style != Style::ByHand && !key.keeps_auto;
         (key, Inherited { style, drops_auto, needs: switches.unwrap_or(needs) })
     }
 }
@@ -325,8 +326,8 @@ fn family_of(class: &str) -> (&'static str, Family, Option<&'static str>) {
     FAMILIES.into_iter().find(|(prefix, ..)| *prefix == class.section()).expect("a class has a known family")
 }
 
-fn classes(version: Version) -> HashMap<Family, HashMap<&'static str, Class>> {
-    let mut classes: HashMap<Family, HashMap<&'static str, Class>> = HashMap::default();
+fn classes(version: Version) -> [Vec<Class>; 5] {
+    let mut classes: [Vec<Class>; 5] = Default::default();
     for (dotted, spans) in table(&GENERATED, "classes") {
         let facts = Facts::of(Some(spans), version);
         if facts.0.is_empty() {
@@ -340,7 +341,7 @@ fn classes(version: Version) -> HashMap<Family, HashMap<&'static str, Class>> {
             optional: facts.get("optional").and_then(Value::as_map).cloned().unwrap_or_default(),
             zero_tested: facts.flag("zero_tested"),
         };
-        classes.entry(family).or_default().insert(name, class);
+        classes[family as usize].push(class);
     }
     classes
 }

@@ -19,7 +19,7 @@ pub enum Problem {
 
 impl Key {
     /// The value that DeepSpeed works with when this one is written.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, written: &Value) -> Result<Value, Problem> {
         let is_unrestricted = !self.list && self.choices.is_empty();
         match (self.kind, written) {
@@ -29,6 +29,12 @@ impl Key {
             {
                 Ok(Value::Int(*number))
             }
+            (Kind::Int, Value::Float(number))
+                if is_unrestricted && !self.exact && self.admits(*number) && whole(*number).is_some() =>
+            {
+                Ok(Value::Int(*number as i64))
+            }
+            (Kind::Section, Value::Map(map)) => Ok(Value::Map(map.clone())),
             (Kind::Float, Value::Float(number)) if is_unrestricted && self.admits(*number) => {
                 Ok(Value::Float(*number))
             }

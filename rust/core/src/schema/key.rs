@@ -145,6 +145,8 @@ pub struct Key {
 
     /// The section refuses keys that it does not know.
     pub strict: bool,
+    /// The section does not drop an `"auto"`, although it is strict.
+    pub keeps_auto: bool,
     /// The section is handed on whole, so it may hold any key.
     pub open: bool,
     /// The section changes the run even when it is empty.

@@ -10,8 +10,6 @@ mod key;
 pub mod keys;
 mod release;
 
-use foldhash::HashMap;
-
 pub use catalog::{dtype_named, dtype_spellings, meant};
 pub use coerce::Problem;
 pub use key::{Bound, FilledBy, Key, Kind, Refused, Style};
@@ -27,7 +25,8 @@ pub struct Schema {
     pub version: Version,
     /// Every key of any release, by id. [`Key::exists`] tells whether this one has it.
     keys: Vec<Key>,
-    classes: HashMap<Family, HashMap<&'static str, Class>>,
+    /// By family. Each is short enough to scan.
+    classes: [Vec<Class>; 5],
 }
 
 /// Where the name of a [`Class`] is looked up.
@@ -103,13 +102,20 @@ impl Schema {
 
     /// A class by its exact name.
     pub fn class(&self, family: Family, name: &str) -> Option<&Class> {
-        self.classes.get(&family)?.get(name)
+        self.classes[family as usize].iter().find(|class| class.name == name)
+    }
+
+    /// The lower-case name of one of DeepSpeed's own optimizer types, given in any case.
+    pub fn builtin_optimizer(&self, name: &str) -> Option<&'static str> {
+        self.classes[Family::Builtin as usize]
+            .iter()
+            .map(|class| class.name)
+            .find(|known| known.eq_ignore_ascii_case(name))
     }
 
     /// The names in a family, sorted.
     pub fn class_names(&self, family: Family) -> Vec<&'static str> {
-        let mut names: Vec<_> =
-            self.classes.get(&family).into_iter().flat_map(HashMap::keys).copied().collect();
+        let mut names: Vec<_> = self.classes[family as usize].iter().map(|class| class.name).collect();
         names.sort_unstable();
         names
     }

@@ -14,7 +14,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let partial =
         s.has(keys::OFFLOAD_RATIO) && s.number(keys::OFFLOAD_RATIO).is_some_and(|ratio| ratio < 1.0);
     if partial && s.stage()? != 3 {
-        out.error(|| s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs ZeRO stage 3").removable(false));
+        out.add(Severity::error_if(s.since(0, 15, 0)), || {
+            s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs ZeRO stage 3").removable(false)
+        });
     }
     let device = s.device(keys::OPTIMIZER_DEVICE).filter(|device| *device != Device::None && trains(s))?;
     match s.stage()? {

@@ -32,7 +32,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             continue;
         }
         // A strict section drops every "auto" before it looks at the names.
-        let refused = stranger.section.strict && !stranger.value.is_auto();
+        let refused = stranger.section.strict && (stranger.section.keeps_auto || !stranger.value.is_auto());
         out.add(Severity::error_if(refused && s.target().release.is_known()), || {
             describe(s, stranger, refused)
         });
