@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeAlias
 
 from trainconf import _release
@@ -93,6 +93,12 @@ class Report:
         return f"<Report ok={self.ok}, {len(self.findings)} findings, for {self.assumptions}>"
 
 
+@lru_cache(maxsize=256, typed=True)
+def _plain_options(world_size: int | None, host: Host | None, deepspeed: str | None) -> _core.Options:
+    """Most calls give no other keyword, and give the same ones again and again."""
+    return _core.Options(world_size, host, *_release.chosen(deepspeed))
+
+
 def check(
     config: ConfigLike,
     *,
@@ -116,6 +122,13 @@ def check(
     for, to report defaults that have changed. `ignore` names rules to silence. With a `Budget`, a run that
     will not fit the GPU gets a warning.
     """
+    if training_arguments is client_optimizer is model_kind is upgrade_from is ignore is budget is None:
+        try:
+            options = _plain_options(world_size, host, deepspeed)
+        except TypeError:
+            pass  # an unhashable argument, which the long way refuses by name
+        else:
+            return Report(_core.check(config, options))
     release, installed = _release.chosen(deepspeed)
     options = _core.Options(
         world_size,

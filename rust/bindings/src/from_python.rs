@@ -219,17 +219,6 @@ impl Reader {
         Ok(text.into())
     }
 
-    #[inline(always)]
-    fn key(&mut self, key: &Bound<'_, PyString>) -> Read<Text> {
-        if let Some(known) = self.keys.get(key) {
-            self.size.add(0, known.len()).map_err(Cause::Value)?;
-            return Ok(known.clone());
-        }
-        let text = self.text(key)?;
-        self.keys.put(key, &text);
-        Ok(text)
-    }
-
     fn container(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> Read<Value> {
         if let Ok(dict) = object.cast_exact::<PyDict>() {
             self.map(object, dict.len(), entries(dict).map(Ok), depth)
@@ -258,27 +247,36 @@ impl Reader {
         for pair in pairs {
             let (key, item) = pair?;
             self.grow(1, 0)?;
-            let key = match key.cast_exact::<PyString>() {
-                Ok(key) => self.key(key)?,
-                Err(_) => self.uncommon_key(&key)?,
-            };
-            // Building the commonest values in place spares a copy that stalls the processor.
+            // Filling an entry in place spares copies of freshly written bytes, which stall the processor.
+            let index = entries.len();
+            entries.push((const { Text::new_inline("") }, Value::Null));
+            let (name, value) = &mut entries[index];
+            match key.cast_exact::<PyString>() {
+                Ok(key) => match self.keys.get(key) {
+                    Some(known) => {
+                        self.size.add(0, known.len()).map_err(Cause::Value)?;
+                        name.clone_from(known);
+                    }
+                    None => {
+                        *name = self.text(key)?;
+                        self.keys.put(key, name);
+                    }
+                },
+                Err(_) => *name = self.uncommon_key(&key)?,
+            }
             if let Ok(flag) = item.cast_exact::<PyBool>() {
-                entries.push((key, Value::Bool(flag.is_true())));
-                continue;
-            }
-            if let Some(number) = item
-                .cast_exact::<PyFloat>()
-                .ok()
-                .map(|number| number.value())
-                .filter(|number| !number.is_nan())
+                *value = Value::Bool(flag.is_true());
+            } else if let Ok(number) = item.cast_exact::<PyFloat>()
+                && let number = number.value()
+                && !number.is_nan()
             {
-                entries.push((key, Value::Float(number)));
-                continue;
-            }
-            match self.value(&item, depth) {
-                Ok(value) => entries.push((key, value)),
-                Err(failure) => return Err(failure.under(object, key)),
+                *value = Value::Float(number);
+            } else if item.is_exact_instance_of::<PyInt>()
+                && let Ok(number) = item.extract()
+            {
+                *value = Value::Int(number);
+            } else {
+                *value = self.value(&item, depth).map_err(|failure| failure.under(object, name.clone()))?;
             }
         }
         Ok(Value::Map(if self.ran_python {

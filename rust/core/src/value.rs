@@ -10,6 +10,8 @@ use crate::text::brief;
 
 /// One value of a config. Equality ignores key order and how a number is spelt, as fingerprints do.
 #[derive(Clone, Debug, Default)]
+// A whole word for the tag keeps every payload aligned, which makes moving a value much cheaper.
+#[repr(u64)]
 pub enum Value {
     /// `null` or `None`.
     #[default]

@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use super::{Host, Target, fill};
 use crate::path::KeyPath;
-use crate::schema::{Key, KeyId, Kind, Problem, Refused, Schema, Style, Version, keys};
+use crate::schema::{Key, KeyId, Kind, Plain, Problem, Refused, Schema, Style, Version, keys};
 use crate::value::{Map, Text, Value};
 
 /// What becomes of a written value.
@@ -117,7 +117,7 @@ impl Settings {
             };
             match found {
                 Some((key, by_alias)) if !shadowed(key, by_alias) => {
-                    self.add(key, value.clone(), by_alias, hidden || by_alias, None);
+                    self.add(key, value, by_alias, hidden || by_alias, None);
                     if let (Kind::Section, Value::Map(inner), false) = (key.kind, value, key.removed) {
                         self.bind(inner, key, hidden || by_alias);
                     }
@@ -148,7 +148,7 @@ impl Settings {
                 _ => continue,
             };
             if self.given(target).is_none() {
-                self.add(self.schema.key(target), value, false, true, Some(source));
+                self.add(self.schema.key(target), &value, false, true, Some(source));
             }
         }
     }
@@ -157,13 +157,22 @@ impl Settings {
     fn add(
         &mut self,
         key: &'static Key,
-        written: Value,
+        written: &Value,
         by_alias: bool,
         hidden: bool,
         implied_by: Option<KeyId>,
     ) {
-        let reading = read(key, &written, self.target.host, hidden);
-        self.given.push(Given { key, by_alias, hidden, implied_by, written, reading, mark: 0 });
+        let index = self.given.len();
+        self.given.push(Given {
+            key,
+            by_alias,
+            hidden,
+            implied_by,
+            written: Value::Null,
+            reading: Reading::Dropped,
+            mark: 0,
+        });
+        self.replace(index, written);
         self.slots[key.id.index()] = self.given.len() as u16;
     }
 
@@ -350,11 +359,25 @@ impl Settings {
 
     /// Gives a replaceable entry another value. The values of the sections above it are then out of date,
     /// so nothing may read a section's content through [`Settings::open`].
-    #[inline]
+    #[inline(always)]
     pub fn replace(&mut self, index: usize, written: &Value) {
         let given = &mut self.given[index];
-        given.reading = read(given.key, written, self.target.host, given.hidden);
-        given.written = written.clone();
+        // The commonest values are written in place: copying one that was just built stalls the processor.
+        match given.key.read_plain(written) {
+            Some(Plain::Flag(flag)) => {
+                (given.written, given.reading) = (Value::Bool(flag), Reading::Value(Value::Bool(flag)))
+            }
+            Some(Plain::Int(number)) => {
+                (given.written, given.reading) = (written.clone(), Reading::Value(Value::Int(number)))
+            }
+            Some(Plain::Float(number)) => {
+                (given.written, given.reading) = (Value::Float(number), Reading::Value(Value::Float(number)))
+            }
+            None => {
+                (given.written, given.reading) =
+                    (written.clone(), read(given.key, written, self.target.host, given.hidden))
+            }
+        }
     }
 
     /// Changes the world size.
@@ -368,7 +391,6 @@ impl Settings {
     }
 }
 
-#[inline(always)]
 fn read(key: &Key, written: &Value, host: Host, hidden: bool) -> Reading {
     let auto = written.is_auto();
     match written {

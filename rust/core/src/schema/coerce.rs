@@ -17,28 +17,35 @@ pub enum Problem {
     Auto,
 }
 
+/// A flag or a number as DeepSpeed reads it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Plain {
+    Flag(bool),
+    Int(i64),
+    Float(f64),
+}
+
 impl Key {
-    /// The value that DeepSpeed works with when this one is written.
+    /// What [`Key::read`] gives in the commonest cases, at a fraction of its cost.
     #[inline(always)]
-    pub fn read(&self, written: &Value) -> Result<Value, Problem> {
-        let is_unrestricted = !self.list && self.choices.is_empty();
+    pub(crate) fn read_plain(&self, written: &Value) -> Option<Plain> {
+        if self.list || !self.choices.is_empty() {
+            return None;
+        }
         match (self.kind, written) {
-            (Kind::Bool, Value::Bool(flag)) if is_unrestricted => Ok(Value::Bool(*flag)),
-            (Kind::Int | Kind::Float, Value::Int(number))
-                if is_unrestricted && self.admits(*number as f64) =>
+            (Kind::Bool, Value::Bool(flag)) => Some(Plain::Flag(*flag)),
+            (Kind::Int | Kind::Float | Kind::FloatOrList, Value::Int(number))
+                if self.admits(*number as f64) =>
             {
-                Ok(Value::Int(*number))
+                Some(Plain::Int(*number))
             }
-            (Kind::Int, Value::Float(number))
-                if is_unrestricted && !self.exact && self.admits(*number) && whole(*number).is_some() =>
-            {
-                Ok(Value::Int(*number as i64))
+            (Kind::Int, Value::Float(number)) if !self.exact && self.admits(*number) => {
+                whole(*number).map(Plain::Int)
             }
-            (Kind::Section, Value::Map(map)) => Ok(Value::Map(map.clone())),
-            (Kind::Float, Value::Float(number)) if is_unrestricted && self.admits(*number) => {
-                Ok(Value::Float(*number))
+            (Kind::Float | Kind::FloatOrList, Value::Float(number)) if self.admits(*number) => {
+                Some(Plain::Float(*number))
             }
-            _ => self.read_any(written),
+            _ => None,
         }
     }
 
@@ -50,8 +57,10 @@ impl Key {
             && (!self.finite || number.is_finite())
     }
 
-    fn read_any(&self, written: &Value) -> Result<Value, Problem> {
+    /// The value that DeepSpeed works with when this one is written.
+    pub fn read(&self, written: &Value) -> Result<Value, Problem> {
         match written {
+            Value::Map(_) if self.kind == Kind::Section => Ok(written.clone()),
             Value::Null if self.nullable => Ok(Value::Null),
             Value::Text(_) if self.default.is_auto() && written.is_auto() => Ok(written.clone()),
             Value::List(items) if self.list => {

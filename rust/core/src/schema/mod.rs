@@ -11,6 +11,7 @@ pub mod keys;
 mod release;
 
 pub use catalog::{dtype_named, dtype_spellings, meant};
+pub(crate) use coerce::Plain;
 pub use coerce::Problem;
 pub use key::{Bound, FilledBy, Key, Kind, Refused, Style};
 pub use keys::KeyId;
