@@ -122,7 +122,8 @@ def check(
     for, to report defaults that have changed. `ignore` names rules to silence. With a `Budget`, a run that
     will not fit the GPU gets a warning.
     """
-    if training_arguments is client_optimizer is model_kind is upgrade_from is ignore is budget is None:
+    knows_script = not (training_arguments is None and client_optimizer is None and model_kind is None)
+    if not knows_script and upgrade_from is None and ignore is None and budget is None:
         try:
             options = _plain_options(world_size, host, deepspeed)
         except TypeError:
