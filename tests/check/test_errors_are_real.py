@@ -137,6 +137,12 @@ PAIRS = [
         "Z.stage=0 scheduler={type:OneCycleLR,params:{max_lr:0.1}}",
         "scheduler.params.total_steps=9",
     ),
+    Pair(
+        "optimizer-params",
+        "optimizer.params.betas=[0.9]",
+        "scheduler={type:OneCycle,params:{cycle_min_lr:0,cycle_max_lr:0.1}}",
+    ),
+    Pair("parallel-size", "train_batch_size=8 sequence_parallel_size=1000", "sequence_parallel_size=2"),
     Pair("untested-optimizer", "optimizer.type=SGD", "zero_allow_untested_optimizer=true"),
     Pair("scheduler-type", f"{WARMUP} scheduler.type=cosine", "scheduler.type=WarmupLR"),
     Pair("scheduler-type", "scheduler={type:StepLR,params:{step_size:2}}", "Z.stage=0"),

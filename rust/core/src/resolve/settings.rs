@@ -307,6 +307,7 @@ impl Settings {
         match key.refused {
             Refused::Always => !(key.overwritten_by_hosts && self.host() != Host::DeepSpeed),
             Refused::With(keys::OPTIMIZER_TYPE) if self.target.script.client_optimizer == Some(true) => false,
+            Refused::With(_) if key.id == keys::BETAS && self.scheduler_replaces_betas() => false,
             Refused::With(other) if other == key.id => self.written(other).is_some_and(Value::is_truthy),
             Refused::With(other) => self.is_on(other),
             Refused::Perhaps => false,

@@ -174,6 +174,14 @@ impl Settings {
         self.schema.class(Family::Scheduler, name).or_else(|| self.schema.class(Family::TorchScheduler, name))
     }
 
+    /// Whether `OneCycle` overwrites the optimizer's betas before a fused optimizer first looks at them.
+    pub fn scheduler_replaces_betas(&self) -> bool {
+        let is_fused = |class: &Class| class.name.starts_with("Fused");
+        self.text(keys::SCHEDULER_TYPE) == Some("OneCycle")
+            && !self.is_off(keys::CYCLE_MOMENTUM)
+            && self.optimizer().and_then(|optimizer| optimizer.class).is_some_and(is_fused)
+    }
+
     /// Whether DeepSpeed sees the two keys that shape a sequence-parallel mesh. Before 0.18.6 it looked
     /// for them in whatever it was given, which for a file is the text of its path.
     pub fn reads_parallel_sizes(&self) -> bool {

@@ -81,6 +81,7 @@ keys! {
     WARMUP_TYPE = "scheduler.params.warmup_type",
     WARMUP_MIN_RATIO = "scheduler.params.warmup_min_ratio",
     COSINE_MIN_RATIO = "scheduler.params.cos_min_ratio",
+    CYCLE_MOMENTUM = "scheduler.params.cycle_momentum",
     CYCLE_MIN_LR = "scheduler.params.cycle_min_lr",
     CYCLE_MAX_LR = "scheduler.params.cycle_max_lr",
     CYCLE_FIRST_STEPS = "scheduler.params.cycle_first_step_size",

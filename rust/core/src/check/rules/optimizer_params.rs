@@ -65,7 +65,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     }
     let betas = s.get(keys::BETAS)?.as_list().filter(|_| class.takes("betas"))?;
     if betas.len() != 2 {
-        out.error(|| s.about(keys::BETAS, format!("it needs two numbers, not {}", betas.len())));
+        out.add(Severity::error_if(!s.scheduler_replaces_betas()), || {
+            s.about(keys::BETAS, format!("it needs two numbers, not {}", betas.len()))
+        });
     } else if !betas.iter().filter_map(Value::as_number).all(|beta| (0.0..1.0).contains(&beta)) {
         out.add(Severity::error_if(is_torch), || s.about(keys::BETAS, "each must be at least 0 and below 1"));
     } else if matches!(class.name, "Adam" | "AdamW") && betas.iter().any(|beta| matches!(beta, Value::Int(_)))

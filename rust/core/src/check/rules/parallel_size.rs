@@ -1,6 +1,7 @@
 //! Process groups that do not tile the world.
 
 use super::prelude::*;
+use crate::resolve::BatchState;
 
 rule! {
     /// A parallel size does not fit the number of processes.
@@ -74,11 +75,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     } else if world % s.sequence_parallel_size()? != 0 {
         // DeepSpeed goes on with a fraction of a rank, so the batch equation may still hold.
         let holds = match s.batch() {
-            crate::resolve::BatchState::Open(given) => {
-                let scaled = given.global_batch.map(|global| global.saturating_mul(sequence));
-                crate::batch::Given { global_batch: scaled, ..given }.derive(world).is_some()
-                    || given.global_batch.is_none()
-            }
+            BatchState::Open(given) => holds_with(given, world as f64 / sequence as f64),
             _ => true,
         };
         let fails = !holds || super::incompatible_features::uses_autosp(s);
@@ -90,4 +87,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         });
     }
     Some(())
+}
+
+/// The batch equation in floats, rounded as Python rounds them.
+fn holds_with(given: crate::batch::Given, ranks: f64) -> bool {
+    let floor_divide = |a: f64, b: f64| ((a - a % b) / b).round();
+    let [global, micro, steps] = [given.global_batch, given.micro_batch, given.accumulation]
+        .map(|number| number.map(|number| number as f64));
+    let Some(global) = global else { return true };
+    let steps = steps.or(micro.map(|micro| floor_divide(floor_divide(global, micro), ranks))).unwrap_or(1.0);
+    let micro = micro.unwrap_or_else(|| floor_divide(floor_divide(global, ranks), steps));
+    global == micro * steps * ranks
 }
