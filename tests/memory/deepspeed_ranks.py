@@ -29,19 +29,19 @@ def start_engine(case):
 
 
 def train(case):
-    seen = {"backward": 0}
+    steps = []
     with LiveBytes() as live:
         engine = start_engine(case)
         accumulation = engine.gradient_accumulation_steps()
         shape = case["model"]["vocab_size"], engine.train_micro_batch_size_per_gpu(), case["seq_len"]
-        # The first step creates the optimizer's states, and ZeRO-3 prefetches only after it.
-        for step in range(2):
+        for _ in range(4):
             gc.collect()
+            seen = {"backward": 0}
+            steps.append(seen)
             for micro_step in range(accumulation):
                 live.peak = 0
                 engine.backward(engine(**make_batch(*shape)).loss)
-                if step > 0:
-                    seen["backward"] = max(seen["backward"], live.peak)
+                seen["backward"] = max(seen["backward"], live.peak)
                 # Gloo's threads keep a collective's tensors until they get the next one.
                 dist.barrier()
                 dist.barrier()
@@ -51,7 +51,10 @@ def train(case):
                 engine.step()
                 seen["step"] = live.peak
     engine.destroy()
-    return seen
+    # The first step creates the optimizer's states, and ZeRO-3 prefetches only after it.
+    # In a later one a gloo thread may be slow to let go of a tensor. That only ever adds bytes,
+    # so the least figure is the true one.
+    return {phase: min(step[phase] for step in steps[1:]) for phase in seen}
 
 
 def main(cases, folder):
