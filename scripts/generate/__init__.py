@@ -1,0 +1,1 @@
+"""Generators of rust/core/data: what each release of a library accepts."""
