@@ -6,7 +6,8 @@ use criterion::{Criterion, criterion_group, criterion_main};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use trainconf::check::{Options, check};
-use trainconf::syntax::{Reader, parse, write};
+use trainconf::read::{Reader, parse};
+use trainconf::write;
 
 const BASE: &str = include_str!("../workload.json");
 const OVER: &str = r#"{"train_micro_batch_size_per_gpu": 2, "zero_optimization": {"stage": 2}}"#;

@@ -3,7 +3,7 @@
 
 use trainconf::edit::{self, Edit};
 use trainconf::path::KeyPath;
-use trainconf::syntax::{Reader, parse};
+use trainconf::read::{Reader, parse};
 use trainconf::{Value, map};
 
 fn paths_in(value: &Value, path: KeyPath, all: &mut Vec<KeyPath>) {

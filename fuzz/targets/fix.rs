@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use trainconf::check::{self, Severity, render};
-use trainconf::syntax::Source;
+use trainconf::source::Source;
 use trainconf_fuzz::{assert_printable, options_from};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

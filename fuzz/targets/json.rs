@@ -2,7 +2,7 @@
 #![no_main]
 
 use trainconf::edit;
-use trainconf::syntax::Reader;
+use trainconf::read::Reader;
 use trainconf_fuzz::read;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -3,7 +3,8 @@
 use trainconf::check::Options;
 use trainconf::resolve::Host;
 use trainconf::schema::Release;
-use trainconf::syntax::{Children, Document, Format, Node, Reader, parse, write};
+use trainconf::read::{Children, Document, Format, Node, Reader, parse};
+use trainconf::write;
 
 /// Parses the text. Every span must lie on it, and whatever is read must survive being saved.
 pub fn read(text: &str, reader: Reader) -> Option<Document> {

@@ -1,7 +1,7 @@
 //! The YAML builder.
 #![no_main]
 
-use trainconf::syntax::Reader;
+use trainconf::read::Reader;
 use trainconf_fuzz::read;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

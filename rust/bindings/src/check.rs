@@ -7,7 +7,6 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use trainconf::Map;
 use trainconf::check::{self, Severity, discover, project, render, rules};
-use trainconf::syntax::Source;
 
 use crate::config::Config;
 use crate::errors::OrRaise;
@@ -105,7 +104,7 @@ fn fix_file(
     write: bool,
 ) -> PyResult<(String, String, Vec<String>, Report)> {
     py.detach(|| {
-        let Ok(source) = Source::read(&path).map(Arc::new) else {
+        let Ok(source) = trainconf::system::read(&path).map(Arc::new) else {
             return Ok((
                 String::new(),
                 String::new(),
@@ -115,7 +114,7 @@ fn fix_file(
         };
         let fixed = check::fix_source(Arc::clone(&source), &options.0, risky)?;
         if write && !fixed.applied.is_empty() {
-            trainconf::atomic::write(&path, &fixed.result.to_bytes())?;
+            trainconf::system::atomic::write(&path, &fixed.result.to_bytes())?;
         }
         let titles = fixed.applied.iter().map(render::text::applied).collect();
         Ok((source.text.clone(), fixed.result.text.clone(), titles, Report::of(fixed.report)))

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use trainconf::schema::{Release, editor};
-use trainconf::syntax::write;
+use trainconf::write;
 
 use crate::errors::OrRaise;
 

@@ -5,7 +5,8 @@ mod syntax;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use trainconf::syntax::{Format, write};
+use trainconf::read::Format;
+use trainconf::write;
 
 use crate::config::Config;
 use crate::errors::OrRaise;
@@ -42,7 +43,7 @@ fn dumps(config: &Bound<'_, PyAny>, format: &str) -> PyResult<String> {
 /// Writes text to a file, atomically.
 #[pyfunction]
 fn write_text(py: Python<'_>, path: PathBuf, text: &str) -> PyResult<()> {
-    py.detach(|| trainconf::atomic::write(&path, text.as_bytes())).or_raise()
+    py.detach(|| trainconf::system::atomic::write(&path, text.as_bytes())).or_raise()
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -2,7 +2,7 @@
 
 use sha2::{Digest as _, Sha256};
 
-use crate::value::{Entry, Map, Value, whole};
+use crate::value::{Map, Pair, Value, whole};
 
 /// The first 128 bits of a SHA-256 hash.
 pub type Digest = [u8; 16];
@@ -61,7 +61,7 @@ pub fn encode_text(text: &str, out: &mut Vec<u8>) {
 fn encode_map(map: &Map, out: &mut Vec<u8>) {
     counted(b'm', map.len(), out);
     let mut entries: Vec<(&str, &Value)> =
-        map.iter().map(|(key, value): &Entry| (key.as_str(), value)).collect();
+        map.iter().map(|(key, value): &Pair| (key.as_str(), value)).collect();
     // Most keys differ in their first byte, which spares the call to memcmp.
     entries.sort_unstable_by(|(a, _), (b, _)| a.bytes().next().cmp(&b.bytes().next()).then_with(|| a.cmp(b)));
     for (key, value) in entries {

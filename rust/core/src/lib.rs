@@ -2,20 +2,11 @@
 //!
 //! Each group of modules below uses only the groups above it.
 
-pub mod error;
-pub mod limits;
-pub mod path;
-pub mod text;
-pub mod value;
-
-pub mod atomic;
 pub mod batch;
-pub mod edit;
 pub mod fingerprint;
 pub mod kind;
-pub mod merge;
 pub mod store;
-pub mod syntax;
+pub mod system;
 
 pub mod schema;
 
@@ -31,5 +22,7 @@ pub mod sweep;
 
 pub use error::{Error, Result};
 pub use fingerprint::fingerprint;
-pub use store::{load, save};
+pub use store::save;
+pub use system::load;
+pub use trainconf_syntax::{edit, error, limits, map, overrides, path, read, source, text, value, write};
 pub use value::{Map, Value};

@@ -4,14 +4,11 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::kind::Kind;
-use crate::syntax::{Format, Source, write};
+use crate::read::Format;
+use crate::system::atomic;
 use crate::value::Map;
-use crate::{atomic, fingerprint, limits};
-
-/// Reads a JSON, Hjson or YAML file as its author meant it.
-pub fn load(path: impl AsRef<Path>) -> Result<Map> {
-    Ok(Source::read(path.as_ref())?.load()?.config)
-}
+use crate::write;
+use crate::{fingerprint, limits};
 
 /// The name that [`save`] gives a config, and the format it implies.
 pub fn saved_name(config: &Map, format: Option<Format>) -> (String, Format) {

@@ -1,7 +1,7 @@
 //! The core as a Rust program uses it.
 
 use trainconf::edit::{self, Edit};
-use trainconf::syntax::Reader;
+use trainconf::read::Reader;
 use trainconf::{Error, Map, Value, fingerprint, load, map, save};
 
 #[test]

@@ -7,7 +7,8 @@ use pyo3::types::PyDict;
 use trainconf::Error;
 use trainconf::edit::{self, Edit};
 use trainconf::path::KeyPath;
-use trainconf::syntax::{self, Reader};
+use trainconf::read;
+use trainconf::read::Reader;
 
 use crate::errors::OrRaise;
 use crate::{from_python, to_python};
@@ -41,7 +42,7 @@ fn read_edits(edits: Edits<'_>) -> PyResult<Vec<Edit>> {
 /// The text as that reader sees it.
 #[pyfunction]
 fn parse<'py>(py: Python<'py>, text: &str, reader: &str) -> PyResult<Bound<'py, PyDict>> {
-    let document = syntax::parse(text, reader_named(reader)?);
+    let document = read::parse(text, reader_named(reader)?);
     to_python::dict(py, &document.map_err(|error| Error::config(error.path, error.cause)).or_raise()?.config)
 }
 

@@ -9,7 +9,7 @@ use crate::batch::positive;
 use crate::check::{self, Finding, Severity};
 use crate::error::{Error, Result};
 use crate::kind::Kind;
-use crate::store::load;
+use crate::system::load;
 use crate::value::{Map, Value};
 
 const DEFAULT_PORT: i64 = 29500;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::kind::Kind;
-use crate::syntax::{Source, parse};
+use crate::read::parse;
 
 const ENDINGS: [&str; 4] = ["json", "hjson", "yaml", "yml"];
 
@@ -37,7 +37,7 @@ pub fn configs_in(folder: &Path) -> Result<Vec<PathBuf>> {
 ///
 /// A file that cannot be opened counts as one, so that checking it reports why.
 pub fn is_config(path: &Path) -> bool {
-    let source = match Source::read(path) {
+    let source = match crate::system::read(path) {
         Ok(source) => source,
         Err(error) => return matches!(error, Error::Io { .. }),
     };

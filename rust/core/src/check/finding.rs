@@ -9,9 +9,10 @@ use super::Rule;
 use crate::edit::Edit;
 use crate::error::Fault;
 use crate::path::KeyPath;
+use crate::read::{Document, Span};
 use crate::resolve::{Host, Settings};
 use crate::schema::KeyId;
-use crate::syntax::{Document, Source, Span};
+use crate::source::Source;
 use crate::value::Value;
 
 /// How much a finding matters.

@@ -8,7 +8,8 @@ use super::{Change, Finding, Options, Report, check, check_source};
 use crate::edit::{self, Edit};
 use crate::error::Result;
 use crate::path::KeyPath;
-use crate::syntax::{Encoding, Reader, Source, parse};
+use crate::read::{Reader, parse};
+use crate::source::{Encoding, Source};
 use crate::value::Map;
 
 /// One fix can uncover another, such as a misspelt key inside a misplaced section. Real files settle in a few rounds.

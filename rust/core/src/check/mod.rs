@@ -28,7 +28,7 @@ use crate::kind::Kind;
 use crate::memory::Budget;
 use crate::resolve::{Host, Script, Settings, Target};
 use crate::schema::Release;
-use crate::syntax::Source;
+use crate::source::Source;
 use crate::value::Map;
 
 /// What to check against. Whatever is left out is inferred, and the report says how.
@@ -95,7 +95,7 @@ pub fn surely_passes(config: &Map, options: &Options) -> bool {
 
 /// Checks a file as its host will read it. A syntax error is a finding; an unreadable file is an `Err`.
 pub fn check_file(path: &Path, options: &Options) -> Result<Report> {
-    match Source::read(path) {
+    match crate::system::read(path) {
         Ok(source) => check_source(&Arc::new(source), options),
         // A fault without a position is the size limit, which says nothing about the run.
         Err(Error::Config(fault)) if fault.position.is_some() => {
@@ -132,7 +132,7 @@ pub fn check_source(source: &Arc<Source>, options: &Options) -> Result<Report> {
 
 /// The config that a file's host will read from it, and whether DeepSpeed itself is given the path.
 pub fn read_as_host(path: &Path, options: &Options) -> Result<(Map, bool)> {
-    let source = Source::read(path)?;
+    let source = crate::system::read(path)?;
     let meant = source.load()?.config;
     let readings = Readings::of(&source, options)?;
     let by_path = readings.host == Host::DeepSpeed && readings.is_json();

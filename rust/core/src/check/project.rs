@@ -7,7 +7,7 @@ use toml::de::{DeTable, DeValue};
 use super::{Rule, rules};
 use crate::error::{Error, Result};
 use crate::path::KeyPath;
-use crate::syntax::Source;
+use crate::source::Source;
 
 /// What a project has set for its checks.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +22,7 @@ pub struct Project {
 pub fn settings_for(folder: &Path) -> Result<Project> {
     let folder = std::path::absolute(folder).map_err(|error| Error::io(folder, error))?;
     for file in folder.ancestors().map(|folder| folder.join("pyproject.toml")).filter(|file| file.is_file()) {
-        if let Some(project) = read(&Source::read(&file)?)? {
+        if let Some(project) = read(&crate::system::read(&file)?)? {
             return Ok(project);
         }
     }

@@ -4,9 +4,10 @@ use super::Options;
 use crate::error::Result;
 use crate::kind::Kind;
 use crate::path::KeyPath;
+use crate::read::{Document, Format, Reader, SyntaxError, parse};
 use crate::resolve::Host;
 use crate::schema::{self, Schema};
-use crate::syntax::{Document, Format, Reader, Source, SyntaxError, parse};
+use crate::source::Source;
 use crate::value::{Map, Value};
 
 /// The two readings of a file.

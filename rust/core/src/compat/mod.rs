@@ -8,8 +8,8 @@ use std::path::Path;
 pub use dumps::Dumps;
 use md5::{Digest, Md5};
 
-use crate::atomic;
 use crate::error::Result;
+use crate::system::atomic;
 
 /// The digits of an md5 that a file name holds, unless two configs share them.
 const SHORT_DIGITS: usize = 8;

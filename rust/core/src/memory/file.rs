@@ -4,7 +4,6 @@ use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::path::KeyPath;
-use crate::syntax::Source;
 use crate::value::Map;
 
 /// Works on a file's content. A fault gets the file and the line, unless its key is one of `arguments`.
@@ -13,7 +12,7 @@ pub(super) fn with_content<T>(
     arguments: &[&str],
     work: impl FnOnce(&Map) -> Result<T>,
 ) -> Result<T> {
-    let source = Source::read(path)?;
+    let source = crate::system::read(path)?;
     let document = source.load()?;
     work(&document.config).map_err(|error| match &error {
         Error::Config(fault) if !arguments.contains(&fault.key.as_str()) => {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::keys::{self, KeyId};
 use super::{Bound, Class, Family, FilledBy, Key, Kind, Refused, Schema, Style, Version};
-use crate::syntax::{Reader, parse};
+use crate::read::{Reader, parse};
 use crate::value::{Map, Value};
 
 // The data is compiled in, and a test builds every release from it, so the `expect`s here cannot fire for a user.

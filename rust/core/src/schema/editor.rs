@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use super::{Family, FilledBy, Key, Kind, Schema, dtype_spellings, keys};
 use crate::map;
-use crate::syntax::{Reader, parse};
+use crate::read::{Reader, parse};
 use crate::text::listing;
 use crate::value::{Map, Value, whole};
 

@@ -2,7 +2,8 @@
 
 use crate::error::{Error, Result};
 use crate::path::KeyPath;
-use crate::syntax::{Document, Source};
+use crate::read::Document;
+use crate::source::Source;
 use crate::text::{closest, listing};
 use crate::value::{Map, Value};
 

@@ -10,7 +10,6 @@ use crate::check::rules;
 use crate::error::{Error, Result};
 use crate::resolve::Host;
 use crate::schema::Release;
-use crate::syntax::Source;
 use crate::value::{Map, Text, Value};
 
 const VERSION: i64 = 1;
@@ -59,7 +58,7 @@ pub fn is_sweep_file(content: &Map) -> bool {
 
 /// Reads a sweep file of either kind.
 pub fn read(path: &Path, given: Given) -> Result<Definition> {
-    let source = Source::read(path)?;
+    let source = crate::system::read(path)?;
     let document = source.load()?;
     let top = Field::top(&source, &document);
     if top.get("axes").is_none() && top.get("parameters").or_else(|| top.get("method")).is_some() {

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::{Runs, Watch};
-use crate::atomic;
 use crate::error::{Error, Result};
-use crate::syntax::{Format, write};
+use crate::read::Format;
+use crate::system::atomic;
+use crate::write;
 
 pub(super) const MANIFEST: &str = "manifest.jsonl";
 

@@ -3,8 +3,8 @@
 use super::Axis;
 use super::range::range;
 use crate::error::{Error, Result};
+use crate::overrides;
 use crate::path::KeyPath;
-use crate::syntax::overrides;
 use crate::text::brief;
 use crate::value::{Text, Value};
 

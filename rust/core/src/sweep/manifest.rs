@@ -5,10 +5,11 @@ use std::path::Path;
 
 use super::{Run, Runs, Scan, Sweep, Watch};
 use crate::error::{Error, Result};
+use crate::map;
 use crate::resolve::SCHEME;
-use crate::syntax::write;
+use crate::system::atomic;
 use crate::value::{Map, Value};
-use crate::{atomic, map};
+use crate::write;
 
 const VERSION: i64 = 1;
 
@@ -41,7 +42,7 @@ impl<'a> Manifest<'a> {
         if has_infinity(&point.config) || has_infinity(&point.params) {
             write::document(
                 &point.config.with("params", Some(point.params.clone().into())),
-                crate::syntax::Format::Json,
+                crate::read::Format::Json,
             )?;
         }
         let batch = self.sweep.batch(&point).map(|batch| {

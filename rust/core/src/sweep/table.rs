@@ -13,8 +13,8 @@ use super::{Run, Runs};
 use crate::batch::Batch;
 use crate::error::Result;
 use crate::resolve::SCHEME;
-use crate::syntax::write::json_line;
 use crate::value::{Value, whole};
+use crate::write::json_line;
 
 const BATCH_ROWS: usize = 1 << 16;
 const NUMBER_COLUMNS: [&str; 5] = ["index", "world_size", "global_batch", "micro_batch", "accumulation"];

@@ -3,7 +3,7 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use crate::check::{Finding, Report, Severity};
-use crate::syntax::Span;
+use crate::read::Span;
 use crate::text::{brief, counted, is_unprintable, listing, printable};
 
 /// An excerpt shows at most this many characters on each side of its caret, so a minified file stays readable.

@@ -1,7 +1,7 @@
 //! Keys that a section holds twice.
 
 use super::prelude::*;
-use crate::syntax::Reader;
+use crate::read::Reader;
 
 rule! {
     /// A key is written twice in one section.

@@ -2,7 +2,8 @@
 
 use super::prelude::*;
 use crate::kind::Kind;
-use crate::syntax::{Encoding, Reader};
+use crate::read::Reader;
+use crate::source::Encoding;
 
 rule! {
     /// The file is saved in an encoding that its host cannot read.

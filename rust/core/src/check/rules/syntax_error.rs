@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::edit::has_comments;
-use crate::syntax::{Reader, parse};
+use crate::read::{Reader, parse};
 
 rule! {
     /// The host cannot parse the file.

@@ -1,6 +1,6 @@
 //! The syntax of a constraint, which is a small part of Python's.
 
-use crate::syntax::yaml_scalar;
+use crate::read::yaml_scalar;
 use crate::text::brief;
 use crate::value::Value;
 

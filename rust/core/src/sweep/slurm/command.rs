@@ -4,8 +4,8 @@ use super::quote;
 use crate::error::{Error, Result};
 use crate::sweep::constraint::{Facts, Name};
 use crate::sweep::{Point, Run, Sweep};
-use crate::syntax::write::json_line;
 use crate::text::brief;
+use crate::write::json_line;
 
 enum Piece {
     Text(String),

@@ -13,8 +13,8 @@ use super::folder::{MANIFEST, probe_folder, write_folder};
 use super::{Run, Runs, Sweep, Watch};
 use crate::batch::{divisors, positive};
 use crate::error::{Error, Result};
-use crate::syntax::write::json_line;
 use crate::text::{brief, is_unprintable};
+use crate::write::json_line;
 
 const SUBMIT: &str = "submit.sh";
 /// Without a file, `accelerate launch` would add the user's default one, which may contradict the run.

@@ -9,7 +9,8 @@ use crate::check::rules::host_reading;
 use crate::check::{Options, check_source};
 use crate::error::{Error, Result};
 use crate::kind::Kind;
-use crate::syntax::{Format, Reader, Source, parse};
+use crate::read::{Format, Reader, parse};
+use crate::source::Source;
 use crate::value::Map;
 
 rule! {
@@ -28,7 +29,7 @@ pub fn check(launch: &Launch, out: &mut Findings) -> Option<()> {
     let is_inline = name.trim_start().starts_with('{');
     let source = match find(launch, name) {
         _ if is_inline => Source::decode(Path::new(entry.key.name), name.as_bytes()),
-        Some(path) => Source::read(&path),
+        Some(path) => crate::system::read(&path),
         None => {
             let places = if launch.file.is_some() { "here or beside the launcher file" } else { "here" };
             out.warning(|| entry.about(format!("there is no such file {places}, so it is not checked")));

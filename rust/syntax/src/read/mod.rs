@@ -1,18 +1,14 @@
-//! Text to configs and back: JSON, Hjson, YAML and overrides.
+//! Reads JSON, Hjson and YAML, as each library does or as the author meant them.
 
 mod document;
 mod hjson;
-pub mod overrides;
 mod pasted;
 mod pyyaml;
-mod source;
 pub(crate) mod trivia;
-pub mod write;
 mod yaml;
 pub mod yaml_scalar;
 
 pub use document::{Children, Document, Duplicate, Member, Node, Span, SyntaxError};
-pub use source::{Encoding, Source};
 
 use crate::error::{Error, Result};
 

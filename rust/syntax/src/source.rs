@@ -1,13 +1,11 @@
 //! A file's bytes as text, however it was saved.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::{Document, Format, Reader, SyntaxError, parse};
 use crate::error::{Error, Result};
-use crate::limits;
 use crate::path::KeyPath;
+use crate::read::{Document, Format, Reader, SyntaxError, parse};
 
 /// How text is stored as bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,24 +46,7 @@ struct Landmark {
 
 const LANDMARK_BYTES: usize = 256;
 
-/// Reads a file, refusing one past the size limit.
-pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::io(path, error))?;
-    if bytes.len() > limits::FILE_BYTES {
-        return Err(Error::config("", limits::too_large()).in_file(path, None));
-    }
-    Ok(bytes)
-}
-
 impl Source {
-    /// Reads and decodes a file.
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::decode(path, &read_bytes(path)?)
-    }
-
     /// Decodes the bytes of a file.
     pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self> {
         let refuse = |cause: &str, position| Error::config("", cause).in_file(path, Some(position));

@@ -9,7 +9,7 @@ use super::layout::{Layout, Page, Place};
 use super::lines::{Entry, Lines};
 use super::spell::{self, Style};
 use crate::path::KeyPath;
-use crate::syntax::{Document, Format, Reader, trivia};
+use crate::read::{Document, Format, Reader, trivia};
 use crate::value::Value;
 
 pub(super) struct Printer<'a> {

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use super::{Format, yaml_scalar};
 use crate::error::{Error, Result};
 use crate::path::KeyPath;
+use crate::read::{Format, yaml_scalar};
 use crate::value::{Map, Value, whole};
 
 /// PyYAML refuses a key whose text, quotes included, is longer.

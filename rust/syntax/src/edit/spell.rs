@@ -1,7 +1,8 @@
 //! How new text is written so that it looks like the text around it.
 
-use crate::syntax::{Format, write};
+use crate::read::Format;
 use crate::value::{Value, whole};
+use crate::write;
 
 /// What the entries of one section have in common.
 #[derive(Clone)]

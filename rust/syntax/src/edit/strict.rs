@@ -2,7 +2,7 @@
 
 use super::{parse, spell, verify};
 use crate::error::Result;
-use crate::syntax::{Children, Document, Format, Member, Node, Reader, Span, trivia};
+use crate::read::{Children, Document, Format, Member, Node, Reader, Span, trivia};
 use crate::value::Value;
 
 /// The text as strict JSON that means what its author meant. Comments are dropped, and the layout is kept.

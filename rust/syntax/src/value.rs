@@ -171,7 +171,7 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 }
 
 /// A key with its value.
-pub type Entry = (Text, Value);
+pub type Pair = (Text, Value);
 
 /// Up to this many entries a scan beats a hash table.
 const SCANNED: usize = 32;
@@ -182,23 +182,23 @@ pub struct Map(Arc<Entries>);
 
 #[derive(Default)]
 struct Entries {
-    list: Vec<Entry>,
+    list: Vec<Pair>,
     index: OnceLock<HashMap<Text, usize>>,
 }
 
 impl Map {
     /// A section from entries whose keys the caller knows to differ.
-    pub fn from_distinct(list: Vec<Entry>) -> Self {
+    pub fn from_distinct(list: Vec<Pair>) -> Self {
         Self(Arc::new(Entries { list, index: OnceLock::new() }))
     }
 
     /// The entries, in order.
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[Pair] {
         &self.0.list
     }
 
     /// Iterates over the entries, in order.
-    pub fn iter(&self) -> std::slice::Iter<'_, Entry> {
+    pub fn iter(&self) -> std::slice::Iter<'_, Pair> {
         self.0.list.iter()
     }
 
@@ -242,7 +242,7 @@ impl Map {
 /// As in a Python dict, a repeated key keeps its first place and its last value.
 impl<K: Into<Text>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let mut list: Vec<Entry> = Vec::new();
+        let mut list: Vec<Pair> = Vec::new();
         let mut places: HashMap<Text, usize> = HashMap::default();
         for (key, value) in pairs {
             let key = key.into();
@@ -256,8 +256,8 @@ impl<K: Into<Text>, V: Into<Value>> FromIterator<(K, V)> for Map {
 }
 
 impl<'a> IntoIterator for &'a Map {
-    type Item = &'a Entry;
-    type IntoIter = std::slice::Iter<'a, Entry>;
+    type Item = &'a Pair;
+    type IntoIter = std::slice::Iter<'a, Pair>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
@@ -281,7 +281,7 @@ impl fmt::Debug for Map {
 #[macro_export]
 macro_rules! map {
     ($($key:expr => $value:expr),* $(,)?) => {{
-        let entries: Vec<$crate::value::Entry> = vec![$(($key.into(), $value.into())),*];
+        let entries: Vec<$crate::value::Pair> = vec![$(($key.into(), $value.into())),*];
         entries.into_iter().collect::<$crate::Map>()
     }};
 }

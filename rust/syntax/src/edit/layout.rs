@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::spell::Style;
-use crate::syntax::{Children, Document, Format, Member, Node, Reader, Span, trivia};
+use crate::read::{Children, Document, Format, Member, Node, Reader, Span, trivia};
 
 /// Where one entry is written. The offsets rise in the order of the fields.
 pub(super) struct Place<'a> {

@@ -1,9 +1,9 @@
 //! Overrides in Hydra's spelling: `a.b=1` sets or creates, and `~a.b` deletes.
 
-use super::yaml_scalar;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::path::KeyPath;
+use crate::read::yaml_scalar;
 use crate::text::brief;
 use crate::value::{Map, Value};
 

@@ -11,7 +11,8 @@ pub use strict::{has_comments, strict_json};
 
 use crate::error::{Error, Result};
 use crate::path::KeyPath;
-use crate::syntax::{self, Document, Reader};
+use crate::read;
+use crate::read::{Document, Reader};
 use crate::value::{Map, Value};
 use draft::Section;
 use print::Printer;
@@ -73,11 +74,11 @@ fn reprint(
 }
 
 fn parse(text: &str, reader: Reader) -> Result<Document> {
-    syntax::parse(text, reader).map_err(|error| Error::config(error.path, error.cause))
+    read::parse(text, reader).map_err(|error| Error::config(error.path, error.cause))
 }
 
 fn verify(text: &str, reader: Reader, expected: &Map) -> Result<Document> {
-    let document = syntax::parse(text, reader).map_err(|error| cannot_edit(&error.path))?;
+    let document = read::parse(text, reader).map_err(|error| cannot_edit(&error.path))?;
     match first_difference(&document.config, expected) {
         Some(path) => Err(cannot_edit(&path)),
         None => Ok(document),

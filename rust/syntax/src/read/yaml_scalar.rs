@@ -34,7 +34,7 @@ pub fn decimal(text: &str) -> Result<Option<Value>, String> {
 }
 
 /// Whether the text starts like `007`, which some read as a number, some as octal and some as text.
-pub(super) fn is_zero_padded(text: &str) -> bool {
+pub(crate) fn is_zero_padded(text: &str) -> bool {
     matches!(sign(text).1.as_bytes(), [b'0', b'0'..=b'9' | b'_', ..])
 }
 

@@ -1,0 +1,18 @@
+//! Config values, and the text that they are read from and written to. Nothing here knows of training or
+//! touches the disk.
+//!
+//! This crate is a part of `trainconf`, and promises nothing on its own.
+
+pub mod edit;
+pub mod error;
+pub mod limits;
+mod merge;
+pub mod overrides;
+pub mod path;
+pub mod read;
+pub mod source;
+pub mod text;
+pub mod value;
+pub mod write;
+
+pub use value::{Map, Value};
