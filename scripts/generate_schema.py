@@ -1,4 +1,4 @@
-"""Generate rust/core/data/deepspeed.json from DeepSpeed's releases.
+"""Generate rust/core/data/deepspeed/keys.json from DeepSpeed's releases.
 
 With no argument, every release in the file is read again. Name releases to add or refresh only those.
 """

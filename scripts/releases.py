@@ -9,7 +9,7 @@ import tempfile
 import types
 from pathlib import Path
 
-SCHEMA_FILE = Path(__file__).resolve().parents[1] / "rust/core/data/deepspeed.json"
+SCHEMA_FILE = Path(__file__).resolve().parents[1] / "rust/core/data/deepspeed/keys.json"
 CACHE = Path(os.environ.get("TRAINCONF_CACHE", Path.home() / ".cache" / "trainconf"))
 
 

@@ -3,8 +3,10 @@
 
 use trainconf::check::{self, render};
 use trainconf::path::KeyPath;
-use trainconf::resolve::{self, Host, HostFacts};
-use trainconf::{Map, Value, map};
+use trainconf::libraries::deepspeed::{self, Host, HostFacts};
+use trainconf::Map;
+use trainconf::Value;
+use trainconf::map;
 use trainconf_fuzz::{assert_printable, options_from};
 
 /// What rules read beyond the schema's keys.

@@ -4,7 +4,8 @@
 use trainconf::edit::{self, Edit};
 use trainconf::path::KeyPath;
 use trainconf::read::{Reader, parse};
-use trainconf::{Value, map};
+use trainconf::Value;
+use trainconf::map;
 
 fn paths_in(value: &Value, path: KeyPath, all: &mut Vec<KeyPath>) {
     match value {

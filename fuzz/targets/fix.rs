@@ -4,7 +4,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use trainconf::check::{self, Severity, render};
+use trainconf::check::{self, render};
+use trainconf::finding::Severity;
 use trainconf::source::Source;
 use trainconf_fuzz::{assert_printable, options_from};
 

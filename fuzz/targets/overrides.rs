@@ -1,7 +1,9 @@
 //! Overrides, one to a line.
 #![no_main]
 
-use trainconf::{Value, limits, map};
+use trainconf::Value;
+use trainconf::limits;
+use trainconf::map;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut config = map! { "a" => map! { "b" => 1 }, "c" => vec![Value::Null] };

@@ -1,7 +1,7 @@
 //! What the targets share.
 
-use trainconf::check::Options;
-use trainconf::resolve::Host;
+use trainconf::libraries::deepspeed::{DEEPSPEED, Host};
+use trainconf::check::CheckOptions;
 use trainconf::schema::Release;
 use trainconf::read::{Children, Document, Format, Node, Reader, parse};
 use trainconf::write;
@@ -33,8 +33,8 @@ fn assert_spans(text: &str, node: &Node) {
 
 /// A release, a host and a world size, each chosen by a byte.
 pub fn options_from(&[release, host, world_size]: &[u8; 3]) -> Options {
-    let releases = Release::known();
-    let named = |choice: u8| Release::named(&releases[usize::from(choice) % releases.len()].to_string()).ok();
+    let releases = DEEPSPEED.versions();
+    let named = |choice: u8| DEEPSPEED.release(&releases[usize::from(choice) % releases.len()].to_string()).ok();
     let hosts = [None, Some(Host::DeepSpeed), Some(Host::Transformers), Some(Host::Accelerate)];
     Options {
         release: named(release),

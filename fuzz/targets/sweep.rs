@@ -1,6 +1,7 @@
 //! A constraint on the first line, and an axis in Hydra's spelling on the second.
 #![no_main]
 
+use trainconf::libraries::deepspeed::DEEPSPEED;
 use trainconf::map;
 use trainconf::schema::Release;
 use trainconf::sweep::{Options, Sweep, hydra};
@@ -9,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let (constraint, axis) = text.split_once('\n').unwrap_or((text, "params.seed=0,1"));
     let Ok(axis) = hydra::axis(axis) else { return };
     let constraints = vec![constraint.to_owned()];
-    let options = Options { world_size: Some(2), constraints, ..Options::new(Release::newest()) };
+    let options = Options { world_size: Some(2), constraints, ..Options::new(DEEPSPEED.newest()) };
     let Ok(sweep) = Sweep::new(map! { "train_batch_size" => 8 }, vec![axis], options) else { return };
     assert!(sweep.point(sweep.size() - 1).is_ok());
     if sweep.size() <= 16 {

@@ -11,7 +11,7 @@ from support import ROOT, SHARED
 from trainconf._core import schema as core
 from trainconf.cli import main
 
-RELEASES = json.loads((ROOT / "rust/core/data/deepspeed.json").read_text())["releases"]
+RELEASES = json.loads((ROOT / "rust/core/data/deepspeed/keys.json").read_text())["releases"]
 NEWEST = RELEASES[-1]
 HOOKS = ROOT / ".pre-commit-hooks.yaml"
 
@@ -54,7 +54,7 @@ def test_each_release_has_a_valid_schema_that_takes_its_own_defaults(release):
 
 
 def test_every_key_has_a_description_and_every_description_a_key():
-    written = tc.load(ROOT / "rust/core/data/descriptions.hjson")
+    written = tc.load(ROOT / "rust/core/data/deepspeed/descriptions.hjson")
     shown = {path: key["description"] for release in RELEASES for path, key in properties(schema_of(release))}
     del shown[("$schema",)]
     assert [path for path, text in shown.items() if not text.startswith(tuple(written.values()))] == []

@@ -1,7 +1,7 @@
 //! The batch arithmetic. `trainconf._batch` gives it keywords and a result type.
 
 use pyo3::prelude::*;
-use trainconf::batch::{self, Given, Topology};
+use trainconf::libraries::deepspeed::batch::{self, KnownNumbers, Topology};
 
 use crate::errors::OrRaise;
 use crate::from_python::{integer, optional_integer};
@@ -23,7 +23,7 @@ fn solve_batch(
     round_up: bool,
 ) -> PyResult<(i64, i64, i64, i64, i64)> {
     let topology = topology(&sizes)?;
-    let given = Given {
+    let given = KnownNumbers {
         global_batch: optional_integer(Some(&given[0]), "global_batch")?,
         micro_batch: optional_integer(Some(&given[1]), "micro_batch")?,
         accumulation: optional_integer(Some(&given[2]), "accumulation")?,

@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use trainconf::Map;
-use trainconf::check::{self, Severity, discover, project, render, rules};
+use trainconf::check::{self, discover, project, render, rules};
+use trainconf::finding::Severity;
 
 use crate::config::Config;
 use crate::errors::OrRaise;

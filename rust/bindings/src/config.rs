@@ -3,7 +3,9 @@
 use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator, PyList, PyMapping, PyString, PyTuple, PyType};
-use trainconf::{Map, Value, fingerprint::digest_of};
+use trainconf::Map;
+use trainconf::Value;
+use trainconf::identity::fingerprint::digest_of;
 
 use crate::errors::{ConfigError, OrRaise};
 use crate::{dict_merge, from_python, to_python};

@@ -10,11 +10,13 @@ use pyo3::types::{
     PyType,
 };
 use pyo3::{ffi, intern};
+use trainconf::Error;
+use trainconf::Map;
+use trainconf::Value;
 use trainconf::limits::{self, Size};
 use trainconf::path::KeyPath;
 use trainconf::text::brief;
 use trainconf::value::Text;
-use trainconf::{Error, Map, Value};
 
 use crate::config::Config;
 use crate::errors::{OrRaise, exception};

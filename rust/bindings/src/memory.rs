@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use trainconf::build::Precision;
+use trainconf::libraries::deepspeed::DEEPSPEED;
 use trainconf::memory::{self, Estimate, Gpu, Workload};
 use trainconf::plan::{self as planner, Cluster, Outcome, Plan, Request};
 use trainconf::schema::Release;
@@ -55,7 +56,7 @@ fn gpu(gpu_memory: &Bound<'_, PyAny>) -> PyResult<Gpu> {
 }
 
 fn release(name: Option<&str>) -> PyResult<Release> {
-    name.map_or(Ok(Release::newest()), Release::named).or_raise()
+    DEEPSPEED.release_or_newest(name).or_raise()
 }
 
 fn cluster([nodes, gpus_per_node]: &[Bound<'_, PyAny>; 2]) -> PyResult<Cluster> {

@@ -3,10 +3,11 @@
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyMapping, PyString};
+use trainconf::Error;
+use trainconf::Map;
+use trainconf::Value;
 use trainconf::check::{self, rules};
-use trainconf::resolve::{Host, HostFacts, ModelKind, Script};
-use trainconf::schema::Release;
-use trainconf::{Error, Map, Value, batch};
+use trainconf::libraries::deepspeed::{DEEPSPEED, Host, HostFacts, ModelKind, Script, batch};
 
 use crate::errors::OrRaise;
 use crate::from_python;
@@ -14,7 +15,7 @@ use crate::memory::Budget;
 
 /// The run to check against. `trainconf._options` builds it from the public keywords.
 #[pyclass(frozen, module = "trainconf._core.check")]
-pub struct Options(pub check::Options);
+pub struct Options(pub check::CheckOptions);
 
 #[pymethods]
 impl Options {
@@ -42,12 +43,12 @@ impl Options {
             return Err(Error::config("training_arguments", "they belong to the host \"transformers\""))
                 .or_raise();
         }
-        Ok(Self(check::Options {
+        Ok(Self(check::CheckOptions {
             world_size: world_size.map(|size| batch::positive("world_size", size)).transpose().or_raise()?,
             host,
-            release: release.map(Release::named).transpose().or_raise()?,
+            release: release.map(|name| DEEPSPEED.release(name)).transpose().or_raise()?,
             release_is_installed: installed,
-            upgrade_from: upgrade_from.map(Release::named).transpose().or_raise()?,
+            upgrade_from: upgrade_from.map(|name| DEEPSPEED.release(name)).transpose().or_raise()?,
             script: Script {
                 training_arguments: training_arguments.map(trainer_arguments).transpose()?,
                 client_optimizer,

@@ -1,9 +1,10 @@
 //! `resolve`, `run_id` and `diff`, which join `trainconf._core.check`.
 
 use pyo3::prelude::*;
+use trainconf::Map;
+use trainconf::Value;
 use trainconf::check;
-use trainconf::resolve::{self, HostFacts, Settings, Target};
-use trainconf::{Map, Value};
+use trainconf::libraries::deepspeed::{self, HostFacts, Settings, Target};
 
 use crate::config::Config;
 use crate::errors::OrRaise;
@@ -12,7 +13,7 @@ use crate::options::Options;
 use crate::to_python;
 
 /// The config as its host will read it, and the run that it is for.
-fn run_of(config: &Bound<'_, PyAny>, options: &check::Options) -> PyResult<(Map, Target)> {
+fn run_of(config: &Bound<'_, PyAny>, options: &check::CheckOptions) -> PyResult<(Map, Target)> {
     let (map, by_path) = match from_python::input(config)? {
         Input::Map(map) => (map, false),
         Input::File(path) => check::read_as_host(&path, options).or_raise()?,
@@ -46,7 +47,7 @@ fn resolve_config(
         accelerate: mapping(accelerate_arguments, "accelerate_arguments")?,
     };
     let (map, target) = run_of(config, &options.0)?;
-    resolve::resolve(&map, &target, &facts).map(Config).or_raise()
+    deepspeed::resolve(&map, &target, &facts).map(Config).or_raise()
 }
 
 #[pyfunction]
@@ -56,9 +57,9 @@ fn run_id(
     params: Option<&Bound<'_, PyAny>>,
     scheme: &Bound<'_, PyAny>,
 ) -> PyResult<String> {
-    resolve::require_scheme(from_python::integer(scheme, "scheme")?).or_raise()?;
+    trainconf::identity::require_scheme(from_python::integer(scheme, "scheme")?).or_raise()?;
     let (map, target) = run_of(config, &options.0)?;
-    resolve::run_id(&map, target, &mapping(params, "params")?).map(|id| id.to_string()).or_raise()
+    trainconf::identity::run_id(&map, target, &mapping(params, "params")?).map(|id| id.to_string()).or_raise()
 }
 
 type Row<'py> = (String, Bound<'py, PyAny>, Bound<'py, PyAny>);
@@ -72,10 +73,10 @@ fn diff<'py>(
 ) -> PyResult<Vec<Row<'py>>> {
     let (first, second) = (run_of(a, &a_options.0)?, run_of(b, &b_options.0)?);
     let [first, second] = Settings::under_one_host([first, second]);
-    let row = |each: resolve::Difference| {
+    let row = |each: trainconf::identity::Difference| {
         Ok((each.path, to_python::plain(a.py(), &each.a)?, to_python::plain(a.py(), &each.b)?))
     };
-    resolve::diff(&first, &second).into_iter().map(row).collect()
+    trainconf::identity::diff(&first, &second).into_iter().map(row).collect()
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -3,7 +3,8 @@
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
-use trainconf::{Map, Value};
+use trainconf::Map;
+use trainconf::Value;
 
 use crate::config::Config;
 

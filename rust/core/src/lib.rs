@@ -1,28 +1,48 @@
-//! Build, merge, check, identify and sweep DeepSpeed and Accelerate training configs.
+//! Check, build, identify and sweep training launches and their configs.
 //!
-//! Each group of modules below uses only the groups above it.
+//! Only what is re-exported here is promised to Rust programs. The modules are public for the Python bindings,
+//! and may change in any release.
 
-pub mod batch;
-pub mod fingerprint;
-pub mod kind;
-pub mod store;
+// Each group of modules uses only the groups above it, and tests/layering.rs holds that.
+#[doc(hidden)]
+pub use trainconf_syntax::{edit, error, limits, overrides, path, read, source, text, value, version, write};
+
+#[doc(hidden)]
 pub mod system;
 
+#[doc(hidden)]
+pub mod finding;
+
+#[doc(hidden)]
 pub mod schema;
 
-pub mod resolve;
+#[doc(hidden)]
+pub mod libraries;
 
-pub mod check;
+#[doc(hidden)]
+pub mod launch;
+
+#[doc(hidden)]
+pub mod identity;
+
+#[doc(hidden)]
 pub mod memory;
 
+#[doc(hidden)]
+pub mod check;
+
+#[doc(hidden)]
 pub mod build;
+#[doc(hidden)]
 pub mod compat;
+#[doc(hidden)]
 pub mod plan;
+#[doc(hidden)]
 pub mod sweep;
 
 pub use error::{Error, Result};
-pub use fingerprint::fingerprint;
-pub use store::save;
+pub use identity::fingerprint::fingerprint;
+pub use identity::saved::save;
 pub use system::load;
-pub use trainconf_syntax::{edit, error, limits, map, overrides, path, read, source, text, value, write};
+pub use trainconf_syntax::map;
 pub use value::{Map, Value};

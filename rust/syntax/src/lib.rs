@@ -13,6 +13,7 @@ pub mod read;
 pub mod source;
 pub mod text;
 pub mod value;
+pub mod version;
 pub mod write;
 
 pub use value::{Map, Value};

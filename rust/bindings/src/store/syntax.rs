@@ -7,8 +7,7 @@ use pyo3::types::PyDict;
 use trainconf::Error;
 use trainconf::edit::{self, Edit};
 use trainconf::path::KeyPath;
-use trainconf::read;
-use trainconf::read::Reader;
+use trainconf::read::{self, Reader};
 
 use crate::errors::OrRaise;
 use crate::{from_python, to_python};

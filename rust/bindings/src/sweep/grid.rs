@@ -3,10 +3,10 @@
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use trainconf::Value;
 use trainconf::check::rules;
-use trainconf::resolve::Host;
-use trainconf::schema::Release;
-use trainconf::{Value, sweep};
+use trainconf::libraries::deepspeed::{DEEPSPEED, Host};
+use trainconf::sweep;
 
 use super::axis::Axis;
 use crate::config::Config;
@@ -41,7 +41,7 @@ impl Sweep {
             other => return Err(PyTypeError::new_err(format!("params: must be a mapping, not {other}"))),
         };
         let options = sweep::Options {
-            release: Release::named(release).or_raise()?,
+            release: DEEPSPEED.release(release).or_raise()?,
             host: Host::named(from_python::text(host, "host")?).or_raise()?,
             world_size: optional_integer(world_size, "world_size")?,
             params,

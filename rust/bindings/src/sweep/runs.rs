@@ -6,7 +6,7 @@ use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyList, PyString};
 use trainconf::Error;
-use trainconf::resolve::{RunId, SCHEME};
+use trainconf::identity::{RunId, SCHEME};
 use trainconf::sweep::{self, Dropped, Outcome, Run, slurm};
 
 use super::grid::Sweep;

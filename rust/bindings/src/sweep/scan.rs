@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use trainconf::batch::positive;
+use trainconf::libraries::deepspeed::batch::positive;
 use trainconf::sweep::{self, ScanOptions};
 
 use super::grid::Sweep;

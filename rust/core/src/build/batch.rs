@@ -3,8 +3,8 @@
 use super::draft::Draft;
 use super::options::left_to;
 use super::{Host, Options, Setting, Task};
-use crate::batch::{Given, Topology, positive, solve};
 use crate::error::{Error, Result};
+use crate::libraries::deepspeed::batch::{KnownNumbers, Topology, positive, solve};
 use crate::value::Value;
 
 /// Each batch option with its key.
@@ -41,7 +41,8 @@ pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<
     if let Some(world_size) =
         options.world_size.filter(|_| known >= 2 && !left_to_host && plain_data_parallel)
     {
-        let batch = solve(Topology::of(world_size), Given { global_batch, micro_batch, accumulation })?;
+        let batch =
+            solve(Topology::of(world_size), KnownNumbers { global_batch, micro_batch, accumulation })?;
         numbers =
             [batch.global_batch, batch.micro_batch, batch.accumulation].map(|number| Some(number.into()));
     }

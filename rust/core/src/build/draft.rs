@@ -1,10 +1,10 @@
 //! A config under construction, which remembers the option behind each key so that it can be blamed.
 
-use crate::check::{Finding, Severity};
 use crate::error::{Error, Result};
+use crate::finding::{Finding, Severity};
+use crate::libraries::deepspeed::Settings;
+use crate::libraries::deepspeed::effective::{Idle, idle};
 use crate::path::KeyPath;
-use crate::resolve::Settings;
-use crate::resolve::effective::{Idle, idle};
 use crate::text::listing;
 use crate::value::{Map, Value};
 
@@ -68,7 +68,7 @@ impl Draft {
                 Some(Idle::Unused) => "in DeepSpeed, which accepts the key but never reads it".to_owned(),
                 Some(Idle::Overwritten) => format!("under {}, which overwrites it", settings.host()),
                 Some(Idle::Stage(stage)) => {
-                    let stages = (0..4).filter(|stage| key.stages & (1 << stage) != 0);
+                    let stages = key.effect.stage_numbers();
                     format!("at stage {stage}; it needs stage {}", listing(stages, "or"))
                 }
                 Some(Idle::SwitchedOff(switch)) => format!("while {} is off", settings.path(switch)),

@@ -2,8 +2,8 @@
 
 use super::Options;
 use super::draft::{Draft, refuse_owned};
-use crate::batch::positive;
 use crate::error::Result;
+use crate::libraries::deepspeed::batch::positive;
 
 pub(super) fn write(options: &Options, draft: &mut Draft) -> Result<()> {
     draft.extend(

@@ -3,8 +3,8 @@
 use super::draft::Draft;
 use super::keywords::{self as read, Keywords};
 use super::without_effect;
-use crate::batch::positive;
 use crate::error::{Error, Result};
+use crate::libraries::deepspeed::batch::positive;
 use crate::value::{Map, Value};
 
 /// What FSDP shards.

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use super::draft::Draft;
 use super::keywords::{self as read, Keywords};
 use super::{Fsdp, Host, Precision, Setting, release, without_effect};
-use crate::batch::positive;
-use crate::check::{self, Finding, Severity};
+use crate::check;
 use crate::error::{Error, Result};
-use crate::kind::Kind;
+use crate::finding::{Finding, Severity};
+use crate::launch::FileKind;
+use crate::libraries::deepspeed::batch::positive;
 use crate::system::load;
 use crate::value::{Map, Value};
 
@@ -161,8 +162,10 @@ pub fn build_launcher(options: &LauncherOptions) -> Result<Map> {
 
 /// The DeepSpeed config is the caller's own, so only its errors count. It need not be on disk yet.
 fn refuse_findings(draft: &Draft, options: &LauncherOptions) -> Result<()> {
-    let run =
-        check::Options { release: Some(release(options.deepspeed.as_deref())?), ..check::Options::default() };
+    let run = check::CheckOptions {
+        release: Some(release(options.deepspeed.as_deref())?),
+        ..check::CheckOptions::default()
+    };
     let report = check::check(&draft.config, &run);
     let (in_deepspeed_file, own): (Vec<_>, Vec<_>) =
         report.findings.into_iter().partition(|f| f.source.is_some());
@@ -171,7 +174,7 @@ fn refuse_findings(draft: &Draft, options: &LauncherOptions) -> Result<()> {
             |findings: Vec<Finding>| findings.into_iter().find(|f| f.severity == Severity::Error);
         let under = |host| {
             let run =
-                check::Options { host: Some(host), world_size: Some(options.world_size), ..run.clone() };
+                check::CheckOptions { host: Some(host), world_size: Some(options.world_size), ..run.clone() };
             first_error(check::check(&file.config, &run).findings)
         };
         // The script may use the Trainer or Accelerate alone.
@@ -234,7 +237,7 @@ fn node_rank(options: &LauncherOptions) -> Result<i64> {
 }
 
 fn write_deepspeed(file: &DeepSpeedFile, options: &LauncherOptions, draft: &mut Draft) -> Result<()> {
-    if Kind::of(&file.config) == Kind::Launcher {
+    if FileKind::of(&file.config) == FileKind::Launcher {
         return Err(Error::config("deepspeed_config", "is a launcher file, not a DeepSpeed config"));
     }
     options.precision.map_or(Ok(()), |precision| refuse_other_precision(precision, &file.config))?;

@@ -29,17 +29,17 @@ mod overrides;
 mod precision;
 mod zero;
 
-pub use crate::resolve::Host;
+use crate::check;
+use crate::error::{Error, Result};
+pub use crate::libraries::deepspeed::Host;
+use crate::libraries::deepspeed::{DEEPSPEED, Settings};
+use crate::schema::Release;
+use crate::value::Map;
 pub use fsdp::{Fsdp, Sharding, Wrap};
 pub use launcher::{DeepSpeedFile, LauncherOptions, Strategy, build_launcher};
 pub use options::{Device, Options, Setting, Task};
 pub use precision::Precision;
 
-use crate::check;
-use crate::error::{Error, Result};
-use crate::resolve::Settings;
-use crate::schema::Release;
-use crate::value::Map;
 use draft::Draft;
 
 /// Builds a DeepSpeed config in which [`check`](check::check) finds neither an error nor a warning.
@@ -59,11 +59,11 @@ pub fn build(options: &Options) -> Result<Map> {
     features::write(options, &mut draft)?;
     draft.lay_over(overrides);
 
-    let run = check::Options {
+    let run = check::CheckOptions {
         world_size: options.world_size,
         host: Some(host),
         release: Some(release),
-        ..check::Options::default()
+        ..check::CheckOptions::default()
     };
     draft.refuse_idle_keys(&Settings::new(&draft.config, run.target(host)))?;
     draft.refuse_findings(&check::check(&draft.config, &run).findings)?;
@@ -71,7 +71,7 @@ pub fn build(options: &Options) -> Result<Map> {
 }
 
 fn release(name: Option<&str>) -> Result<Release> {
-    name.map_or_else(|| Ok(Release::newest()), Release::named)
+    DEEPSPEED.release_or_newest(name)
 }
 
 fn refuse_training_options(options: &Options) -> Result<()> {

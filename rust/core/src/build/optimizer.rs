@@ -3,8 +3,8 @@
 use super::draft::{Draft, refuse_owned};
 use super::options::left_to;
 use super::{Host, Options, Setting, Task, without_effect};
-use crate::batch::positive;
 use crate::error::{Error, Result};
+use crate::libraries::deepspeed::batch::positive;
 use crate::value::Value;
 
 /// The schedulers that `lr`, `warmup_steps` and `total_steps` describe.

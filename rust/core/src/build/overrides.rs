@@ -6,7 +6,8 @@
 use super::keywords::{self as read, Outcome};
 use super::{Device, Options, Precision, Setting, Task, batch, optimizer};
 use crate::error::{Error, Result};
-use crate::schema::{Key, Schema, keys};
+use crate::libraries::deepspeed::keys;
+use crate::schema::{Key, Schema};
 use crate::value::{Map, Value};
 
 /// The overrides under the spellings that the builder writes.

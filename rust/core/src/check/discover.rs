@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::kind::Kind;
+use crate::launch::FileKind;
 use crate::read::parse;
 
 const ENDINGS: [&str; 4] = ["json", "hjson", "yaml", "yml"];
@@ -52,7 +52,7 @@ pub fn is_config(path: &Path) -> bool {
         .iter()
         .any(|name| config.get(name).is_some_and(|value| value.as_map().is_some()));
     TELLTALES.iter().any(|key| config.get(key).is_some())
-        || Kind::of(&config) == Kind::DeepSpeed
+        || FileKind::of(&config) == FileKind::DeepSpeed
             && config.get("train_batch_size").is_some()
             && (has_section || config.len() <= 3)
 }

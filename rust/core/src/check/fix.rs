@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Change, Finding, Options, Report, check, check_source};
+use super::{Change, CheckOptions, Finding, Report, check, check_source};
 use crate::edit::{self, Edit};
 use crate::error::Result;
 use crate::path::KeyPath;
@@ -30,7 +30,7 @@ pub struct Fixed<T> {
 }
 
 /// The config with the safe fixes applied, and with `risky` the others too.
-pub fn fix(config: &Map, options: &Options, risky: bool) -> Result<Fixed<Map>> {
+pub fn fix(config: &Map, options: &CheckOptions, risky: bool) -> Result<Fixed<Map>> {
     let apply = |config: &Map, change: &Change| match change {
         Change::Edits(edits) => edit::apply(config, edits).ok(),
         _ => None,
@@ -39,7 +39,7 @@ pub fn fix(config: &Map, options: &Options, risky: bool) -> Result<Fixed<Map>> {
 }
 
 /// As [`fix`], for the text of a file, which keeps its comments and layout. Nothing is written.
-pub fn fix_source(source: Arc<Source>, options: &Options, risky: bool) -> Result<Fixed<Arc<Source>>> {
+pub fn fix_source(source: Arc<Source>, options: &CheckOptions, risky: bool) -> Result<Fixed<Arc<Source>>> {
     let apply = |source: &Arc<Source>, change: &Change| {
         let meant = source.meant_reader();
         let reader = if meant == Reader::MeantJson && parse(&source.text, meant).is_err() {

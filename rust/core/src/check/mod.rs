@@ -19,21 +19,21 @@ use std::sync::Arc;
 
 pub use finding::{Change, Finding, Findings, Fix, Severity};
 pub use fix::{Fixed, fix, fix_source};
-pub use readings::Readings;
+pub use readings::ParsedFile;
 pub use report::Report;
 pub use rule::{Rule, Scope};
 
 use crate::error::{Error, Result};
-use crate::kind::Kind;
+use crate::launch::FileKind;
+use crate::libraries::deepspeed::{DEEPSPEED, Host, Script, Settings, Target};
 use crate::memory::Budget;
-use crate::resolve::{Host, Script, Settings, Target};
 use crate::schema::Release;
 use crate::source::Source;
 use crate::value::Map;
 
 /// What to check against. Whatever is left out is inferred, and the report says how.
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct CheckOptions {
     /// The number of processes.
     pub world_size: Option<i64>,
     /// The library that reads the config.
@@ -52,10 +52,10 @@ pub struct Options {
     pub ignore: Vec<&'static Rule>,
 }
 
-impl Options {
+impl CheckOptions {
     /// The release to check against.
     pub fn release(&self) -> Release {
-        self.release.unwrap_or_else(Release::newest)
+        self.release.unwrap_or_else(|| DEEPSPEED.newest())
     }
 
     /// The hosts that may read a config, the likeliest first.
@@ -75,9 +75,9 @@ impl Options {
 }
 
 /// Checks a config that the script passes as a dict, or a launcher config.
-pub fn check(config: &Map, options: &Options) -> Report {
+pub fn check(config: &Map, options: &CheckOptions) -> Report {
     let mut out = Findings::worded();
-    let kind = Kind::of(config);
+    let kind = FileKind::of(config);
     let host = run_rules(config, kind, None, options, &mut out);
     Report::new(out, kind, host, None, options)
 }
@@ -85,8 +85,8 @@ pub fn check(config: &Map, options: &Options) -> Report {
 /// Whether [`check`] is certain to find no error. It words nothing and skips all advice, so it is faster.
 ///
 /// `false` settles nothing: the error may be silenced, or the config may be a launcher's.
-pub fn surely_passes(config: &Map, options: &Options) -> bool {
-    Kind::of(config) == Kind::DeepSpeed && {
+pub fn surely_passes(config: &Map, options: &CheckOptions) -> bool {
+    FileKind::of(config) == FileKind::DeepSpeed && {
         let mut out = Findings::counted();
         check_settings(&Settings::new(config, options.target(options.hosts(config)[0])), &mut out);
         out.take_error_count() == 0
@@ -94,7 +94,7 @@ pub fn surely_passes(config: &Map, options: &Options) -> bool {
 }
 
 /// Checks a file as its host will read it. A syntax error is a finding; an unreadable file is an `Err`.
-pub fn check_file(path: &Path, options: &Options) -> Result<Report> {
+pub fn check_file(path: &Path, options: &CheckOptions) -> Result<Report> {
     match crate::system::read(path) {
         Ok(source) => check_source(&Arc::new(source), options),
         // A fault without a position is the size limit, which says nothing about the run.
@@ -103,7 +103,7 @@ pub fn check_file(path: &Path, options: &Options) -> Result<Report> {
             out.under(&rules::syntax_error::RULE).error(|| Finding::undecodable(path, *fault));
             Ok(Report::new(
                 out,
-                Kind::DeepSpeed,
+                FileKind::DeepSpeed,
                 options.host.unwrap_or(Host::DeepSpeed),
                 Some(path),
                 options,
@@ -114,8 +114,8 @@ pub fn check_file(path: &Path, options: &Options) -> Result<Report> {
 }
 
 /// As [`check_file`], for text that has been read already.
-pub fn check_source(source: &Arc<Source>, options: &Options) -> Result<Report> {
-    let readings = Readings::of(source, options)?;
+pub fn check_source(source: &Arc<Source>, options: &CheckOptions) -> Result<Report> {
+    let readings = ParsedFile::of(source, options)?;
     let mut out = Findings::worded();
     for rule in rules::all() {
         if let Scope::File(check) = rule.scope {
@@ -131,34 +131,34 @@ pub fn check_source(source: &Arc<Source>, options: &Options) -> Result<Report> {
 }
 
 /// The config that a file's host will read from it, and whether DeepSpeed itself is given the path.
-pub fn read_as_host(path: &Path, options: &Options) -> Result<(Map, bool)> {
+pub fn read_as_host(path: &Path, options: &CheckOptions) -> Result<(Map, bool)> {
     let source = crate::system::read(path)?;
     let meant = source.load()?.config;
-    let readings = Readings::of(&source, options)?;
+    let readings = ParsedFile::of(&source, options)?;
     let by_path = readings.host == Host::DeepSpeed && readings.is_json();
     Ok((readings.config.unwrap_or(meant), by_path))
 }
 
 fn run_rules(
     config: &Map,
-    kind: Kind,
-    file: Option<&Readings>,
-    options: &Options,
+    kind: FileKind,
+    file: Option<&ParsedFile>,
+    options: &CheckOptions,
     out: &mut Findings,
 ) -> Host {
-    if kind == Kind::Launcher {
+    if kind == FileKind::Launcher {
         launcher::check(config, file, options, out);
         return Host::Accelerate;
     }
     let under = |host: Host, out: &mut Findings| {
-        let by_path = host == Host::DeepSpeed && file.is_some_and(Readings::is_json);
+        let by_path = host == Host::DeepSpeed && file.is_some_and(ParsedFile::is_json);
         let settings = Settings::new(config, Target { by_path, ..options.target(host) });
         check_settings(&settings, out);
         if let Some(budget) = &options.budget {
             rules::will_not_fit::check(&settings, budget, out.under(&rules::will_not_fit::RULE));
         }
         if let Some(older) = options.upgrade_from {
-            let before = Settings::new(config, Target { release: older, ..settings.target().clone() });
+            let before = Settings::new(config, Target { release: older, ..settings.target() });
             rules::changed_default::check(&before, &settings, out.under(&rules::changed_default::RULE));
         }
     };
@@ -179,12 +179,12 @@ fn run_rules(
 
 /// Runs every rule that needs only the settings.
 pub fn check_settings(settings: &Settings, out: &mut Findings) {
-    let unusual: Vec<_> = settings.all_given().iter().filter(|given| !settings.is_plain(given)).collect();
+    let unusual: Vec<_> = settings.entries().iter().filter(|entry| !settings.is_plain(entry)).collect();
     for rule in rules::DEEPSPEED {
         match rule.scope {
             Scope::Entry(check) => {
                 let out = out.under(rule);
-                unusual.iter().for_each(|given| _ = check(settings, given, out));
+                unusual.iter().for_each(|entry| _ = check(settings, entry, out));
             }
             Scope::Config(check) => _ = check(settings, out.under(rule)),
             Scope::File(_) | Scope::Special => {}

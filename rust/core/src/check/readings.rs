@@ -1,22 +1,22 @@
 //! A file as its author meant it, beside the same file as its host will read it.
 
-use super::Options;
+use super::CheckOptions;
 use crate::error::Result;
-use crate::kind::Kind;
+use crate::launch::FileKind;
+use crate::libraries::deepspeed::Host;
 use crate::path::KeyPath;
 use crate::read::{Document, Format, Reader, SyntaxError, parse};
-use crate::resolve::Host;
 use crate::schema::{self, Schema};
 use crate::source::Source;
 use crate::value::{Map, Value};
 
 /// The two readings of a file.
 #[derive(Debug)]
-pub struct Readings<'a> {
+pub struct ParsedFile<'a> {
     /// The file.
     pub source: &'a Source,
     /// What kind of config it is.
-    pub kind: Kind,
+    pub kind: FileKind,
     /// The library that reads it.
     pub host: Host,
     /// The parser that the host uses.
@@ -31,18 +31,18 @@ pub struct Readings<'a> {
     pub misread: Vec<(KeyPath, Value, Value)>,
 }
 
-impl<'a> Readings<'a> {
-    pub(super) fn of(source: &'a Source, options: &Options) -> Result<Self> {
+impl<'a> ParsedFile<'a> {
+    pub(super) fn of(source: &'a Source, options: &CheckOptions) -> Result<Self> {
         let meant = parse(&source.text, source.meant_reader());
         // PyYAML accepts a few files whose meaning is refused, and those still have a kind.
         let fallback =
             (meant.is_err() && source.format == Format::Yaml).then(|| parse(&source.text, Reader::PyYaml));
         let (kind, host) = match fallback.as_ref().unwrap_or(&meant) {
-            Ok(document) if Kind::of(&document.config) == Kind::Launcher => {
-                (Kind::Launcher, Host::Accelerate)
+            Ok(document) if FileKind::of(&document.config) == FileKind::Launcher => {
+                (FileKind::Launcher, Host::Accelerate)
             }
-            Ok(document) => (Kind::DeepSpeed, options.hosts(&document.config)[0]),
-            Err(_) => (Kind::DeepSpeed, options.hosts(&Map::default())[0]),
+            Ok(document) => (FileKind::DeepSpeed, options.hosts(&document.config)[0]),
+            Err(_) => (FileKind::DeepSpeed, options.hosts(&Map::default())[0]),
         };
         let reader = match (source.format, host) {
             (Format::Yaml, _) => Reader::PyYaml,
@@ -57,7 +57,7 @@ impl<'a> Readings<'a> {
         let mut misread = Vec::new();
         let config = match (&hosted, &meant) {
             (_, Ok(meant)) if meant.blank => None,
-            (Ok(hosted), Ok(meant)) if reader == Reader::PyYaml && kind == Kind::DeepSpeed => {
+            (Ok(hosted), Ok(meant)) if reader == Reader::PyYaml && kind == FileKind::DeepSpeed => {
                 let mut comparison = Comparison {
                     schema: options.release().schema,
                     path: KeyPath::root(),
@@ -113,7 +113,8 @@ impl Comparison<'_> {
                 .into(),
             _ if meant == read => meant.clone(),
             _ => {
-                let is_flag = |key: &schema::Key| matches!(key.kind, schema::Kind::Bool | schema::Kind::Any);
+                let is_flag =
+                    |key: &schema::Key| matches!(key.kind, schema::ValueType::Bool | schema::ValueType::Any);
                 if read.as_bool().is_some() && self.schema.find(&self.path.to_string()).is_none_or(is_flag) {
                     return read.clone();
                 }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Finding, Findings, Options, Severity};
+use super::{CheckOptions, Finding, Findings, Severity};
 use crate::error::{Error, Fault, Result};
-use crate::kind::Kind;
-use crate::resolve::Host;
+use crate::launch::FileKind;
+use crate::libraries::deepspeed::Host;
 use crate::schema::Release;
 use crate::text::{brief, counted};
 
@@ -20,7 +20,7 @@ pub struct Report {
     /// The file that was checked.
     pub file: Option<PathBuf>,
     /// What kind of config it is.
-    pub kind: Kind,
+    pub kind: FileKind,
     /// The host.
     pub host: Host,
     /// The release.
@@ -32,7 +32,13 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn new(out: Findings, kind: Kind, host: Host, file: Option<&Path>, options: &Options) -> Self {
+    pub(super) fn new(
+        out: Findings,
+        kind: FileKind,
+        host: Host,
+        file: Option<&Path>,
+        options: &CheckOptions,
+    ) -> Self {
         let mut findings = out.into_list();
         findings.retain(|finding| !options.ignore.iter().any(|rule| rule.name == finding.rule));
         findings.sort_by_key(|finding| {
@@ -77,7 +83,7 @@ impl Report {
                 self.release.schema.version
             );
         }
-        if self.kind == Kind::Launcher {
+        if self.kind == FileKind::Launcher {
             return format!("an Accelerate launcher config, {release}");
         }
         let why = match (self.host_inferred, self.host) {

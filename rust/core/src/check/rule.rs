@@ -1,15 +1,16 @@
 //! What a rule is.
 
-use super::{Findings, Readings};
-use crate::resolve::{Given, Settings};
+use super::{Findings, ParsedFile};
+use crate::libraries::deepspeed::Settings;
+use crate::schema::Entry;
 
 /// What a rule looks at. A rule that returns `None` has met a value that is bad or not filled, and has no verdict.
 #[derive(Clone, Copy, Debug)]
 pub enum Scope {
     /// The text of a file.
-    File(fn(&Readings, &mut Findings)),
+    File(fn(&ParsedFile, &mut Findings)),
     /// Each key that the config sets, in turn. It may be spared those that are [`Settings::is_plain`].
-    Entry(fn(&Settings, &Given, &mut Findings) -> Option<()>),
+    Entry(fn(&Settings, &Entry, &mut Findings) -> Option<()>),
     /// The settings as a whole.
     Config(fn(&Settings, &mut Findings) -> Option<()>),
     /// Something more, which the code that has it passes to the rule.

@@ -1,8 +1,8 @@
 //! What an unknown key was probably meant to be.
 
+use crate::libraries::deepspeed::{DEEPSPEED, Settings, keys};
 use crate::path::KeyPath;
-use crate::resolve::{Settings, Stranger};
-use crate::schema::{self, Key, Kind, Version, keys};
+use crate::schema::{Key, UnknownKey, ValueType, Version};
 use crate::text::closest;
 use crate::value::Value;
 
@@ -24,40 +24,42 @@ pub enum Guess {
     Meaningless,
 }
 
-/// The stranger's dotted name, with its section under the main name.
-pub fn dotted(stranger: &Stranger) -> String {
-    KeyPath::dotted(stranger.section.path).child(stranger.name.clone()).to_string()
+/// The unknown's dotted name, with its section under the main name.
+pub fn dotted(unknown: &UnknownKey) -> String {
+    KeyPath::dotted(unknown.section.path).child(unknown.name.clone()).to_string()
 }
 
-pub fn guess(settings: &Settings, stranger: &Stranger) -> Option<Guess> {
-    let (schema, written) = (settings.schema, dotted(stranger));
+pub fn guess(settings: &Settings, unknown: &UnknownKey) -> Option<Guess> {
+    let (schema, written) = (settings.schema, dotted(unknown));
     let live = || schema.keys().filter(|key| !key.removed);
-    if let Some((first, gone)) = schema::lifetime(&written) {
-        let newest = schema::Release::newest().schema;
-        let old_name = newest.find(&written).and_then(|key| schema.find(key.formerly?));
-        return Some(match (live().find(|key| key.formerly == Some(&written)).or(old_name), gone) {
-            (Some(key), _) => Guess::Renamed(key),
-            (None, Some(gone)) if first <= schema.version => Guess::NoLonger(gone),
-            (None, _) => Guess::NotYet(first),
-        });
+    if let Some((first, gone)) = DEEPSPEED.lifetime(&written) {
+        let newest = DEEPSPEED.newest().schema;
+        let old_name = newest.find(&written).and_then(|key| schema.find(key.facts.text("formerly")?));
+        return Some(
+            match (live().find(|key| key.facts.text("formerly") == Some(&written)).or(old_name), gone) {
+                (Some(key), _) => Guess::Renamed(key),
+                (None, Some(gone)) if first <= schema.version => Guess::NoLonger(gone),
+                (None, _) => Guess::NotYet(first),
+            },
+        );
     }
-    match schema::meant(&written) {
+    match DEEPSPEED.meant(&written) {
         Some(Some(path)) => return schema.find(path).map(Guess::Misnamed),
         Some(None) => return Some(Guess::Meaningless),
         None => {}
     }
-    let answers = |key: &&Key| key.name == stranger.name || key.alias == Some(&stranger.name);
+    let answers = |key: &&Key| key.name == unknown.name || key.alias == Some(&unknown.name);
     // A key in a section that the config has, or near where it was written, is the likelier home.
     let distance = |key: &&Key| {
-        let near = key.path.starts_with(stranger.section.path) && stranger.section.id != keys::ROOT;
+        let near = key.path.starts_with(unknown.section.path) && unknown.section.id != keys::ROOT;
         (!near, key.parent != keys::ROOT && !settings.has(key.parent), key.path.matches('.').count())
     };
     let fits = |key: &&Key| {
-        (key.kind == Kind::Section) == stranger.value.as_map().is_some() || key.kind == Kind::Any
+        (key.kind == ValueType::Section) == unknown.value.as_map().is_some() || key.kind == ValueType::Any
     };
     // A plain word such as `seed` is likelier the script's own than a key of a feature that the config never mentions.
     let is_likely = |key: &&Key| {
-        stranger.name.contains('_')
+        unknown.name.contains('_')
             || key.parent == keys::ROOT
             || settings.has(key.parent)
             || key.path.starts_with("zero_")
@@ -70,15 +72,15 @@ pub fn guess(settings: &Settings, stranger: &Stranger) -> Option<Guess> {
     {
         return Some(Guess::Misplaced(best));
     }
-    let siblings: Vec<&'static Key> = live().filter(|key| key.parent == stranger.section.id).collect();
+    let siblings: Vec<&'static Key> = live().filter(|key| key.parent == unknown.section.id).collect();
     let names = siblings.iter().flat_map(|key| [Some(key.name), key.alias]).flatten();
-    if let Some(name) = closest(&stranger.name, names) {
-        return Some(Guess::Misnamed(schema.key(stranger.section.child(name)?.0)));
+    if let Some(name) = closest(&unknown.name, names) {
+        return Some(Guess::Misnamed(schema.key(unknown.section.child(name)?.0)));
     }
     let wraps = |inner: &crate::Map| {
-        !inner.is_empty() && inner.iter().all(|(name, _)| stranger.section.child(name).is_some())
+        !inner.is_empty() && inner.iter().all(|(name, _)| unknown.section.child(name).is_some())
     };
-    stranger.value.as_map().filter(|inner| wraps(inner)).map(|_| Guess::Wrapper)
+    unknown.value.as_map().filter(|inner| wraps(inner)).map(|_| Guess::Wrapper)
 }
 
 /// Whether a value makes sense under a key, so that moving it there keeps its meaning.
@@ -86,7 +88,7 @@ pub fn suits(key: &Key, value: &Value) -> bool {
     value.is_auto() || key.read(value).is_ok() || key.respelt(value).is_some()
 }
 
-/// Where a stranger can move to become `key`: nowhere if that is taken, or if a section on the way is no section.
+/// Where a unknown can move to become `key`: nowhere if that is taken, or if a section on the way is no section.
 pub fn free_place(settings: &Settings, key: &Key) -> Option<KeyPath> {
     let mut above = key.parent;
     while above != keys::ROOT {

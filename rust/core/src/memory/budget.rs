@@ -8,8 +8,8 @@ use super::fields::Fields;
 use super::size::format_size;
 use super::workload::Workload;
 use crate::error::{Error, Result};
+use crate::libraries::deepspeed::Settings;
 use crate::map;
-use crate::resolve::Settings;
 use crate::value::{Map, Value};
 
 /// The version of [`Budget::to_value`]'s layout.
@@ -123,9 +123,9 @@ impl fmt::Display for Overflow {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::libraries::deepspeed::DEEPSPEED;
+    use crate::libraries::deepspeed::{Host, Target};
     use crate::memory::estimate;
-    use crate::resolve::{Host, Target};
-    use crate::schema::Release;
 
     const GIB: u64 = 1 << 30;
 
@@ -147,14 +147,14 @@ mod tests {
     }
 
     fn overflow(budget: &Budget, config: &Map, world_size: Option<i64>) -> Option<Overflow> {
-        let host = Host::inferred(config, Release::newest().schema)[0];
-        budget.overflow(&Settings::new(config, Target::new(Release::newest(), host, world_size)))
+        let host = Host::inferred(config, DEEPSPEED.newest().schema)[0];
+        budget.overflow(&Settings::new(config, Target::new(DEEPSPEED.newest(), host, world_size)))
     }
 
     #[test]
     fn overflows_by_what_the_estimate_says() {
         let config = config(3, 16);
-        let peak = estimate(budget(0).workload(), &config, Release::newest(), 16, None).unwrap().rank.peak;
+        let peak = estimate(budget(0).workload(), &config, DEEPSPEED.newest(), 16, None).unwrap().rank.peak;
         assert_eq!(overflow(&budget(peak), &config, Some(16)), None);
         let over = overflow(&budget(40 * GIB), &config, Some(16)).unwrap();
         assert_eq!((over.excess(), over.is_lower_bound), (peak - 40 * GIB, false));

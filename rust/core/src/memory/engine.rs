@@ -1,6 +1,6 @@
 //! What a DeepSpeed config decides about memory.
 
-use crate::batch::Batch;
+use crate::libraries::deepspeed::batch::Batch;
 
 pub(super) const FP32: f64 = 4.0;
 

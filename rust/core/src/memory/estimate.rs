@@ -8,11 +8,11 @@ use super::file::with_content;
 use super::footprint::{CONTEXT, FRAGMENTATION, Footprint};
 use super::size::format_size;
 use super::workload::{Attention, Workload};
-use crate::batch::positive;
 use crate::error::{Error, Result};
-use crate::kind::Kind;
-use crate::resolve::{Host, Settings, Target};
-use crate::schema::{KeyId, Release, keys};
+use crate::launch::FileKind;
+use crate::libraries::deepspeed::batch::positive;
+use crate::libraries::deepspeed::{Host, Settings, Target, keys};
+use crate::schema::{KeyId, Release};
 use crate::value::{Map, Value};
 
 const UNCOUNTED: [KeyId; 4] = [keys::ZENFLOW, keys::REFLOW, keys::SUPER_OFFLOAD, keys::DEEPCOMPILE];
@@ -53,7 +53,7 @@ pub fn estimate(
             format!("{node} does not divide the world size of {world_size}"),
         ));
     }
-    if Kind::of(config) == Kind::Launcher {
+    if FileKind::of(config) == FileKind::Launcher {
         return Err(Error::config("config", "is an Accelerate launcher file; give the DeepSpeed config"));
     }
     let host = Host::inferred(config, release.schema)[0];

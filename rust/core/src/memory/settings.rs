@@ -2,10 +2,11 @@
 
 use super::engine::{Engine, FP32, Offload, Open, Optimizer, Wrapper};
 use super::workload::Workload;
-use crate::batch::Given;
 use crate::error::{Error, Result};
-use crate::resolve::{AUTO_STAGE, BatchState, Device, Dtype, Reading, Settings, from_hidden_size};
-use crate::schema::{KeyId, keys};
+use crate::libraries::accelerate::fill::{AUTO_STAGE, from_hidden_size};
+use crate::libraries::deepspeed::batch::KnownNumbers;
+use crate::libraries::deepspeed::{BatchState, Device, Dtype, Settings, keys};
+use crate::schema::{KeyId, State};
 use crate::value::Value;
 
 const HALF: f64 = 2.0;
@@ -113,8 +114,8 @@ impl Engine {
             max_live: size(is_stage_3, keys::MAX_LIVE_PARAMETERS)?,
             max_reuse_distance: size(is_stage_3, keys::MAX_REUSE_DISTANCE)?,
             hpz: size(is_stage_3, keys::HPZ_SIZE)?,
-            has_fp32_gradient_buffer: settings.since(0, 19, 8),
-            aliases_master: settings.since(0, 18, 3),
+            has_fp32_gradient_buffer: settings.since(crate::schema::Version(0, 19, 8)),
+            aliases_master: settings.since(crate::schema::Version(0, 18, 3)),
         })
     }
 }
@@ -124,8 +125,8 @@ fn width(dtype: Dtype) -> f64 {
 }
 
 fn refuse_bad(settings: &Settings, id: KeyId) -> Result<()> {
-    match settings.given(id).map(|given| (given.key, settings.open(given))) {
-        Some((key, (written, Reading::Bad(_)))) => {
+    match settings.entry(id).map(|given| (given.key, settings.read(given))) {
+        Some((key, (written, State::Bad(_)))) => {
             Err(Error::config(settings.path(id), format!("must be {}, not {written}", key.expectation())))
         }
         _ => Ok(()),
@@ -166,11 +167,11 @@ fn offload(settings: &Settings, device: Option<Device>, section: KeyId) -> Resul
 }
 
 /// The batch numbers, as far as the config and the script's micro batch settle them.
-fn batch(settings: &Settings, workload: &Workload) -> Result<Given> {
+fn batch(settings: &Settings, workload: &Workload) -> Result<KnownNumbers> {
     let mut given = match settings.batch() {
         BatchState::Solved(batch) => {
             let (micro_batch, accumulation) = (Some(batch.micro_batch), Some(batch.accumulation));
-            return Ok(Given { global_batch: Some(batch.global_batch), micro_batch, accumulation });
+            return Ok(KnownNumbers { global_batch: Some(batch.global_batch), micro_batch, accumulation });
         }
         BatchState::Broken(given, ranks) if given.global_batch.or(given.micro_batch).is_some() => {
             return Err(Error::config(settings.path(keys::GLOBAL_BATCH), given.refusal(ranks)));
@@ -187,11 +188,11 @@ fn batch(settings: &Settings, workload: &Workload) -> Result<Given> {
     let from_script = workload.micro_batch.map(|size| size as i64);
     let micro_batch = given.micro_batch.or_else(|| quotient(given.accumulation)).or(from_script);
     given.accumulation = given.accumulation.or(quotient(micro_batch));
-    Ok(Given { micro_batch, ..given })
+    Ok(KnownNumbers { micro_batch, ..given })
 }
 
 /// The largest world that the batch numbers allow.
-fn most_ranks(batch: Given) -> i64 {
+fn most_ranks(batch: KnownNumbers) -> i64 {
     let per = |number: Option<i64>| number.unwrap_or(1).max(1);
     let ranks = |global| global / per(batch.micro_batch) / per(batch.accumulation);
     batch.global_batch.map_or(UNLIMITED_RANKS, ranks).max(1)

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::Cluster;
 use crate::build::{DeepSpeedFile, LauncherOptions, Strategy, build_launcher};
 use crate::error::{Error, Result};
+use crate::identity::saved;
 use crate::schema::Release;
-use crate::store;
 use crate::value::{Map, Value};
 
 /// Stands in the launcher file for the address that the command supplies.
@@ -23,7 +23,7 @@ pub struct Files {
 
 /// Writes a plan's config and a launcher file for it into a folder, under names made from their content.
 pub fn save(config: &Map, cluster: Cluster, release: Release, folder: &Path) -> Result<Files> {
-    let path = folder.join(store::saved_name(config, None).0);
+    let path = folder.join(saved::saved_name(config, None).0);
     let is_spread = cluster.nodes > 1;
     let launcher = build_launcher(&LauncherOptions {
         strategy: Strategy::DeepSpeed(DeepSpeedFile { path, config: config.clone() }),
@@ -35,7 +35,7 @@ pub fn save(config: &Map, cluster: Cluster, release: Release, folder: &Path) -> 
         ..LauncherOptions::default()
     })?;
     // In this order, a launcher file never names a config that is missing.
-    Ok(Files { config: store::save(config, folder, None)?, launcher: store::save(&launcher, folder, None)? })
+    Ok(Files { config: saved::save(config, folder, None)?, launcher: saved::save(&launcher, folder, None)? })
 }
 
 /// A POSIX shell command that starts a script which parses the Trainer's arguments.

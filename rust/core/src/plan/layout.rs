@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::Request;
-use crate::batch::Batch;
 use crate::build::{Device, Host, Options, Precision, build};
 use crate::error::Result;
+use crate::libraries::deepspeed::batch::Batch;
 use crate::map;
 use crate::memory::Workload;
 use crate::value::Map;

@@ -12,12 +12,12 @@ pub use layout::Offload;
 pub use shortfall::Shortfall;
 
 use self::layout::Layout;
-use crate::batch::{self, Batch, Topology, positive};
 use crate::build::Precision;
 use crate::error::{Error, Result};
+use crate::libraries::deepspeed::batch::{self, Batch, Topology, positive};
+use crate::libraries::deepspeed::{Host, Settings, Target};
 use crate::map;
 use crate::memory::{Engine, Estimate, Footprint, Gpu, Workload};
-use crate::resolve::{Host, Settings, Target};
 use crate::schema::Release;
 use crate::value::Map;
 

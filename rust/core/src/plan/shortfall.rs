@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{Choice, Request};
-use crate::batch::{Batch, divisors};
 use crate::error::{Error, Result};
+use crate::libraries::deepspeed::batch::{Batch, divisors};
 use crate::memory::format_size;
 use crate::text::counted;
 

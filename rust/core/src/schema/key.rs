@@ -1,29 +1,42 @@
-//! The facts of one key in one release.
+//! The facts of one key in one release. docs/architecture.md lists how the data spells them.
 
 use foldhash::HashMap;
 
-use super::KeyId;
+use super::Facts;
 use crate::value::Value;
 
-/// The type of a key's value, or of its items if [`Key::list`] is set.
+/// A key's place in the [`Schema`](super::Schema) of every release of one library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct KeyId(u16);
+
+impl KeyId {
+    /// The config itself.
+    pub const ROOT: Self = Self(0);
+
+    pub(crate) const fn numbered(index: u16) -> Self {
+        Self(index)
+    }
+
+    #[inline]
+    pub fn index(self) -> usize {
+        usize::from(self.0)
+    }
+}
+
+/// The type of a key's value, or of its items if [`Conversion::list`] is set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
-    /// Anything.
+pub enum ValueType {
     #[default]
     Any,
     /// A section with keys of its own.
     Section,
     /// A map whose content is not described.
     Map,
-    /// A flag.
     Bool,
-    /// A whole number.
     Int,
-    /// A number.
     Float,
     /// A number, or a list with one for each parameter group.
     FloatOrList,
-    /// Text.
     Text,
     /// One of [`Key::choices`].
     Choice,
@@ -33,9 +46,15 @@ pub enum Kind {
     IntOrText,
     /// A Python object, which no config here can hold.
     Object,
+    /// Anything, of which all but the word `true` counts as false.
+    TrueOrElse,
+    /// A list of three flags.
+    ThreeFlags,
+    /// Names of classes, joined by commas alone.
+    ClassNames,
 }
 
-/// How DeepSpeed reads the keys of a section.
+/// How a library reads the keys of a section.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Style {
     /// By `dict.get`: nothing is converted or checked until the value is used.
@@ -45,6 +64,8 @@ pub enum Style {
     Pydantic1,
     /// By a model of pydantic 2, which converts only without loss.
     Pydantic2,
+    /// As text that a launcher puts into an environment variable, and the script converts back.
+    Exported,
 }
 
 /// Whether a bad value of a key is certain to stop the run.
@@ -74,16 +95,13 @@ pub enum FilledBy {
 /// One end of a range.
 #[derive(Clone, Copy, Debug)]
 pub struct Bound {
-    /// The number.
     pub limit: f64,
     /// The number itself is allowed.
     pub inclusive: bool,
 }
 
-/// The facts of one key in one release. docs/architecture.md lists how the data spells them.
 #[derive(Debug)]
 pub struct Key {
-    /// Its id.
     pub id: KeyId,
     /// Its dotted name.
     pub path: &'static str,
@@ -95,75 +113,85 @@ pub struct Key {
     pub exists: bool,
     /// Another name that it answers to.
     pub alias: Option<&'static str>,
-    /// The dotted name that older releases read instead.
-    pub formerly: Option<&'static str>,
     /// The release refuses the key, whatever its value.
     pub removed: bool,
-    /// Where the feature of a removed key lives on.
-    pub successor: Option<&'static str>,
     /// The release warns of the key.
     pub deprecated: bool,
     /// The key that this deprecated one sets.
     pub sets: Option<KeyId>,
-
-    /// How its section reads it.
-    pub read_by: Style,
-    /// Its type.
-    pub kind: Kind,
-    /// The value is a list of that type.
-    pub list: bool,
-    /// One text stands for a list of it.
-    pub one_too: bool,
-    /// `null` is allowed.
-    pub nullable: bool,
+    pub kind: ValueType,
     /// Its value when absent.
     pub default: Value,
     /// The allowed values, if they are few.
     pub choices: Vec<Value>,
+    pub conversion: Conversion,
+    pub section: SectionFacts,
+    pub hosts: HostHandling,
+    pub effect: Effect,
+    /// All that the data says of it. Facts that are rarely needed, or by one library alone, are read from here.
+    pub facts: Facts,
+}
+
+/// Which written values a key takes, beyond its type and choices.
+#[derive(Debug)]
+pub struct Conversion {
+    pub style: Style,
+    /// The value is a list of the key's type.
+    pub list: bool,
+    /// One text stands for a list that holds it.
+    pub one_or_many: bool,
+    pub nullable: bool,
     /// The choices ignore case.
     pub any_case: bool,
-    /// The lower end of its range.
     pub lower: Option<Bound>,
-    /// The upper end of its range.
     pub upper: Option<Bound>,
     /// Zero is not allowed, nor anything else that Python takes as false.
     pub nonzero: bool,
-    /// Infinity is not allowed.
     pub finite: bool,
     /// Python's type must match, so `4.0` is no integer and `1` no flag.
     pub exact: bool,
     /// A boolean passes as 0 or 1.
     pub takes_bool: bool,
-    /// DeepSpeed reads it by hand, but passes it through Python's `int`.
-    pub converted: bool,
-    /// DeepSpeed at first only looks through the value, which text also allows.
-    pub searched: bool,
+    /// The library reads it by hand, but passes it through Python's `int`.
+    pub through_int: bool,
+    /// Until its section is switched on, the library only applies Python's `in` to it, which text survives.
+    pub text_passes_while_off: bool,
     /// Its section drops an `"auto"` before it looks at the keys.
     pub drops_auto: bool,
-    /// Whether a bad value stops the run.
     pub refused: Refused,
+}
 
-    /// The section refuses keys that it does not know.
+/// How a section treats what it holds.
+#[derive(Debug)]
+pub struct SectionFacts {
+    /// It refuses keys that it does not know.
     pub strict: bool,
-    /// The section does not drop an `"auto"`, although it is strict.
+    /// It does not drop an `"auto"`, although it is strict.
     pub keeps_auto: bool,
-    /// The section is handed on whole, so it may hold any key.
+    /// It is handed on whole, so it may hold any key.
     pub open: bool,
-    /// The section changes the run even when it is empty.
-    pub presence: bool,
-    /// A key that the section must hold.
+    /// It changes the run even when it is empty.
+    pub counts_when_empty: bool,
+    /// A key that it must hold.
     pub required: Option<&'static str>,
-    /// The key that switches the section on.
+    /// The key that switches it on.
     pub switch: Option<KeyId>,
     pub(super) children: HashMap<&'static str, (KeyId, bool)>,
+}
 
-    /// The hosts that fill its `"auto"`.
+/// What the libraries that hand a config on do with a key first.
+#[derive(Debug)]
+pub struct HostHandling {
     pub filled_by: FilledBy,
-    /// The hosts act on whether the section is present.
-    pub hosts_look: bool,
-    /// The hosts replace its value.
-    pub overwritten_by_hosts: bool,
+    /// They act on whether the section is present.
+    pub test_presence: bool,
+    /// They replace its value.
+    pub overwrite: bool,
+}
 
+/// When a key makes a difference to the run.
+#[derive(Debug)]
+pub struct Effect {
     /// Bit `n` is set if the key has an effect at ZeRO stage `n`.
     pub stages: u8,
     /// A flag that gives the key an effect at stage 0 too.
@@ -171,27 +199,34 @@ pub struct Key {
     /// The key has an effect only while one of these is on. Empty if it always has.
     pub needs: Vec<KeyId>,
     /// The key has an effect only while the device that it needs is `nvme`.
-    pub nvme: bool,
+    pub needs_nvme: bool,
     /// Nothing reads the value.
     pub unused: bool,
     /// Setting the key asks for a feature, so having no effect deserves a warning.
-    pub asks: bool,
+    pub requests_feature: bool,
+}
+
+impl Effect {
+    /// [`Effect::stages`] of a key that has an effect at every stage.
+    pub const ALL_STAGES: u8 = 0b1111;
+
+    /// The ZeRO stages at which the key has an effect.
+    pub fn stage_numbers(&self) -> impl Iterator<Item = i64> {
+        (0..4).filter(|stage| self.stages & (1 << stage) != 0)
+    }
 }
 
 impl Key {
-    /// [`Key::stages`] of a key that has an effect at every stage.
-    pub const ALL_STAGES: u8 = 0b1111;
-
     /// The key of this section that answers to a name, and whether the name is its alias.
     #[inline]
     pub fn child(&self, name: &str) -> Option<(KeyId, bool)> {
-        self.children.get(name).copied()
+        self.section.children.get(name).copied()
     }
 
     /// The keys of this section in a fixed order.
     pub fn children(&self) -> Vec<KeyId> {
         let mut ids: Vec<KeyId> =
-            self.children.values().filter(|(_, alias)| !alias).map(|(id, _)| *id).collect();
+            self.section.children.values().filter(|(_, alias)| !alias).map(|(id, _)| *id).collect();
         ids.sort_unstable();
         ids
     }

@@ -5,10 +5,11 @@ use super::judge::{Judge, key_of};
 use super::{Axis, Run, Sweep};
 use crate::check::rules;
 use crate::error::{Error, Result};
+use crate::identity::run_id;
+use crate::libraries::deepspeed::effective::{self, Idle};
+use crate::libraries::deepspeed::{Settings, keys};
 use crate::path::KeyPath;
-use crate::resolve::effective::{self, Idle};
-use crate::resolve::{Settings, run_id};
-use crate::schema::{Key, Kind, keys};
+use crate::schema::{Key, ValueType};
 use crate::text::{brief, closest};
 
 /// So many of an axis's values are tried, where one is enough for an answer.
@@ -27,14 +28,16 @@ impl Sweep {
         let point = self.point(0)?;
         let (settings, findings) = (self.settings(&point), self.findings(&point));
         let warning = |path: &KeyPath| {
-            let stranger =
-                settings.strangers().iter().find(|each| path.starts_with(&settings.path_of(each)))?;
-            let start = settings.path_of(stranger);
+            let unknown = settings
+                .unknown_keys()
+                .iter()
+                .find(|each| path.starts_with(&settings.origin_of(each).path))?;
+            let start = settings.origin_of(unknown).path;
             let finding = findings.iter().find(|finding| finding.path == start)?;
             let name = path.to_string();
             let advice = match closest(&name, ["world_size"]) {
                 Some(_) => "; the number of processes is the axis world_size".to_owned(),
-                None if stranger.section.id == keys::ROOT && finding.fix.is_none() => {
+                None if unknown.section.id == keys::ROOT && finding.fix.is_none() => {
                     format!("; sweep a hyperparameter of your own as params.{}", brief(&name))
                 }
                 None => String::new(),
@@ -63,7 +66,8 @@ pub(super) fn idle_axes(sweep: &Sweep, firsts: &[Run], judges: &[Judge]) -> Resu
         let mut causes = Vec::new();
         for (column, (name, place)) in axis.keys().iter().zip(&axis.places).enumerate() {
             let varies = axis.column(column).any(|value| *value != axis.row(0)[column]);
-            let Some(key) = key_of(sweep, place).filter(|key| varies && key.kind != Kind::Section) else {
+            let Some(key) = key_of(sweep, place).filter(|key| varies && key.kind != ValueType::Section)
+            else {
                 continue;
             };
             let cause = match judges.iter().all(|judge| judge.found_idle(key.id)) {

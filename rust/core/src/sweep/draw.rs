@@ -5,7 +5,7 @@
 use super::axis::within_limit;
 use super::range::Steps;
 use crate::error::{Error, Result};
-use crate::fingerprint::{digest, encode};
+use crate::identity::fingerprint::{digest, encode};
 use crate::value::{Value, whole};
 
 /// Draws keep this many digits, which hides the last-bit differences between the platforms' `exp` and `ln`.

@@ -8,7 +8,7 @@ use super::range::range;
 use super::{Axis, constraint, wandb};
 use crate::check::rules;
 use crate::error::{Error, Result};
-use crate::resolve::Host;
+use crate::libraries::deepspeed::{DEEPSPEED, Host};
 use crate::schema::Release;
 use crate::value::{Map, Text, Value};
 
@@ -107,11 +107,14 @@ fn options(top: &Field) -> Result<Map> {
             "deepspeed" => {
                 let name = field.value.as_text().map_or_else(|| field.value.to_string(), str::to_owned);
                 if name != "installed" {
-                    field.place(Release::named(&name).and_then(Release::exactly))?;
+                    field.place(DEEPSPEED.release(&name).and_then(Release::exactly))?;
                 }
             }
             "host" => _ = field.place(Host::named(field.text()?))?,
-            "world_size" => _ = field.place(crate::batch::positive("world_size", field.integer()?))?,
+            "world_size" => {
+                _ = field
+                    .place(crate::libraries::deepspeed::batch::positive("world_size", field.integer()?))?
+            }
             "params" | "budget" => _ = field.map()?,
             "where" => each(&constraint::check_syntax)?,
             "ignore" => each(&|name| rules::named(name).map(drop))?,

@@ -7,13 +7,13 @@ use foldhash::HashSet;
 use super::axis::{Axis, Place};
 use super::constraint::Constraint;
 use super::draw::Shuffle;
-use crate::batch::{self, Batch};
 use crate::check::Rule;
 use crate::error::{Error, Result};
-use crate::kind::Kind;
+use crate::launch::FileKind;
+use crate::libraries::deepspeed::batch::{self, Batch};
+use crate::libraries::deepspeed::{BatchState, Host, Settings, Target};
 use crate::memory::Budget;
 use crate::path::KeyPath;
-use crate::resolve::{BatchState, Host, Settings, Target};
 use crate::schema::Release;
 use crate::value::{Map, Value};
 
@@ -110,7 +110,7 @@ impl Sweep {
         let constraints = options.constraints.iter().map(compile).collect::<Result<_>>()?;
         let sweep =
             Self { grid: Arc::new(Grid { base, axes, options, constraints, size }), samples: Vec::new() };
-        if Kind::of(&sweep.point(0)?.config) == Kind::Launcher {
+        if FileKind::of(&sweep.point(0)?.config) == FileKind::Launcher {
             return Err(Error::config(
                 "base",
                 "this is an Accelerate launcher config; sweep its DeepSpeed config",

@@ -8,7 +8,7 @@ use hashbrown::hash_table::{Entry, HashTable};
 use super::judge::{Judge, Refusal};
 use super::{Dropped, Run, Sweep};
 use crate::error::{Error, Result};
-use crate::resolve::RunId;
+use crate::identity::RunId;
 
 /// A judge asks whether to go on after this many points.
 const POINTS_BETWEEN_POLLS: u64 = 256;

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::{Run, Runs, Scan, Sweep, Watch};
 use crate::error::{Error, Result};
+use crate::identity::SCHEME;
 use crate::map;
-use crate::resolve::SCHEME;
 use crate::system::atomic;
 use crate::value::{Map, Value};
 use crate::write;

@@ -3,8 +3,9 @@
 use super::constraint::{Facts, first_unmet};
 use super::judge::Refusal;
 use super::{Point, Run, Sweep};
-use crate::check::{Finding, Findings, Severity, check_settings, rules};
+use crate::check::{Findings, check_settings, rules};
 use crate::error::{Error, Result};
+use crate::finding::{Finding, Severity};
 use crate::text::{brief, listing};
 
 /// What became of one point.

@@ -9,7 +9,7 @@ use super::judge::Judge;
 use super::ledger::Index;
 use super::{Dropped, Outcome, Sweep};
 use crate::error::{Error, Result};
-use crate::resolve::{RunId, run_id};
+use crate::identity::{RunId, run_id};
 
 /// A valid point. [`Sweep::point`] gives its config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -17,7 +17,7 @@ use super::ledger::{Ledger, Page};
 use super::watch::{PERIOD, Watch};
 use super::{Dropped, Run, Runs, Sweep, advice};
 use crate::error::{Error, Result};
-use crate::resolve::RunId;
+use crate::identity::RunId;
 
 const PAGE_POINTS: u64 = 2048;
 /// The most points in one step of a stream. The steps start at a page and double, so the first runs come at once.

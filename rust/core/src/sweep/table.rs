@@ -10,9 +10,9 @@ use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
 use super::axis::Place;
 use super::judge::Judge;
 use super::{Run, Runs};
-use crate::batch::Batch;
 use crate::error::Result;
-use crate::resolve::SCHEME;
+use crate::identity::SCHEME;
+use crate::libraries::deepspeed::batch::Batch;
 use crate::value::{Value, whole};
 use crate::write::json_line;
 

@@ -8,7 +8,8 @@ use super::field::Field;
 use super::file::{Definition, Given};
 use super::range::Steps;
 use crate::error::Result;
-use crate::schema::{self, Kind, Release, keys};
+use crate::libraries::deepspeed::{DEEPSPEED, keys};
+use crate::schema::ValueType;
 use crate::text::closest;
 use crate::value::{Map, Text, Value};
 
@@ -71,20 +72,20 @@ fn flatten<'a>(
 
 /// W&B knows no config, so a name is the script's own unless DeepSpeed or the base has it, or it looks misspelt.
 fn is_own_hyperparameter(name: &str, field: &Field, base: Option<&Map>) -> bool {
-    let schema = Release::newest().schema;
+    let schema = DEEPSPEED.newest().schema;
     let first = name.split('.').next().unwrap_or(name);
     if matches!(first, "world_size" | "params") {
         return false;
     }
     // `optimizer: {values: [adam, sgd]}` cannot mean DeepSpeed's section.
-    if schema.find(name).is_some_and(|key| key.kind == Kind::Section) {
+    if schema.find(name).is_some_and(|key| key.kind == ValueType::Section) {
         let values = field.get("values").or_else(|| field.get("value")).map(|values| values.items());
         return !values.is_some_and(|values| values.iter().any(|each| each.value.as_map().is_some()));
     }
     let top_level = schema.keys().filter(|key| key.parent == keys::ROOT).map(|key| key.name);
     let is_near =
         (first != name || first.len() >= SHORTEST_MISSPELLING) && closest(first, top_level).is_some();
-    let is_known = schema.find(first).is_some() || schema::lifetime(first).is_some();
+    let is_known = schema.find(first).is_some() || DEEPSPEED.lifetime(first).is_some();
     !(is_known || is_near || base.is_some_and(|base| base.get(first).is_some()))
 }
 

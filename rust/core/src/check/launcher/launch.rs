@@ -2,9 +2,10 @@
 
 use super::form::{self, Form};
 use super::keys::{self, Key, SECTIONS, Section, When};
-use crate::check::{Finding, Options, Readings};
+use crate::check::{CheckOptions, ParsedFile};
+use crate::finding::Finding;
+use crate::libraries::deepspeed::Host;
 use crate::path::KeyPath;
-use crate::resolve::Host;
 use crate::value::{Map, Value};
 
 /// The way that `distributed_type` starts the script.
@@ -43,8 +44,8 @@ impl Entry<'_> {
 #[derive(Debug)]
 pub struct Launch<'a> {
     pub config: &'a Map,
-    pub file: Option<&'a Readings<'a>>,
-    pub options: &'a Options,
+    pub file: Option<&'a ParsedFile<'a>>,
+    pub options: &'a CheckOptions,
     pub mode: Mode,
     pub entries: Vec<Entry<'a>>,
     /// The keys that nothing reads, each with its section unless it is at the top.
@@ -52,7 +53,7 @@ pub struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    pub fn new(config: &'a Map, file: Option<&'a Readings<'a>>, options: &'a Options) -> Self {
+    pub fn new(config: &'a Map, file: Option<&'a ParsedFile<'a>>, options: &'a CheckOptions) -> Self {
         let sagemaker =
             config.get("compute_environment").and_then(Value::as_text) == Some("AMAZON_SAGEMAKER");
         let mut launch =

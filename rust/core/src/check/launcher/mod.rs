@@ -6,7 +6,7 @@ mod launch;
 mod plugin;
 mod rules;
 
-use super::{Findings, Options, Readings, Rule};
+use super::{CheckOptions, Findings, ParsedFile, Rule};
 use crate::value::Map;
 use launch::Launch;
 
@@ -40,7 +40,7 @@ registered![
 ];
 
 /// Checks a launcher config, and the DeepSpeed config that it names or stands for.
-pub(super) fn check(config: &Map, file: Option<&Readings>, options: &Options, out: &mut Findings) {
+pub(super) fn check(config: &Map, file: Option<&ParsedFile>, options: &CheckOptions, out: &mut Findings) {
     let launch = Launch::new(config, file, options);
     run_rules(&launch, out);
     plugin::check(&launch, out);

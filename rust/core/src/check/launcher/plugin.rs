@@ -3,12 +3,13 @@
 use super::form::exported;
 use super::keys::When;
 use super::launch::Launch;
-use crate::check::{Change, Findings, Fix, check_settings};
+use crate::check::{Findings, check_settings};
 use crate::edit::{self, Edit};
+use crate::finding::{Change, Fix};
+use crate::libraries::deepspeed::{Host, Settings, Target, keys};
 use crate::map;
 use crate::path::KeyPath;
-use crate::resolve::{Host, Settings, Target};
-use crate::schema::{KeyId, keys};
+use crate::schema::KeyId;
 use crate::value::Value;
 
 /// The stage that runs unless one is given.

@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::check::{Report, Severity};
+use crate::check::Report;
+use crate::finding::Severity;
 use crate::text::printable;
 
 /// One line for each finding of at least the given severity.

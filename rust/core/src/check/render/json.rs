@@ -1,6 +1,7 @@
 //! Reports as data. docs/formats.md lists the fields, which are only ever added to.
 
-use crate::check::{Finding, Report};
+use crate::check::Report;
+use crate::finding::Finding;
 use crate::map;
 use crate::value::{Map, Value};
 

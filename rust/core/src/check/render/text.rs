@@ -2,7 +2,8 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use crate::check::{Finding, Report, Severity};
+use crate::check::Report;
+use crate::finding::{Finding, Severity};
 use crate::read::Span;
 use crate::text::{brief, counted, is_unprintable, listing, printable};
 

@@ -17,9 +17,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     }
     let model = s.model_dtype()?;
     let works = match (model, gradients) {
-        (Dtype::Bf16, Dtype::Fp32) => !s.since(0, 18, 5),
+        (Dtype::Bf16, Dtype::Fp32) => !s.since(crate::schema::Version(0, 18, 5)),
         (Dtype::Bf16, Dtype::Bf16) => {
-            s.since(0, 17, 6) || s.target().script.model_kind == Some(ModelKind::Pipeline)
+            s.since(crate::schema::Version(0, 17, 6)) || s.script().model_kind == Some(ModelKind::Pipeline)
         }
         _ => model == gradients,
     };

@@ -19,7 +19,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             s.about(keys::CONTIGUOUS_CHECKPOINTS, "it needs partition_activations and number_checkpoints, or deepspeed.checkpointing.configure fails").choose(false)
         });
     } else if out.wants_advice()
-        && s.all_given().iter().any(|given| given.key.parent == keys::CHECKPOINTING && s.is_on(given.key.id))
+        && s.entries().iter().any(|entry| entry.key.parent == keys::CHECKPOINTING && s.is_on(entry.key.id))
     {
         out.note(|| {
             s.about(keys::CHECKPOINTING, "it has an effect only if the script uses deepspeed.checkpointing")

@@ -11,7 +11,7 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    if s.since(0, 17, 1) && s.flag(keys::AUTO_CAST)? && !s.flag(keys::FP16_ENABLED)? {
+    if s.since(crate::schema::Version(0, 17, 1)) && s.flag(keys::AUTO_CAST)? && !s.flag(keys::FP16_ENABLED)? {
         out.warning(|| {
             s.about(
                 keys::AUTO_CAST,

@@ -1,7 +1,7 @@
 //! Batch numbers that contradict each other.
 
 use super::prelude::*;
-use crate::resolve::BatchState;
+use crate::libraries::deepspeed::BatchState;
 
 rule! {
     /// The batch numbers do not multiply out.
@@ -38,8 +38,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     out.error(|| {
         let any_size = if s.world_size().is_none() { "no world size works: " } else { "" };
         let finding = s.about(keys::GLOBAL_BATCH, format!("{any_size}{}", given.refusal(ranks)));
-        let keeping_global =
-            crate::batch::Given { global_batch: Some(global), accumulation: None, ..given }.derive(ranks);
+        let keeping_global = crate::libraries::deepspeed::batch::KnownNumbers {
+            global_batch: Some(global),
+            accumulation: None,
+            ..given
+        }
+        .derive(ranks);
         match keeping_global.filter(|_| given.micro_batch.is_some() && s.world_size().is_some()) {
             Some(batch) => finding.with(Fix::set(s.path(keys::ACCUMULATION), batch.accumulation, false)),
             None => finding,

@@ -1,7 +1,7 @@
 //! Defaults that differ from those of the release that a config was written for.
 
 use super::prelude::*;
-use crate::resolve::effective::{default, idle};
+use crate::libraries::deepspeed::effective::{default, idle};
 
 rule! {
     /// A key that the config leaves out has another default than in the release that it was written for.
@@ -15,7 +15,7 @@ pub(in crate::check) fn check(before: &Settings, s: &Settings, out: &mut Finding
     for key in s
         .schema
         .keys()
-        .filter(|key| !s.has(key.id) && !key.removed && !key.deprecated && key.kind != Kind::Section)
+        .filter(|key| !s.has(key.id) && !key.removed && !key.deprecated && key.kind != ValueType::Section)
     {
         let old_key = before.schema.key(key.id);
         let (Some(old), Some(new)) = (default(before, old_key), default(s, key)) else { continue };
@@ -24,8 +24,8 @@ pub(in crate::check) fn check(before: &Settings, s: &Settings, out: &mut Finding
                 let (from, to) = (before.schema.version, s.schema.version);
                 let finding = s.about(key.id, format!("its default is {old} in {from} but {new} in {to}"));
                 // A section that a deprecated key stands for must be written out first, by that key's own fix.
-                let switch = s.schema.key(key.parent).switch.and_then(|id| s.given(id));
-                if switch.is_some_and(|given| given.implied_by.is_some()) {
+                let switch = s.schema.key(key.parent).section.switch.and_then(|id| s.entry(id));
+                if switch.is_some_and(|entry| entry.implied_by.is_some()) {
                     finding
                 } else {
                     finding.respell(old)

@@ -12,14 +12,14 @@ rule! {
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let is_set = |id| {
-        s.given(id)
-            .is_some_and(|given| given.implied_by.is_none() && !matches!(s.open(given).1, Reading::Dropped))
+        s.entry(id)
+            .is_some_and(|entry| entry.implied_by.is_none() && !matches!(s.read(entry).1, State::Dropped))
     };
-    for (old, new) in s.all_given().iter().filter_map(|given| Some((given.key.id, given.key.sets?))) {
+    for (old, new) in s.entries().iter().filter_map(|entry| Some((entry.key.id, entry.key.sets?))) {
         if is_set(old) && is_set(new) {
             let safe = s.flag(old) == Some(false)
                 || s.get(old) == s.get(new)
-                || s.schema.key(new).switch.and_then(|id| s.device(id)) == Some(Device::Cpu);
+                || s.schema.key(new).section.switch.and_then(|id| s.device(id)) == Some(Device::Cpu);
             out.error(|| {
                 s.about(old, format!("DeepSpeed refuses it beside its replacement, {}", s.path(new)))
                     .on_key()
@@ -27,10 +27,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             });
         }
     }
-    for (stranger, main) in
-        s.strangers().iter().filter_map(|stranger| Some((stranger, stranger.shadowed_by?)))
+    for (unknown, main) in s.unknown_keys().iter().filter_map(|unknown| Some((unknown, unknown.shadowed_by?)))
     {
-        let refused = stranger.section.strict && !stranger.value.is_auto() && is_set(main);
+        let refused = unknown.section.section.strict && !unknown.value.is_auto() && is_set(main);
         out.add(Severity::error_if(refused), || {
             let outcome = if refused {
                 "and DeepSpeed refuses the two together"
@@ -38,10 +37,10 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 "and DeepSpeed reads only one of them"
             };
             let finding = Finding::new(
-                s.path_of(stranger),
+                s.origin_of(unknown).path,
                 format!("it is another name for {}, {outcome}", s.path(main)),
             );
-            finding.on_key().removable(s.written(main) == Some(&stranger.value))
+            finding.on_key().removable(s.written(main) == Some(&unknown.value))
         });
     }
     Some(())

@@ -21,7 +21,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     }
     if s.is_on(keys::RANDOM_LTD_ENABLED) {
         let has = |name: &str| {
-            s.strangers().iter().any(|entry| entry.section.id == keys::RANDOM_LTD && entry.name == name)
+            s.unknown_keys().iter().any(|entry| entry.section.id == keys::RANDOM_LTD && entry.name == name)
         };
         for name in ["total_layer_num", "random_ltd_layer_num", "random_ltd_schedule"]
             .into_iter()

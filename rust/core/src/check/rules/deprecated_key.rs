@@ -11,8 +11,8 @@ rule! {
     "deprecated-key", Entry(check)
 }
 
-fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
-    let key = given.key;
+fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
+    let key = entry.key;
     if key.id == keys::ZERO
         && let Some(on) = s.get(keys::ZERO)?.as_bool()
     {
@@ -39,14 +39,14 @@ fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
         });
         return Some(());
     };
-    if s.given(new.id).is_some_and(|new| new.implied_by.is_none()) {
+    if s.entry(new.id).is_some_and(|new| new.implied_by.is_none()) {
         return None;
     }
     out.note(|| {
         let (old_path, new_path) = (s.path(key.id), s.path(key.parent).child(new.name));
         let fix = match (new.kind, value.is_truthy()) {
-            (Kind::Section, false) => Fix::remove(old_path, true),
-            (Kind::Section, true) => {
+            (ValueType::Section, false) => Fix::remove(old_path, true),
+            (ValueType::Section, true) => {
                 let edits =
                     vec![Edit::Remove(old_path), Edit::Set(new_path, map! {"device" => "cpu"}.into())];
                 Fix {

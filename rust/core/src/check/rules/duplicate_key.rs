@@ -11,7 +11,7 @@ rule! {
     "duplicate-key", File(check)
 }
 
-fn check(file: &Readings, out: &mut Findings) {
+fn check(file: &ParsedFile, out: &mut Findings) {
     let Some(document) = file.document() else { return };
     let safe = document
         .duplicates

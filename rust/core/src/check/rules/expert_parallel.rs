@@ -62,7 +62,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     }
     needs(
         keys::EXPERT_SIZE,
-        tensor_parallel && (!s.since(0, 19, 3) || size == 1),
+        tensor_parallel && (!s.since(crate::schema::Version(0, 19, 3)) || size == 1),
         "autotp_size off, or since 0.19.3 a size above 1",
     );
     let too_many = s.int(keys::EXPERT_LIMITED_GROUPS)? > s.int(keys::EXPERT_GROUPS)?;

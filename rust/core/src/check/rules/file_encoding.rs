@@ -1,7 +1,7 @@
 //! Byte order marks and UTF-16.
 
 use super::prelude::*;
-use crate::kind::Kind;
+use crate::launch::FileKind;
 use crate::read::Reader;
 use crate::source::Encoding;
 
@@ -13,14 +13,14 @@ rule! {
     "file-encoding", File(check)
 }
 
-fn check(file: &Readings, out: &mut Findings) {
+fn check(file: &ParsedFile, out: &mut Findings) {
     let encoding = match file.source.encoding {
         Encoding::Utf8Bom if file.reader == Reader::StrictJson => "UTF-8 with a byte order mark",
         Encoding::Utf16 { .. } => "UTF-16",
         _ => return,
     };
     // The script itself opens a DeepSpeed config in YAML, and may decode it well.
-    let certain = file.is_json() || file.kind == Kind::Launcher;
+    let certain = file.is_json() || file.kind == FileKind::Launcher;
     let reader =
         if certain { format!("{} cannot read", file.host) } else { "`open` misreads by default".to_owned() };
     let fix = Fix { title: "save it as plain UTF-8".to_owned(), safe: true, change: Change::Utf8 };

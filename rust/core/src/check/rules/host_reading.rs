@@ -19,7 +19,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 .respell(map! {"stage" => 0})
         });
     }
-    if s.given(keys::BF16).is_some_and(|given| given.by_alias) {
+    if s.entry(keys::BF16).is_some_and(|entry| entry.by_alias) {
         out.warning(|| {
             let finding = s.about(
                 keys::BF16,

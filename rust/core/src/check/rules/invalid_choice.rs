@@ -11,13 +11,13 @@ rule! {
     "invalid-choice", Entry(check)
 }
 
-fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
-    let written = has_problem(s, given, Problem::Choice)?;
-    out.add(Severity::error_if(s.refuses(given.key)), || {
-        let finding = unexpected(s, given);
+fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
+    let written = has_problem(s, entry, Problem::Choice)?;
+    out.add(Severity::error_if(s.refuses(entry.key)), || {
+        let finding = unexpected(s, entry);
         match written
             .as_text()
-            .and_then(|text| closest(text, given.key.choices.iter().filter_map(Value::as_text)))
+            .and_then(|text| closest(text, entry.key.choices.iter().filter_map(Value::as_text)))
         {
             Some(near) if finding.fix.is_none() => finding.choose(near),
             _ => finding,

@@ -1,7 +1,7 @@
 //! Rates that override each other.
 
 use super::prelude::*;
-use crate::resolve::effective::default;
+use crate::libraries::deepspeed::effective::default;
 
 rule! {
     /// The scheduler's peak rate replaces the optimizer's learning rate.

@@ -20,9 +20,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let fp16 = s.is_on(keys::FP16_ENABLED);
     if matches!(s.builtin_optimizer(), Some("lamb" | "onebitlamb")) {
         // Before 0.17.1 the scale is read only if fp16 is on, and bf16 fixes it at 1.
-        if (s.since(0, 17, 1) || fp16) && s.number(keys::LOSS_SCALE)? != 0.0 {
+        if (s.since(crate::schema::Version(0, 17, 1)) || fp16) && s.number(keys::LOSS_SCALE)? != 0.0 {
             out.error(|| s.about(keys::LOSS_SCALE, "Lamb needs dynamic loss scaling, which is 0").choose(0));
-        } else if !s.since(0, 17, 1) && !fp16 && s.is_on(keys::BF16_ENABLED) {
+        } else if !s.since(crate::schema::Version(0, 17, 1)) && !fp16 && s.is_on(keys::BF16_ENABLED) {
             out.error(|| {
                 s.about(
                     keys::BF16_ENABLED,
@@ -32,7 +32,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         }
     }
     let is_fixed = fp16 && s.number(keys::LOSS_SCALE)? != 0.0;
-    if is_fixed && !s.since(0, 17, 1) && s.stage()? == 0 && s.optimizer()?.is("FusedAdam") {
+    if is_fixed
+        && !s.since(crate::schema::Version(0, 17, 1))
+        && s.stage()? == 0
+        && s.optimizer()?.is("FusedAdam")
+    {
         out.error(|| {
             s.about(
                 keys::LOSS_SCALE,
@@ -48,7 +52,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         .into_iter()
         .filter(|id| s.number(*id).is_some_and(|number| number <= 0.0))
     {
-        out.add(Severity::error_if(s.since(0, 19, 3)), || {
+        out.add(Severity::error_if(s.since(crate::schema::Version(0, 19, 3))), || {
             s.about(id, "dynamic loss scaling needs it above 0").removable(false)
         });
     }

@@ -12,7 +12,8 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    let fp16 = s.is_on(keys::FP16_MASTER_WEIGHTS) && (s.since(0, 17, 1) || s.is_on(keys::FP16_ENABLED));
+    let fp16 = s.is_on(keys::FP16_MASTER_WEIGHTS)
+        && (s.since(crate::schema::Version(0, 17, 1)) || s.is_on(keys::FP16_ENABLED));
     let (bf16, states) = (s.is_on(keys::BF16_MASTER_WEIGHTS), s.is_on(keys::BF16_OPTIMIZER_STATES));
     if states && !s.flag(keys::BF16_MASTER_WEIGHTS)? {
         out.error(|| s.about(keys::BF16_OPTIMIZER_STATES, "it needs bf16_master_weights_and_grads"));
@@ -22,7 +23,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         .find(|(on, _)| *on)?
         .1;
     let stage = s.stage()?;
-    let need = if !s.since(0, 18, 3) && stage != 2 {
+    let need = if !s.since(crate::schema::Version(0, 18, 3)) && stage != 2 {
         "ZeRO stage 2"
     } else if stage == 0 {
         "ZeRO stage 1, 2 or 3"

@@ -10,7 +10,7 @@ rule! {
     "misread-value", File(check)
 }
 
-fn check(file: &Readings, out: &mut Findings) {
+fn check(file: &ParsedFile, out: &mut Findings) {
     for (path, meant, read) in &file.misread {
         let as_text = if read.as_text().is_some() { "the text " } else { "" };
         out.warning(|| {

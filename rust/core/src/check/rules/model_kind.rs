@@ -11,7 +11,7 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    let (kind, stage) = (s.target().script.model_kind?, s.stage()?);
+    let (kind, stage) = (s.script().model_kind?, s.stage()?);
     let highest = if kind == ModelKind::Pipeline { 1 } else { 2 };
     let model = if kind == ModelKind::Pipeline { "a pipeline model" } else { "DeepSpeed's MoE layer" };
     if stage > highest {

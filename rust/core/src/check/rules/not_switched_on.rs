@@ -11,38 +11,39 @@ rule! {
     "not-switched-on", Entry(check)
 }
 
-fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
-    if let Some(name) = given.key.required.filter(|_| !given.key.removed)
-        && s.open(given).0.as_map()?.get(name).is_none()
+fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
+    if let Some(name) = entry.key.section.required.filter(|_| !entry.key.removed)
+        && s.read(entry).0.as_map()?.get(name).is_none()
     {
         out.error(|| {
             Finding::new(
-                s.path(given.key.id).child(name),
+                s.path(entry.key.id).child(name),
                 "it is missing, and DeepSpeed needs it in this section",
             )
             .choose(false)
         });
     }
-    let switch = match given.key.id {
+    let switch = match entry.key.id {
         keys::ZERO => keys::STAGE,
         keys::SCHEDULER => keys::SCHEDULER_TYPE,
         keys::BF16 => keys::BF16_ENABLED,
-        _ => given.key.switch?,
+        _ => entry.key.section.switch?,
     };
-    if s.has(switch) || s.open(given).0.as_map()?.is_empty() {
+    if s.has(switch) || s.read(entry).0.as_map()?.is_empty() {
         return None;
     }
     let switch = s.schema.key(switch);
-    let others = given.key.children().into_iter().map(|id| s.schema.key(id)).flat_map(|key| &key.needs);
+    let others =
+        entry.key.children().into_iter().map(|id| s.schema.key(id)).flat_map(|key| &key.effect.needs);
     if others.copied().any(|other| other != switch.id && s.is_on(other)) {
         return None;
     }
     out.warning(|| {
         let finding =
-            s.about(switch.id, format!("it is missing, so the rest of {} is ignored", given.key.name));
+            s.about(switch.id, format!("it is missing, so the rest of {} is ignored", entry.key.name));
         // A misspelt switch has its own fix, which this one would forestall.
-        let misspelt = s.strangers().iter().any(|stranger| stranger.section.id == given.key.id);
-        if switch.kind == Kind::Bool && !misspelt { finding.choose(true) } else { finding }
+        let misspelt = s.unknown_keys().iter().any(|unknown| unknown.section.id == entry.key.id);
+        if switch.kind == ValueType::Bool && !misspelt { finding.choose(true) } else { finding }
     });
     Some(())
 }

@@ -16,7 +16,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         return None;
     }
     let fix = || Fix::set(s.path(keys::FORCE_CPU_OPTIMIZER), false, false);
-    match (s.host(), s.target().script.client_optimizer) {
+    match (s.host(), s.script().client_optimizer) {
         (Host::DeepSpeed, Some(true)) => out.error(|| {
             s.about(keys::OPTIMIZER_DEVICE, "offload refuses the torch optimizer that the script passes")
                 .with(fix())

@@ -14,7 +14,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let partial =
         s.has(keys::OFFLOAD_RATIO) && s.number(keys::OFFLOAD_RATIO).is_some_and(|ratio| ratio < 1.0);
     if partial && s.stage()? != 3 {
-        out.add(Severity::error_if(s.since(0, 15, 0)), || {
+        out.add(Severity::error_if(s.since(crate::schema::Version(0, 15, 0))), || {
             s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs ZeRO stage 3").removable(false)
         });
     }
@@ -58,7 +58,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                     .removable(false)
             });
         }
-        3 if partial && s.since(0, 20, 2) && s.is_off(keys::BIAS_CORRECTION) => {
+        3 if partial && s.since(crate::schema::Version(0, 20, 2)) && s.is_off(keys::BIAS_CORRECTION) => {
             out.error(|| {
                 s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs the optimizer's bias_correction")
                     .removable(false)

@@ -17,7 +17,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let takes = |name: &str| match name {
         "max_grad_norm" => false,
         "torch_adam" | "adam_w_mode" if is_adam => true,
-        "fp32_optimizer_states" if is_adam && s.since(0, 19, 6) => true,
+        "fp32_optimizer_states" if is_adam && s.since(crate::schema::Version(0, 19, 6)) => true,
         // DeepSpeed passes this one itself.
         "adamw_mode" if is_adam => false,
         _ => optimizer.class.is_none_or(|class| class.takes(name)),
@@ -40,10 +40,10 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     {
         out.error(|| s.about(keys::ADAM_W_MODE, "under offload it must be true or false"));
     }
-    let is_torch = class.family == Family::TorchOptimizer;
+    let is_torch = class.family == ClassFamily::TorchOptimizer;
     if !is_torch && class.takes("amsgrad") && s.is_on(keys::AMSGRAD) {
-        let refused =
-            class.name.starts_with("Fused") || class.name == "DeepSpeedCPUAdam" && s.since(0, 19, 8);
+        let refused = class.name.starts_with("Fused")
+            || class.name == "DeepSpeedCPUAdam" && s.since(crate::schema::Version(0, 19, 8));
         out.add(Severity::error_if(refused), || {
             let fix = is_adam.then(|| Fix::set(s.path(keys::TORCH_ADAM), true, false));
             s.about(keys::AMSGRAD, format!("{} has no AMSGrad variant", class.name)).with(fix)

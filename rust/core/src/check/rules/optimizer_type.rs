@@ -35,7 +35,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         }
         Some(optimizer) if optimizer.is("FusedAdam") && s.is_on(keys::LEGACY_FUSION) => {
             let wrapped = s.model_dtype()? == Dtype::Fp16
-                || s.accumulation_dtype()? == Dtype::Bf16 && s.since(0, 17, 6);
+                || s.accumulation_dtype()? == Dtype::Bf16 && s.since(crate::schema::Version(0, 17, 6));
             if wrapped && s.stage()? == 0 {
                 out.error(|| {
                     s.about(keys::LEGACY_FUSION, "it calls Adam in a way that Adam no longer accepts")
@@ -70,7 +70,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
 fn unknown(s: &Settings, name: &str) -> Finding {
     let start = format!("DeepSpeed {} has no optimizer {}", s.schema.version, Value::from(name));
     let lower = name.to_ascii_lowercase();
-    let names = [Family::TorchOptimizer, Family::Builtin].map(|family| s.schema.class_names(family)).concat();
+    let names = [ClassFamily::TorchOptimizer, ClassFamily::Builtin]
+        .map(|family| s.schema.class_names(family))
+        .concat();
     if ONE_BIT.contains(&lower.as_str()) {
         let finding =
             s.about(keys::OPTIMIZER_TYPE, format!("{start}; the 1-bit optimizers were removed in 0.19.7"));

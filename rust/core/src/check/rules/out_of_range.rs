@@ -10,13 +10,13 @@ rule! {
     "out-of-range", Entry(check)
 }
 
-fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
-    let written = has_problem(s, given, Problem::Range)?;
-    out.add(Severity::error_if(s.refuses(given.key)), || match (given.key.id, written.as_whole()) {
+fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
+    let written = has_problem(s, entry, Problem::Range)?;
+    out.add(Severity::error_if(s.refuses(entry.key)), || match (entry.key.id, written.as_whole()) {
         // The schedulers treat 0, 1 and 2 alike.
-        (keys::WARMUP_STEPS, Some(0)) => unexpected(s, given).respell(1),
-        (keys::STEPS_PER_PRINT, Some(0)) => unexpected(s, given).removable(false),
-        _ => unexpected(s, given),
+        (keys::WARMUP_STEPS, Some(0)) => unexpected(s, entry).respell(1),
+        (keys::STEPS_PER_PRINT, Some(0)) => unexpected(s, entry).removable(false),
+        _ => unexpected(s, entry),
     });
     Some(())
 }

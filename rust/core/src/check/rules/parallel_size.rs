@@ -1,7 +1,7 @@
 //! Process groups that do not tile the world.
 
 use super::prelude::*;
-use crate::resolve::BatchState;
+use crate::libraries::deepspeed::BatchState;
 
 rule! {
     /// A parallel size does not fit the number of processes.
@@ -90,7 +90,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
 }
 
 /// The batch equation in floats, rounded as Python rounds them.
-fn holds_with(given: crate::batch::Given, ranks: f64) -> bool {
+fn holds_with(given: crate::libraries::deepspeed::batch::KnownNumbers, ranks: f64) -> bool {
     let floor_divide = |a: f64, b: f64| ((a - a % b) / b).round();
     let [global, micro, steps] = [given.global_batch, given.micro_batch, given.accumulation]
         .map(|number| number.map(|number| number as f64));

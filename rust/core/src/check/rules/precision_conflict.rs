@@ -13,7 +13,7 @@ rule! {
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let (fp16, bf16) = (s.is_on(keys::FP16_ENABLED), s.is_on(keys::BF16_ENABLED));
-    if fp16 && bf16 && !(s.host() != Host::DeepSpeed && s.given(keys::BF16)?.by_alias) {
+    if fp16 && bf16 && !(s.host() != Host::DeepSpeed && s.entry(keys::BF16)?.by_alias) {
         out.error(|| {
             s.about(
                 keys::FP16_ENABLED,
@@ -47,10 +47,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.is_on(keys::QUANTIZED_WEIGHTS) {
         refused(out, keys::QUANTIZED_WEIGHTS);
     }
-    if !s.since(0, 18, 3) && (fp16 || bf16) {
+    if !s.since(crate::schema::Version(0, 18, 3)) && (fp16 || bf16) {
         refused(out, if fp16 { keys::FP16_ENABLED } else { keys::BF16_ENABLED });
     }
-    if !s.since(0, 17, 6) && s.dtype(keys::COMMUNICATION_DTYPE).is_some_and(|dtype| dtype != Dtype::Fp32) {
+    if !s.since(crate::schema::Version(0, 17, 6))
+        && s.dtype(keys::COMMUNICATION_DTYPE).is_some_and(|dtype| dtype != Dtype::Fp32)
+    {
         refused(out, keys::COMMUNICATION_DTYPE);
     }
     if let dtype @ (Dtype::Fp32 | Dtype::Int8) = s.dtype(keys::AUTOCAST_DTYPE)? {

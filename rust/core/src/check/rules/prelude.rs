@@ -1,25 +1,26 @@
 //! The names and the questions that rules share.
 
 use crate::check::suggest;
-pub use crate::check::{Change, Finding, Findings, Fix, Readings, Severity};
+pub use crate::check::{Findings, ParsedFile};
+pub use crate::finding::{Change, Finding, Fix, Severity};
+pub use crate::libraries::deepspeed::{DEEPSPEED, Device, Dtype, Host, ModelKind, Settings, keys};
 pub use crate::map;
 pub use crate::path::KeyPath;
-pub use crate::resolve::{Device, Dtype, Given, Host, ModelKind, Reading, Settings};
-pub use crate::schema::{self, Class, Family, Key, KeyId, Kind, Problem, Style, keys};
+pub use crate::schema::{Class, ClassFamily, Entry, Key, KeyId, Problem, State, Style, ValueType};
 pub use crate::text::{closest, listing};
 pub use crate::value::{Map, Value};
 
 /// The written value of an entry, if it has this problem.
 #[inline]
-pub fn has_problem<'a>(s: &Settings, given: &'a Given, problem: Problem) -> Option<&'a Value> {
-    let (written, reading) = s.open(given);
-    matches!(reading, Reading::Bad(found) if *found == problem).then_some(written)
+pub fn has_problem<'a>(s: &Settings, entry: &'a Entry, problem: Problem) -> Option<&'a Value> {
+    let (written, reading) = s.read(entry);
+    matches!(reading, State::Bad(found) if *found == problem).then_some(written)
 }
 
 /// Says what an entry's value must be, and offers to respell it if its meaning is evident.
-pub fn unexpected(s: &Settings, given: &Given) -> Finding {
-    let (key, written) = (given.key, s.open(given).0);
-    let as_text = if written.as_text().is_some() && key.choices.is_empty() && key.kind != Kind::Dtype {
+pub fn unexpected(s: &Settings, entry: &Entry) -> Finding {
+    let (key, written) = (entry.key, s.read(entry).0);
+    let as_text = if written.as_text().is_some() && key.choices.is_empty() && key.kind != ValueType::Dtype {
         "the text "
     } else {
         ""
@@ -72,7 +73,7 @@ pub fn uses_zero_optimizer(s: &Settings) -> Option<bool> {
 /// Whether the run is known to have an optimizer that is not DeepSpeed's CPU Adam.
 pub fn builds_other_than_cpu_adam(s: &Settings) -> bool {
     // A host swaps the script's optimizer for a CPU one, unless the config forbids that.
-    let keeps_torch_optimizer = s.target().script.client_optimizer == Some(true)
+    let keeps_torch_optimizer = s.script().client_optimizer == Some(true)
         && (s.host() == Host::DeepSpeed || s.is_off(keys::FORCE_CPU_OPTIMIZER));
     keeps_torch_optimizer || s.optimizer().is_some_and(|optimizer| !optimizer.is("DeepSpeedCPUAdam"))
 }
@@ -86,22 +87,22 @@ pub fn report_parameters(
     out: &mut Findings,
 ) {
     let known = s
-        .all_given()
+        .entries()
         .iter()
-        .filter(|given| given.key.parent == section)
-        .map(|given| (given.key.name, Some(given), None));
+        .filter(|entry| entry.key.parent == section)
+        .map(|entry| (entry.key.name, Some(entry), None));
     let unknown = s
-        .strangers()
+        .unknown_keys()
         .iter()
-        .filter(|stranger| stranger.section.id == section)
-        .map(|stranger| (stranger.name.as_str(), None, Some(&stranger.value)));
-    for (name, given, value) in known.chain(unknown).filter(|(name, ..)| !takes(name)) {
+        .filter(|unknown| unknown.section.id == section)
+        .map(|unknown| (unknown.name.as_str(), None, Some(&unknown.value)));
+    for (name, entry, value) in known.chain(unknown).filter(|(name, ..)| !takes(name)) {
         out.error(|| {
-            let value = value.or(given.map(|given| s.open(given).0));
+            let value = value.or(entry.map(|entry| s.read(entry).0));
             let (path, dotted) = (s.path(section).child(name), s.schema.key(section).path);
             let near = || s.schema.find(&format!("{dotted}.{}", closest(name, class?.parameters())?));
             let meant =
-                schema::meant(&format!("{dotted}.{name}")).flatten().and_then(|path| s.schema.find(path));
+                DEEPSPEED.meant(&format!("{dotted}.{name}")).flatten().and_then(|path| s.schema.find(path));
             let meant = meant
                 .filter(|key| key.parent != section || takes(key.name))
                 .or_else(near)

@@ -10,20 +10,24 @@ rule! {
     "removed-key", Entry(check)
 }
 
-fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
-    let key = given.key;
+fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
+    let key = entry.key;
     if key.removed {
         out.error(|| {
-            let when = schema::lifetime(key.path)
+            let when = DEEPSPEED
+                .lifetime(key.path)
                 .and_then(|(_, gone)| gone)
                 .map(|gone| format!(" in {gone}"))
                 .unwrap_or_default();
-            let successor =
-                key.successor.map(|path| format!("; its successor is {path}")).unwrap_or_default();
+            let successor = key
+                .facts
+                .text("successor")
+                .map(|path| format!("; its successor is {path}"))
+                .unwrap_or_default();
             let message = format!(
                 "the feature was removed{when}, and the key is refused even when it is off{successor}"
             );
-            s.about(key.id, message).on_key().removable(is_disabled(s.open(given).0))
+            s.about(key.id, message).on_key().removable(is_disabled(s.read(entry).0))
         });
     }
     Some(())

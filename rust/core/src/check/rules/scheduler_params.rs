@@ -33,12 +33,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             if s.host().fills(s.schema.key(id)) { finding.choose("auto") } else { finding }
         });
     }
-    if !s.since(0, 17, 2) && s.written(keys::WARMUP_MAX_LR).is_some_and(Value::is_null) {
+    if !s.since(crate::schema::Version(0, 17, 2))
+        && s.written(keys::WARMUP_MAX_LR).is_some_and(Value::is_null)
+    {
         out.error(|| s.about(keys::WARMUP_MAX_LR, "before 0.17.2 it must be a number"));
     }
     // An unknown warm-up type otherwise falls back to "log".
     let is_container = matches!(s.written(keys::WARMUP_TYPE), Some(Value::List(_) | Value::Map(_)));
-    let lacks_fallback = is_container || class.name == "WarmupCosineLR" && !s.since(0, 19, 4);
+    let lacks_fallback =
+        is_container || class.name == "WarmupCosineLR" && !s.since(crate::schema::Version(0, 19, 4));
     if lacks_fallback && class.takes("warmup_type") && s.get(keys::WARMUP_TYPE).is_none() {
         out.error(|| {
             s.about(keys::WARMUP_TYPE, format!("{} fails on this warm-up type", class.name)).removable(false)
@@ -54,7 +57,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         };
         for (id, zero_too) in [(keys::CYCLE_FIRST_STEPS, true), (keys::CYCLE_SECOND_STEPS, false)] {
             if is_bad(id, zero_too) {
-                out.add(Severity::error_if(s.since(0, 19, 4)), || s.about(id, "it is too small for a cycle"));
+                out.add(Severity::error_if(s.since(crate::schema::Version(0, 19, 4))), || {
+                    s.about(id, "it is too small for a cycle")
+                });
             }
         }
     }

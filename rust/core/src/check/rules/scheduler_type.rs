@@ -18,8 +18,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let name = s.text(keys::SCHEDULER_TYPE).filter(|_| trains(s))?;
     let Some(class) = s.scheduler() else {
         out.error(|| {
-            let own = s.schema.class_names(Family::Scheduler);
-            let near = closest(name, own.iter().copied().chain(s.schema.class_names(Family::TorchScheduler)));
+            let own = s.schema.class_names(ClassFamily::Scheduler);
+            let near =
+                closest(name, own.iter().copied().chain(s.schema.class_names(ClassFamily::TorchScheduler)));
             let finding = s.about(
                 keys::SCHEDULER_TYPE,
                 format!(
@@ -45,7 +46,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         out.error(|| {
             s.about(keys::SCHEDULER_TYPE, format!("{name} takes Python objects, so the script must build it"))
         });
-    } else if class.family == Family::TorchScheduler && (s.stage()? > 0 || s.model_dtype()? != Dtype::Fp32) {
+    } else if class.family == ClassFamily::TorchScheduler
+        && (s.stage()? > 0 || s.model_dtype()? != Dtype::Fp32)
+    {
         out.error(|| {
             s.about(
                 keys::SCHEDULER_TYPE,

@@ -10,9 +10,10 @@ rule! {
     "subchannel-quantization", Entry(check)
 }
 
-fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
-    let recipe = Some(given.key).filter(|key| {
-        key.kind == Kind::Section && s.schema.key(key.parent).switch == Some(keys::SUBCHANNEL_ENABLED)
+fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
+    let recipe = Some(entry.key).filter(|key| {
+        key.kind == ValueType::Section
+            && s.schema.key(key.parent).section.switch == Some(keys::SUBCHANNEL_ENABLED)
     })?;
     let id = |name| recipe.child(name).map(|(id, _)| id);
     let (block, rotation, format) =

@@ -15,7 +15,7 @@ rule! {
     "syntax-error", File(check)
 }
 
-fn check(file: &Readings, out: &mut Findings) {
+fn check(file: &ParsedFile, out: &mut Findings) {
     if file.meant.as_ref().is_ok_and(|meant| meant.blank) {
         return out.error(|| Finding::new(KeyPath::root(), "the file is empty, or holds only comments"));
     }

@@ -11,19 +11,19 @@ rule! {
     "text-as-flag", Entry(check)
 }
 
-fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
-    if given.key.kind != Kind::Bool || given.key.read_by != Style::ByHand {
+fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
+    if entry.key.kind != ValueType::Bool || entry.key.conversion.style != Style::ByHand {
         return None;
     }
-    let (written @ Value::Text(_), Reading::Value(Value::Bool(true))) = s.open(given) else { return None };
+    let (written @ Value::Text(_), State::Value(Value::Bool(true))) = s.read(entry) else { return None };
     if written.is_auto() {
         return None;
     }
-    let meant = given.key.respelt(written);
+    let meant = entry.key.respelt(written);
     let harmless = meant == Some(true.into());
     out.add(Severity::warning_if(!harmless), || {
-        let fix = meant.map(|meant| Fix::set(s.path(given.key.id), meant, harmless));
-        s.about(given.key.id, format!("{written} is text, and DeepSpeed counts any text as true")).with(fix)
+        let fix = meant.map(|meant| Fix::set(s.path(entry.key.id), meant, harmless));
+        s.about(entry.key.id, format!("{written} is text, and DeepSpeed counts any text as true")).with(fix)
     });
     Some(())
 }

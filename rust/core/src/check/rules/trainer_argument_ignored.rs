@@ -1,8 +1,8 @@
 //! Arguments of the Trainer that never reach DeepSpeed.
 
 use super::prelude::*;
-use crate::resolve::effective::default;
-use crate::resolve::trainer_value;
+use crate::libraries::deepspeed::effective::default;
+use crate::libraries::transformers::fill::trainer_value;
 
 rule! {
     /// An argument of the Trainer has no effect under this config.
@@ -39,7 +39,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     for (id, argument, _) in candidates.into_iter().filter(|(id, _, applies)| *applies && !s.has(*id)) {
         let standing =
             if id == keys::ACCUMULATION { Some(Value::Int(1)) } else { default(s, s.schema.key(id)) };
-        let severity = match trainer_value(id, s.target()) {
+        let severity = match trainer_value(id, s) {
             Ok(wanted) if Some(&wanted) == standing.as_ref() => continue,
             Ok(_) => Severity::Warning,
             Err(_) => Severity::warning_if(id == keys::LR),
@@ -53,7 +53,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             if severity == Severity::Warning { finding.choose("auto") } else { finding }
         });
     }
-    let argument = |name| s.target().script.training_arguments.as_ref()?.get(name)?.as_text();
+    let argument = |name| s.script().training_arguments.as_ref()?.get(name)?.as_text();
     let same_shape = |wanted| {
         matches!(
             (wanted, s.text(keys::SCHEDULER_TYPE)),

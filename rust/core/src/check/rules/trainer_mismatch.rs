@@ -1,7 +1,7 @@
 //! Values that differ from the Trainer's arguments.
 
 use super::prelude::*;
-use crate::resolve::trainer_value;
+use crate::libraries::transformers::fill::trainer_value;
 
 /// The keys whose value must equal the Trainer's, with the argument that each follows.
 const COMPARED: [(KeyId, &str); 13] = [
@@ -34,16 +34,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         return None;
     }
     let literal = |id| {
-        s.given(id)
-            .filter(|given| !given.hidden)
-            .map(|given| s.open(given).0)
+        s.entry(id)
+            .filter(|entry| !entry.hidden)
+            .map(|entry| s.read(entry).0)
             .filter(|value| !value.is_auto() && !value.is_null())
     };
     for (id, argument) in COMPARED {
         // A value that DeepSpeed itself refuses has been reported.
         let Some((written, read)) = literal(id).zip(s.get(id)) else { continue };
-        let expected =
-            s.target().script.training_arguments.as_ref().and_then(|_| trainer_value(id, s.target()).ok());
+        let expected = s.script().training_arguments.as_ref().and_then(|_| trainer_value(id, s).ok());
         let as_python =
             |value: &Value| value.as_bool().map_or_else(|| value.clone(), |flag| Value::Int(flag.into()));
         if written.as_text().is_some() {
@@ -87,8 +86,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         }
     }
     let on = |name| {
-        s.target()
-            .script
+        s.script()
             .training_arguments
             .as_ref()
             .and_then(|arguments| arguments.get(name))

@@ -12,25 +12,25 @@ rule! {
     "unfilled-auto", Entry(check)
 }
 
-fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
-    let (key, (written, reading)) = (given.key, s.open(given));
+fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
+    let (key, (written, reading)) = (entry.key, s.read(entry));
     let hosted = s.host() != Host::DeepSpeed;
-    if hosted && key.kind != Kind::Section && written.as_map().is_some() {
+    if hosted && key.kind != ValueType::Section && written.as_map().is_some() {
         report_within(s, s.path(key.id), written, out);
     }
-    if !written.is_auto() || key.removed || given.implied_by.is_some() {
+    if !written.is_auto() || key.removed || entry.implied_by.is_some() {
         return None;
     }
     match reading {
-        Reading::Bad(_) if hosted && key.overwritten_by_hosts => {}
-        Reading::Bad(_) if hosted => out.error(|| {
+        State::Bad(_) if hosted && key.hosts.overwrite => {}
+        State::Bad(_) if hosted => out.error(|| {
             let finding = s.about(key.id, refusal(s));
             // The renamed key is written with the sections above it under their main names too.
             let mut aliased = std::iter::successors(Some(key), |key| {
                 Some(s.schema.key(key.parent)).filter(|_| key.id != keys::ROOT)
             });
             match aliased
-                .find(|key| s.given(key.id).is_some_and(|given| given.by_alias))
+                .find(|key| s.entry(key.id).is_some_and(|entry| entry.by_alias))
                 .filter(|_| s.host().fills(key))
             {
                 Some(renamed) => finding.with(Fix::relocate(
@@ -38,10 +38,10 @@ fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
                     s.path(renamed.parent).child(renamed.name),
                     true,
                 )),
-                None => finding.removable(key.read_by != Style::ByHand || key.knows_auto()),
+                None => finding.removable(key.conversion.style != Style::ByHand || key.knows_auto()),
             }
         }),
-        Reading::Bad(_) => out.add(Severity::error_if(s.refuses(key)), || {
+        State::Bad(_) => out.add(Severity::error_if(s.refuses(key)), || {
             s.about(
                 key.id,
                 format!(
@@ -50,7 +50,7 @@ fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
                 ),
             )
         }),
-        Reading::Dropped if !key.knows_auto() => {
+        State::Dropped if !key.knows_auto() => {
             out.warning(|| {
                 s.about(
                     key.id,
@@ -58,7 +58,7 @@ fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
                 )
             });
         }
-        Reading::Value(_) if key.kind == Kind::Bool && !hosted => {
+        State::Value(_) if key.kind == ValueType::Bool && !hosted => {
             out.warning(|| s.about(key.id, "DeepSpeed does not fill \"auto\"; here the text counts as true"));
         }
         _ => {}

@@ -3,7 +3,7 @@
 use super::prelude::*;
 use crate::check::suggest::{self, Guess};
 use crate::edit::Edit;
-use crate::resolve::Stranger;
+use crate::schema::UnknownKey;
 
 rule! {
     /// DeepSpeed does not know a key.
@@ -18,45 +18,44 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    for stranger in s.strangers() {
+    for unknown in s.unknown_keys() {
         if s.host() != Host::DeepSpeed {
             super::unfilled_auto::report_within(
                 s,
-                s.path_of(stranger),
-                &stranger.value,
+                s.origin_of(unknown).path,
+                &unknown.value,
                 out.under(&super::unfilled_auto::RULE),
             );
             out.under(&RULE);
         }
-        if stranger.is_comment() || stranger.section.open || stranger.shadowed_by.is_some() {
+        if unknown.is_comment() || unknown.section.section.open || unknown.shadowed_by.is_some() {
             continue;
         }
         // A strict section drops every "auto" before it looks at the names.
-        let refused = stranger.section.strict && (stranger.section.keeps_auto || !stranger.value.is_auto());
-        out.add(Severity::error_if(refused && s.target().release.is_known()), || {
-            describe(s, stranger, refused)
-        });
+        let refused = unknown.section.section.strict
+            && (unknown.section.section.keeps_auto || !unknown.value.is_auto());
+        out.add(Severity::error_if(refused && s.release().is_known()), || describe(s, unknown, refused));
     }
     Some(())
 }
 
-fn describe(s: &Settings, stranger: &Stranger, refused: bool) -> Finding {
-    let path = s.path_of(stranger);
+fn describe(s: &Settings, unknown: &UnknownKey, refused: bool) -> Finding {
+    let path = s.origin_of(unknown).path;
     let relocate = |key: &Key, safe| {
         suggest::free_place(s, key)
-            .filter(|_| suggest::suits(key, &stranger.value))
+            .filter(|_| suggest::suits(key, &unknown.value))
             .map(|to| Fix::relocate(path.clone(), to, safe))
     };
     let remove = |safe| Some(Fix::remove(path.clone(), safe));
-    let (hint, fix) = match suggest::guess(s, stranger) {
+    let (hint, fix) = match suggest::guess(s, unknown) {
         Some(Guess::Renamed(key)) => (format!("; this release calls it {}", key.path), relocate(key, true)),
         Some(Guess::NotYet(first)) => (format!("; it is new in {first}"), remove(false).filter(|_| refused)),
         Some(Guess::NoLonger(gone)) => {
-            (format!("; it was dropped in {gone}"), remove(is_disabled(&stranger.value)))
+            (format!("; it was dropped in {gone}"), remove(is_disabled(&unknown.value)))
         }
         Some(Guess::Misnamed(key)) => (format!("; did you mean {}?", key.path), relocate(key, refused)),
         Some(Guess::Misplaced(key)) => (format!("; it belongs at {}", key.path), relocate(key, refused)),
-        Some(Guess::Wrapper) => ("; its keys belong one level up".to_owned(), unwrap(s, stranger, refused)),
+        Some(Guess::Wrapper) => ("; its keys belong one level up".to_owned(), unwrap(s, unknown, refused)),
         Some(Guess::Meaningless) => ("; it has no meaning in this section".to_owned(), remove(true)),
         None => (String::new(), None),
     };
@@ -65,8 +64,8 @@ fn describe(s: &Settings, stranger: &Stranger, refused: bool) -> Finding {
     Finding::new(path, format!("DeepSpeed {} {fate} this key{hint}", s.schema.version)).on_key().with(fix)
 }
 
-fn unwrap(s: &Settings, wrapper: &Stranger, safe: bool) -> Option<Fix> {
-    let path = s.path_of(wrapper);
+fn unwrap(s: &Settings, wrapper: &UnknownKey, safe: bool) -> Option<Fix> {
+    let path = s.origin_of(wrapper).path;
     let lift = |name: &str| {
         let place = suggest::free_place(s, s.schema.key(wrapper.section.child(name)?.0))?;
         Some(Edit::Move(path.child(name), place))

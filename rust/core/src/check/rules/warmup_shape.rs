@@ -1,7 +1,7 @@
 //! Warm-ups that never end, or that fall.
 
 use super::prelude::*;
-use crate::resolve::effective::default;
+use crate::libraries::deepspeed::effective::default;
 
 rule! {
     /// The warm-up takes the whole run, or starts above its peak.

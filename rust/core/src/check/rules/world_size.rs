@@ -1,8 +1,8 @@
 //! The world sizes that a config allows.
 
 use super::prelude::*;
-use crate::batch::divisors;
-use crate::resolve::BatchState;
+use crate::libraries::deepspeed::BatchState;
+use crate::libraries::deepspeed::batch::divisors;
 
 /// The note names this many sizes at most.
 const LISTED: usize = 12;
@@ -16,7 +16,7 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    if s.target().world_size.is_some() || s.is_on(keys::ELASTICITY_ENABLED) {
+    if s.has_world_size() || s.is_on(keys::ELASTICITY_ENABLED) {
         return None;
     }
     let BatchState::Open(given) = s.batch() else { return None };

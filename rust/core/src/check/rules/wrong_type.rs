@@ -13,10 +13,10 @@ rule! {
     "wrong-type", Entry(check)
 }
 
-fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
-    let written = has_problem(s, given, Problem::Type)?;
-    out.add(Severity::error_if(s.refuses(given.key)), || {
-        let (key, finding) = (given.key, unexpected(s, given));
+fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
+    let written = has_problem(s, entry, Problem::Type)?;
+    out.add(Severity::error_if(s.refuses(entry.key)), || {
+        let (key, finding) = (entry.key, unexpected(s, entry));
         match written {
             Value::Bool(on) if key.child("enabled").is_some() => finding.respell(map! {"enabled" => *on}),
             Value::Bool(on) if key.child("device").is_some() => {
@@ -25,7 +25,7 @@ fn check(s: &Settings, given: &Given, out: &mut Findings) -> Option<()> {
             Value::Int(0..=3) if key.id == keys::ZERO => finding.respell(map! {"stage" => written.clone()}),
             Value::Bool(on) if key.id == keys::ZERO => finding.respell(map! {"stage" => i64::from(*on)}),
             // Before 0.15 DeepSpeed itself dropped the fraction of a bucket size.
-            Value::Float(size) if key.parent == keys::ZERO && key.kind == Kind::Int && *size > 3.0 => {
+            Value::Float(size) if key.parent == keys::ZERO && key.kind == ValueType::Int && *size > 3.0 => {
                 finding.respell(*size as i64)
             }
             Value::Null if finding.fix.is_none() => finding.removable(false),

@@ -21,7 +21,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     }
     let (select, update) = (s.int(keys::ZENFLOW_SELECT_INTERVAL), s.int(keys::ZENFLOW_UPDATE_INTERVAL));
     if update.is_some_and(|steps| steps < 1) {
-        out.add(Severity::error_if(s.since(0, 19, 6)), || {
+        out.add(Severity::error_if(s.since(crate::schema::Version(0, 19, 6))), || {
             s.about(keys::ZENFLOW_UPDATE_INTERVAL, "it must be at least 1")
         });
     }

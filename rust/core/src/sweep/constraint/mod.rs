@@ -6,9 +6,9 @@ use self::parse::{Expression, parse};
 use super::axis::{Axis, Place};
 use super::grid::Options;
 use crate::error::{Error, Result};
+use crate::libraries::deepspeed::{Settings, effective, keys};
 use crate::path::KeyPath;
-use crate::resolve::{Settings, effective};
-use crate::schema::{KeyId, Kind, keys};
+use crate::schema::{KeyId, ValueType};
 use crate::text::{brief, closest};
 use crate::value::{Map, Value};
 
@@ -27,7 +27,7 @@ pub(super) enum Name {
     /// A key of the schema, and a path inside its value.
     Key(KeyId, KeyPath),
     /// A key of the config that DeepSpeed does not read.
-    Stranger(KeyPath),
+    UnknownKey(KeyPath),
     Param(KeyPath),
 }
 
@@ -60,8 +60,8 @@ impl Name {
                 }
                 match inside {
                     [] => Some(Self::Key(key.id, KeyPath::root())),
-                    _ if key.id == keys::ROOT || key.kind == Kind::Section => {
-                        is_written.then(|| Self::Stranger(path.clone()))
+                    _ if key.id == keys::ROOT || key.kind == ValueType::Section => {
+                        is_written.then(|| Self::UnknownKey(path.clone()))
                     }
                     _ => is_written.then(|| Self::Key(key.id, inside.iter().cloned().collect())),
                 }
@@ -95,7 +95,7 @@ impl Name {
                 }
                 value.and_then(|value| inside.steps().iter().try_fold(value, |value, step| value.child(step)))
             }
-            Self::Stranger(path) => facts.config.find(path.steps()),
+            Self::UnknownKey(path) => facts.config.find(path.steps()),
             Self::Param(path) if path.steps().is_empty() => return facts.params.clone().into(),
             Self::Param(path) => facts.params.find(path.steps()),
         };

@@ -1,8 +1,9 @@
 //! The checker, cut into pieces that each read few axes.
 
 use super::Refusal;
-use crate::check::{Finding, Findings, Rule, Scope, Severity, rules};
-use crate::resolve::Settings;
+use crate::check::{Findings, Rule, Scope, rules};
+use crate::finding::{Finding, Severity};
+use crate::libraries::deepspeed::Settings;
 use crate::sweep::Sweep;
 use crate::sweep::cursor::Dials;
 
@@ -17,7 +18,7 @@ pub(super) enum Check {
 impl Check {
     pub fn all(settings: &Settings) -> impl Iterator<Item = Self> {
         let whole = rules::DEEPSPEED.iter().filter(|rule| matches!(rule.scope, Scope::Config(_)));
-        (0..settings.all_given().len()).map(Self::Entry).chain(whole.copied().map(Self::Config))
+        (0..settings.entries().len()).map(Self::Entry).chain(whole.copied().map(Self::Config))
     }
 
     /// The first rule that gives an error and is not silenced, and the dials that were read to find it.
@@ -43,7 +44,7 @@ impl Check {
             Self::Entry(entry) => {
                 for rule in rules::DEEPSPEED {
                     if let Scope::Entry(check) = rule.scope {
-                        check(settings, &settings.all_given()[entry], out.under(rule));
+                        check(settings, &settings.entries()[entry], out.under(rule));
                     }
                 }
             }

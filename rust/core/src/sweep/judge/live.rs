@@ -1,8 +1,8 @@
 //! Settings that follow the cursor, by swapping the values that its dials set.
 
+use crate::libraries::deepspeed::{Settings, keys};
 use crate::path::KeyPath;
-use crate::resolve::{Reading, Settings};
-use crate::schema::{Key, keys};
+use crate::schema::{Key, State};
 use crate::sweep::axis::Place;
 use crate::sweep::cursor::{Cursor, Dials};
 use crate::sweep::{Axis, Point, Sweep};
@@ -52,7 +52,7 @@ impl Live {
         for swap in &swaps {
             match swap.entry {
                 Some(entry) => settings.mark(entry, 1 << swap.dial),
-                None => settings.mark_world_size(1 << swap.dial),
+                None => settings.mark_context(1 << swap.dial),
             }
         }
         (Self { config: point.config, settings, swaps, behind: 0 }, unfit)
@@ -92,8 +92,8 @@ fn swappable(settings: &Settings, key: &Key, path: &KeyPath) -> Option<usize> {
     // A section that is itself faulty is read whole.
     let mut above = key.parent;
     while above != keys::ROOT {
-        let section = settings.given(above)?;
-        if !matches!(settings.open(section).1, Reading::Value(Value::Map(_))) {
+        let section = settings.entry(above)?;
+        if !matches!(settings.read(section).1, State::Value(Value::Map(_))) {
             return None;
         }
         above = section.key.parent;

@@ -1,6 +1,6 @@
 //! Gives each point its verdict and its run id, repeating only the work that a moved axis concerns.
 //!
-//! Most axes set plain values, which are swapped inside one bound [`Settings`](crate::resolve::Settings). Any
+//! Most axes set plain values, which are swapped inside one bound [`Settings`](crate::libraries::deepspeed::Settings). Any
 //! other axis is *structural*: each of its positions has a binding of its own.
 
 mod binding;
@@ -18,10 +18,10 @@ use super::axis::Place;
 use super::cursor::{Cursor, Dials};
 use super::grid::solved;
 use super::memo::Memo;
-use crate::batch::Batch;
 use crate::error::Result;
-use crate::fingerprint::{Digest, digest_of};
-use crate::resolve::RunId;
+use crate::identity::RunId;
+use crate::identity::fingerprint::{Digest, digest_of};
+use crate::libraries::deepspeed::batch::Batch;
 use crate::schema::KeyId;
 
 /// The most bindings that one thread keeps.

@@ -1,7 +1,7 @@
 //! The last few run ids, by what they were hashed from. Most duplicates stand close to the run that they repeat.
 
-use crate::fingerprint::Digest;
-use crate::resolve::RunId;
+use crate::identity::RunId;
+use crate::identity::fingerprint::Digest;
 use crate::sweep::cursor::{Cursor, Dials};
 
 const SLOTS: usize = 64;

@@ -11,8 +11,8 @@ use self::command::Command;
 use self::quote::{directive, word};
 use super::folder::{MANIFEST, probe_folder, write_folder};
 use super::{Run, Runs, Sweep, Watch};
-use crate::batch::{divisors, positive};
 use crate::error::{Error, Result};
+use crate::libraries::deepspeed::batch::{divisors, positive};
 use crate::text::{brief, is_unprintable};
 use crate::write::json_line;
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::ignored_value::check_init_flag;
 use super::prelude::*;
 use crate::check::rules::host_reading;
-use crate::check::{Options, check_source};
+use crate::check::{CheckOptions, check_source};
 use crate::error::{Error, Result};
-use crate::kind::Kind;
+use crate::launch::FileKind;
 use crate::read::{Format, Reader, parse};
 use crate::source::Source;
 use crate::value::Map;
@@ -73,7 +73,7 @@ fn findings_in(
     source.format = Format::Json;
     let config = strict.or_else(|_| parse(&source.text, Reader::MeantJson)).map(|document| document.config);
     let config = config.unwrap_or_default();
-    if Kind::of(&config) == Kind::Launcher {
+    if FileKind::of(&config) == FileKind::Launcher {
         let fails = config.get("zero_optimization").is_none();
         out.add(Severity::error_if(fails), || {
             entry.about("it names another launcher file, not a DeepSpeed config")
@@ -87,7 +87,7 @@ fn findings_in(
     let world_size = launch.world_size().filter(|_| !launch.reads(When::SequenceParallel));
     let source = Arc::new(source);
     let under = |host| -> Result<_, Error> {
-        let options = Options { world_size, host: Some(host), ..launch.options.clone() };
+        let options = CheckOptions { world_size, host: Some(host), ..launch.options.clone() };
         let mut found = Findings::worded();
         let findings = check_source(&source, &options)?.findings;
         found.extend(findings.into_iter().filter(|finding| !needs_trainers_own_file(finding, &config)));

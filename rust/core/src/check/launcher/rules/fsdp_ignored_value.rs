@@ -1,8 +1,8 @@
 //! FSDP settings that this version or wrap policy does not read.
 
 use super::prelude::*;
-use crate::check::Change;
 use crate::edit::Edit;
+use crate::finding::Change;
 
 const STRATEGY: &str = "fsdp_sharding_strategy";
 const RESHARD: &str = "fsdp_reshard_after_forward";

@@ -16,11 +16,12 @@ pub mod processes;
 pub mod unknown_key;
 
 mod prelude {
+    pub use crate::check::Findings;
     pub(super) use crate::check::launcher::form::{self, Form};
     pub(super) use crate::check::launcher::keys::{self, When};
     pub(super) use crate::check::launcher::launch::{Entry, Launch, Mode};
-    pub use crate::check::{Finding, Findings, Fix, Severity};
+    pub use crate::finding::{Finding, Fix, Severity};
+    pub use crate::libraries::deepspeed::Host;
     pub use crate::path::KeyPath;
-    pub use crate::resolve::Host;
     pub use crate::value::Value;
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Host, Settings, Target, effective};
-use crate::schema::{Key, Kind, keys};
+use crate::libraries::deepspeed::{Host, Settings, Target, effective, keys};
+use crate::schema::{Key, ValueType};
 use crate::value::{Map, Value};
 
 /// A setting that differs in effect.
@@ -32,15 +32,15 @@ pub fn diff(a: &Settings, b: &Settings) -> Vec<Difference> {
     let mut sides: BTreeMap<String, [Option<Value>; 2]> = BTreeMap::new();
     for (side, settings) in [a, b].into_iter().enumerate() {
         let mut put = |path: String, value| sides.entry(path).or_default()[side] = Some(value);
-        for given in settings.all_given() {
-            if let Some(value) = effective::entry(settings, given) {
-                put(given.key.path.to_owned(), value);
+        for entry in settings.entries() {
+            if let Some(value) = effective::entry(settings, entry) {
+                put(entry.key.path.to_owned(), value);
             }
         }
-        for stranger in effective::strangers(settings) {
+        for unknown in effective::unknown_keys(settings) {
             put(
-                crate::path::KeyPath::dotted(stranger.section.path).child(stranger.name.clone()).to_string(),
-                stranger.value.clone(),
+                crate::path::KeyPath::dotted(unknown.section.path).child(unknown.name.clone()).to_string(),
+                unknown.value.clone(),
             );
         }
     }
@@ -78,7 +78,7 @@ pub fn diff(a: &Settings, b: &Settings) -> Vec<Difference> {
 /// The default of a key, if the release reads the key and it has an effect.
 fn standing(settings: &Settings, path: &str) -> Option<Value> {
     let key: &'static Key = settings.schema.find(path)?;
-    let counts = key.kind != Kind::Section
+    let counts = key.kind != ValueType::Section
         && !key.removed
         && key.sets.is_none()
         && effective::idle(settings, key).is_none();

@@ -1,8 +1,8 @@
 //! The decisions that DeepSpeed takes from several settings together.
 
-use super::{Host, Settings};
-use crate::batch::{self, Batch};
-use crate::schema::{Class, Family, KeyId, keys};
+use crate::libraries::deepspeed::batch::{self, Batch};
+use crate::libraries::deepspeed::{Host, Settings, keys};
+use crate::schema::{Class, ClassFamily, KeyId};
 use crate::value::Value;
 
 /// Where parameters or optimizer states are offloaded.
@@ -63,9 +63,9 @@ pub enum BatchState {
     /// It holds.
     Solved(Batch),
     /// It cannot hold for these numbers and this many data-parallel ranks.
-    Broken(batch::Given, i64),
+    Broken(batch::KnownNumbers, i64),
     /// The world size or a number is not known yet. These are the numbers that are.
-    Open(batch::Given),
+    Open(batch::KnownNumbers),
 }
 
 impl Settings {
@@ -124,7 +124,7 @@ impl Settings {
             return self.dtype(keys::ACCUMULATION_DTYPE);
         }
         let model = self.model_dtype()?;
-        Some(if model == Dtype::Bf16 && !self.since(0, 17, 6) && self.stage()? == 0 {
+        Some(if model == Dtype::Bf16 && !self.since(crate::schema::Version(0, 17, 6)) && self.stage()? == 0 {
             Dtype::Fp32
         } else {
             model
@@ -133,7 +133,7 @@ impl Settings {
 
     /// Whether the script passes its own optimizer. Unless told, it does exactly when the config has no section.
     pub fn uses_client_optimizer(&self) -> bool {
-        self.target().script.client_optimizer.unwrap_or(!self.has(keys::OPTIMIZER))
+        self.script().client_optimizer.unwrap_or(!self.has(keys::OPTIMIZER))
     }
 
     /// The lower-case name of the optimizer type, if it is one of DeepSpeed's own.
@@ -149,11 +149,11 @@ impl Settings {
         }
         let schema = self.schema;
         let Some(builtin) = self.builtin_optimizer() else {
-            let class = schema.class(Family::TorchOptimizer, self.text(keys::OPTIMIZER_TYPE)?)?;
+            let class = schema.class(ClassFamily::TorchOptimizer, self.text(keys::OPTIMIZER_TYPE)?)?;
             return Some(Optimizer { builtin: None, class: Some(class) });
         };
-        let own = |name| schema.class(Family::Optimizer, name);
-        let torch = |name| schema.class(Family::TorchOptimizer, name);
+        let own = |name| schema.class(ClassFamily::Optimizer, name);
+        let torch = |name| schema.class(ClassFamily::TorchOptimizer, name);
         let by_device = |offloaded, resident| if self.offloads_optimizer()? { offloaded } else { resident };
         let class = match builtin {
             "adam" | "adamw" if self.is_on(keys::TORCH_ADAM) => {
@@ -171,7 +171,9 @@ impl Settings {
     /// The scheduler that the config names, if the type is valid.
     pub fn scheduler(&self) -> Option<&'static Class> {
         let name = self.text(keys::SCHEDULER_TYPE)?;
-        self.schema.class(Family::Scheduler, name).or_else(|| self.schema.class(Family::TorchScheduler, name))
+        self.schema
+            .class(ClassFamily::Scheduler, name)
+            .or_else(|| self.schema.class(ClassFamily::TorchScheduler, name))
     }
 
     /// Whether `OneCycle` overwrites the optimizer's betas before a fused optimizer first looks at them.
@@ -185,12 +187,14 @@ impl Settings {
     /// Whether DeepSpeed sees the two keys that shape a sequence-parallel mesh. Before 0.18.6 it looked
     /// for them in whatever it was given, which for a file is the text of its path.
     pub fn reads_parallel_sizes(&self) -> bool {
-        self.has(keys::SEQUENCE_PARALLEL) && (self.since(0, 18, 6) || !self.target().by_path)
+        self.has(keys::SEQUENCE_PARALLEL)
+            && (self.since(crate::schema::Version(0, 18, 6)) || !self.is_read_by_path())
     }
 
     /// The number that the release divides the world size by for the batch equation.
     pub fn sequence_parallel_size(&self) -> Option<i64> {
-        let divides = self.reads_parallel_sizes() && (self.since(0, 17, 0) || self.has(keys::DATA_PARALLEL));
+        let divides = self.reads_parallel_sizes()
+            && (self.since(crate::schema::Version(0, 17, 0)) || self.has(keys::DATA_PARALLEL));
         if divides { self.int(keys::SEQUENCE_PARALLEL) } else { Some(1) }
     }
 
@@ -208,7 +212,7 @@ impl Settings {
         if self.host() != Host::DeepSpeed && !self.has(keys::ACCUMULATION) {
             accumulation = Some(1);
         }
-        let given = batch::Given { global_batch, micro_batch, accumulation };
+        let given = batch::KnownNumbers { global_batch, micro_batch, accumulation };
         match self.data_parallel_size().filter(|_| numbers.iter().all(Option::is_some)) {
             Some(ranks) => given.derive(ranks).map_or(BatchState::Broken(given, ranks), BatchState::Solved),
             None => BatchState::Open(given),

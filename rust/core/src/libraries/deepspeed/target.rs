@@ -44,7 +44,7 @@ impl Host {
 
     /// Whether it fills an `"auto"` under this key.
     pub fn fills(self, key: &Key) -> bool {
-        match key.filled_by {
+        match key.hosts.filled_by {
             FilledBy::Nobody => false,
             FilledBy::Transformers => self == Self::Transformers,
             FilledBy::Both => self != Self::DeepSpeed,
@@ -60,13 +60,13 @@ impl Host {
                 }
                 match (section.child(name), value) {
                     (Some((id, _)), Value::Map(inner)) => autos(inner, schema.key(id), schema, found),
-                    (Some((id, _)), _) => found(schema.key(id).filled_by),
+                    (Some((id, _)), _) => found(schema.key(id).hosts.filled_by),
                     (None, _) => {}
                 }
             }
         }
         let (mut trainer_only, mut either) = (false, false);
-        autos(config, schema.key(crate::schema::keys::ROOT), schema, &mut |filled_by| {
+        autos(config, schema.key(crate::libraries::deepspeed::keys::ROOT), schema, &mut |filled_by| {
             trainer_only |= filled_by == FilledBy::Transformers;
             either |= filled_by == FilledBy::Both;
         });

@@ -4,7 +4,7 @@ use crate::value::Map;
 
 /// What a config is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FileKind {
     /// The config that `deepspeed.initialize` reads.
     DeepSpeed,
     /// The file that `accelerate launch` reads.
@@ -22,7 +22,7 @@ const LAUNCHER_KEYS: [&str; 6] = [
 ];
 const DEEPSPEED_KEYS: [&str; 3] = ["train_batch_size", "train_micro_batch_size_per_gpu", "zero_optimization"];
 
-impl Kind {
+impl FileKind {
     /// Recognises a launcher file by its keys. Anything else is a DeepSpeed config.
     pub fn of(config: &Map) -> Self {
         let has_any = |keys: &[&str]| keys.iter().any(|key| config.get(key).is_some());

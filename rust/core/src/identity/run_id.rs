@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::{Settings, Target, effective};
 use crate::error::{Error, Result};
-use crate::fingerprint::{Digest, digest, digest_of, encode, encode_text, hex};
-use crate::schema::{KeyId, keys};
+use crate::identity::fingerprint::{Digest, digest, digest_of, encode, encode_text, hex};
+use crate::libraries::deepspeed::{Settings, Target, effective, keys};
+use crate::schema::KeyId;
 use crate::text::brief;
 use crate::value::{Map, Value};
 
@@ -70,17 +70,15 @@ impl Settings {
     /// `zero_optimization`, those under `optimizer` or `scheduler`, and the rest.
     pub fn id_parts(&self) -> [Vec<usize>; 3] {
         let mut parts: [Vec<usize>; 3] = Default::default();
-        for (index, given) in self.all_given().iter().enumerate() {
-            let part = match self.top_level(given.key.id) {
+        for (index, entry) in self.entries().iter().enumerate() {
+            let part = match self.top_level(entry.key.id) {
                 keys::ZERO => 0,
                 keys::OPTIMIZER | keys::SCHEDULER => 1,
                 _ => 2,
             };
             parts[part].push(index);
         }
-        parts
-            .iter_mut()
-            .for_each(|part| part.sort_unstable_by_key(|index| self.all_given()[*index].key.path));
+        parts.iter_mut().for_each(|part| part.sort_unstable_by_key(|index| self.entries()[*index].key.path));
         parts
     }
 
@@ -93,9 +91,9 @@ impl Settings {
 
     /// Appends what a given entry adds to its part, which may be nothing.
     pub fn encode_entry(&self, index: usize, out: &mut Vec<u8>) {
-        let given = &self.all_given()[index];
-        if let Some(value) = effective::entry(self, given) {
-            encode_text(given.key.path, out);
+        let entry = &self.entries()[index];
+        if let Some(value) = effective::entry(self, entry) {
+            encode_text(entry.key.path, out);
             encode(&value, out);
         }
     }
@@ -105,12 +103,12 @@ impl Settings {
         scratch.clear();
         encode_text(&self.schema.version.to_string(), scratch);
         encode_text(self.host().name(), scratch);
-        let mut strangers: Vec<_> = effective::strangers(self).collect();
-        strangers.sort_unstable_by_key(|stranger| (stranger.section.path, &stranger.name));
-        for stranger in strangers {
-            encode_text(stranger.section.path, scratch);
-            encode_text(&stranger.name, scratch);
-            encode(&stranger.value, scratch);
+        let mut unknown_keys: Vec<_> = effective::unknown_keys(self).collect();
+        unknown_keys.sort_unstable_by_key(|unknown| (unknown.section.path, &unknown.name));
+        for unknown in unknown_keys {
+            encode_text(unknown.section.path, scratch);
+            encode_text(&unknown.name, scratch);
+            encode(&unknown.value, scratch);
         }
         digest(scratch)
     }

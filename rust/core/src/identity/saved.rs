@@ -3,17 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::kind::Kind;
+use crate::identity::fingerprint::fingerprint;
+use crate::launch::FileKind;
+use crate::limits;
 use crate::read::Format;
 use crate::system::atomic;
 use crate::value::Map;
 use crate::write;
-use crate::{fingerprint, limits};
 
 /// The name that [`save`] gives a config, and the format it implies.
 pub fn saved_name(config: &Map, format: Option<Format>) -> (String, Format) {
-    let kind = Kind::of(config);
-    let format = format.unwrap_or(if kind == Kind::Launcher { Format::Yaml } else { Format::Json });
+    let kind = FileKind::of(config);
+    let format = format.unwrap_or(if kind == FileKind::Launcher { Format::Yaml } else { Format::Json });
     (format!("{}.{}.{}", kind.name(), fingerprint(config), format.extension()), format)
 }
 

@@ -1,19 +1,19 @@
 //! The values that the Transformers Trainer gives.
 
-use super::{Filled, count, product};
-use crate::resolve::Target;
-use crate::schema::{KeyId, keys};
+use crate::libraries::deepspeed::{Settings, keys};
+use crate::libraries::filling::{Filled, count, product};
+use crate::schema::KeyId;
 use crate::value::Value;
 
 /// The value that the Trainer's arguments alone give a key. A literal in the config must equal it.
-pub(crate) fn trainer_value(id: KeyId, target: &Target) -> Filled {
-    trainer_value_with(id, target, None)
+pub(crate) fn trainer_value(id: KeyId, settings: &Settings) -> Filled {
+    trainer_value_with(id, settings, None)
 }
 
 /// An empty `Err` stands for a key that the Trainer leaves to Accelerate.
-pub(super) fn trainer_value_with(id: KeyId, target: &Target, total_steps: Option<i64>) -> Filled {
+pub fn trainer_value_with(id: KeyId, settings: &Settings, total_steps: Option<i64>) -> Filled {
     let known =
-        |name: &str| target.script.training_arguments.as_ref().and_then(|arguments| arguments.get(name));
+        |name: &str| settings.script().training_arguments.as_ref().and_then(|arguments| arguments.get(name));
     let argument = |name: &str| known(name).cloned().ok_or_else(|| format!("training_arguments.{name}"));
     let precision = |name: &str, other: &str| {
         let on = |name: &str| {
@@ -31,7 +31,7 @@ pub(super) fn trainer_value_with(id: KeyId, target: &Target, total_steps: Option
         keys::MICRO_BATCH => argument("per_device_train_batch_size"),
         keys::ACCUMULATION => argument("gradient_accumulation_steps"),
         keys::GLOBAL_BATCH => product(&[
-            target.world_size.ok_or("world_size")?,
+            settings.world_size().ok_or("world_size")?,
             count(argument("per_device_train_batch_size"))?,
             count(argument("gradient_accumulation_steps"))?,
         ]),

@@ -5,14 +5,15 @@
 
 use std::sync::LazyLock;
 
-use super::{Family, FilledBy, Key, Kind, Schema, dtype_spellings, keys};
+use crate::libraries::deepspeed::keys;
 use crate::map;
 use crate::read::{Reader, parse};
+use crate::schema::{ClassFamily, DTYPE_SPELLINGS, FilledBy, Key, Schema, ValueType};
 use crate::text::listing;
 use crate::value::{Map, Value, whole};
 
 static DESCRIPTIONS: LazyLock<Map> = LazyLock::new(|| {
-    let text = include_str!("../../data/descriptions.hjson");
+    let text = include_str!("../../../data/deepspeed/descriptions.hjson");
     parse(text, Reader::MeantJson).expect("the descriptions are compiled in, and a test parses them").config
 });
 
@@ -36,7 +37,7 @@ fn section(schema: &Schema, key: &Key, seen: bool) -> Map {
             .map(move |(name, seen)| (name, property(schema, child, seen)))
     });
     let described = map! {"type" => "object", "properties" => names.collect::<Map>()};
-    match (key.open, key.strict) {
+    match (key.section.open, key.section.strict) {
         (true, _) => described,
         (false, true) => described.merge(&map! {"additionalProperties" => false}),
         (false, false) => described.merge(&map! {
@@ -51,7 +52,7 @@ fn property(schema: &Schema, key: &Key, seen: bool) -> Map {
     if key.removed {
         return property.merge(&map! {"deprecated" => true, "not" => Map::default()});
     }
-    let has_default = !matches!(key.kind, Kind::Section | Kind::Object)
+    let has_default = !matches!(key.kind, ValueType::Section | ValueType::Object)
         && key.default.as_number().is_none_or(f64::is_finite);
     let notes = [
         ("default", Some(key.default.clone()).filter(|default| has_default && !default.is_null())),
@@ -60,17 +61,17 @@ fn property(schema: &Schema, key: &Key, seen: bool) -> Map {
     ];
     property = property.merge(&notes.into_iter().filter_map(|(name, note)| Some((name, note?))).collect());
     let mut forms = match key.kind {
-        Kind::Section => vec![section(schema, key, seen)],
-        _ if key.list => vec![map! {"type" => "array", "items" => any_of(forms(key))}],
+        ValueType::Section => vec![section(schema, key, seen)],
+        _ if key.conversion.list => vec![map! {"type" => "array", "items" => any_of(forms(key))}],
         _ => forms(key),
     };
     if key.id == keys::ZERO {
         forms.push(map! {"type" => "boolean", "deprecated" => true});
     }
-    if key.nullable {
+    if key.conversion.nullable {
         forms.push(map! {"type" => "null"});
     }
-    if seen && key.filled_by != FilledBy::Nobody || key.overwritten_by_hosts || key.default.is_auto() {
+    if seen && key.hosts.filled_by != FilledBy::Nobody || key.hosts.overwrite || key.default.is_auto() {
         forms.push(map! {"const" => "auto"});
     }
     property.merge(&any_of(forms))
@@ -89,32 +90,46 @@ fn forms(key: &Key) -> Vec<Map> {
     let number = |name| of_type(name).merge(&range(key));
     if !key.choices.is_empty() {
         let mut forms = vec![map! {"enum" => key.choices.clone()}];
-        forms.extend(key.any_case.then(|| map! {"type" => "string", "pattern" => in_any_case(&key.choices)}));
-        forms.extend((key.takes_bool && key.choices == [0.into(), 1.into()]).then(|| of_type("boolean")));
+        forms.extend(
+            key.conversion
+                .any_case
+                .then(|| map! {"type" => "string", "pattern" => in_any_case(&key.choices)}),
+        );
+        forms.extend(
+            (key.conversion.takes_bool && key.choices == [0.into(), 1.into()]).then(|| of_type("boolean")),
+        );
         return forms;
     }
     match key.kind {
-        Kind::Any | Kind::Choice => vec![Map::default()],
-        Kind::Section | Kind::Map => vec![of_type("object")],
-        Kind::Bool => vec![of_type("boolean")],
-        Kind::Int => vec![number("integer")],
-        Kind::Float => vec![number("number")],
-        Kind::FloatOrList => vec![number("number"), map! {"type" => "array", "items" => number("number")}],
-        Kind::Text => vec![of_type("string")],
-        Kind::IntOrText => vec![number("integer"), of_type("string")],
-        Kind::Dtype => vec![map! {"enum" => dtype_spellings().flatten().cloned().collect::<Vec<_>>()}],
-        Kind::Object => vec![map! {"not" => Map::default()}],
+        ValueType::Any | ValueType::Choice => vec![Map::default()],
+        ValueType::Section | ValueType::Map => vec![of_type("object")],
+        ValueType::Bool | ValueType::TrueOrElse => vec![of_type("boolean")],
+        ValueType::Int => vec![number("integer")],
+        ValueType::Float => vec![number("number")],
+        ValueType::FloatOrList => {
+            vec![number("number"), map! {"type" => "array", "items" => number("number")}]
+        }
+        ValueType::ThreeFlags => vec![map! {"type" => "array", "minItems" => 3}],
+        ValueType::Text | ValueType::ClassNames => vec![of_type("string")],
+        ValueType::IntOrText => vec![number("integer"), of_type("string")],
+        ValueType::Dtype => {
+            vec![map! {"enum" => DTYPE_SPELLINGS.concat().into_iter().map(Value::from).collect::<Vec<_>>()}]
+        }
+        ValueType::Object => vec![map! {"not" => Map::default()}],
     }
 }
 
 fn range(key: &Key) -> Map {
-    let ends = [(key.lower, "minimum", "exclusiveMinimum"), (key.upper, "maximum", "exclusiveMaximum")];
+    let ends = [
+        (key.conversion.lower, "minimum", "exclusiveMinimum"),
+        (key.conversion.upper, "maximum", "exclusiveMaximum"),
+    ];
     let ends = ends.into_iter().filter_map(|(end, inclusive, exclusive)| {
         let end = end.filter(|end| end.limit.is_finite())?;
         let limit = whole(end.limit).map_or(Value::Float(end.limit), Value::Int);
         Some((if end.inclusive { inclusive } else { exclusive }, limit))
     });
-    ends.chain(key.nonzero.then(|| ("not", map! {"const" => 0}.into()))).collect()
+    ends.chain(key.conversion.nonzero.then(|| ("not", map! {"const" => 0}.into()))).collect()
 }
 
 /// JSON Schema's patterns have no flag for case.
@@ -127,8 +142,8 @@ fn in_any_case(choices: &[Value]) -> String {
 
 fn class_names(schema: &Schema, key: &Key) -> Option<Value> {
     let family = match key.id {
-        keys::OPTIMIZER_TYPE => Family::Builtin,
-        keys::SCHEDULER_TYPE => Family::Scheduler,
+        keys::OPTIMIZER_TYPE => ClassFamily::Builtin,
+        keys::SCHEDULER_TYPE => ClassFamily::Scheduler,
         _ => return None,
     };
     Some(schema.class_names(family).into_iter().map(Value::from).collect::<Vec<_>>().into())
@@ -144,10 +159,10 @@ fn description(schema: &Schema, key: &Key) -> String {
         sentences.push("This release refuses the key.".to_owned());
     } else if let Some(new) = key.sets {
         sentences.push(format!("Deprecated: write {}.", schema.key(new).path));
-    } else if key.unused {
+    } else if key.effect.unused {
         sentences.push("This release does nothing with it.".to_owned());
-    } else if key.stages != Key::ALL_STAGES && key.at_stage_0_with.is_none() {
-        let stages = (0..4).filter(|stage| key.stages & (1 << stage) != 0);
+    } else if key.effect.stages != crate::schema::Effect::ALL_STAGES && key.effect.at_stage_0_with.is_none() {
+        let stages = key.effect.stage_numbers();
         sentences.push(format!("Only at ZeRO stage {}.", listing(stages, "or")));
     }
     sentences.join(" ")

@@ -2,8 +2,8 @@
 //!
 //! Run ids are permanent, so whatever changes the outcome here for a known release needs a new id scheme.
 
-use super::{BatchState, Device, Given, Host, Reading, Settings, Stranger};
-use crate::schema::{FilledBy, Key, KeyId, Kind, keys};
+use crate::libraries::deepspeed::{BatchState, Device, Host, Settings, keys};
+use crate::schema::{Entry, FilledBy, Key, KeyId, State, UnknownKey, ValueType};
 use crate::value::Value;
 
 /// Why a key has no effect.
@@ -23,30 +23,31 @@ pub enum Idle {
 
 /// Why a key is certain to have no effect. In doubt, it has one.
 pub fn idle(settings: &Settings, key: &Key) -> Option<Idle> {
-    if key.unused {
+    if key.effect.unused {
         return Some(Idle::Unused);
     }
-    if key.overwritten_by_hosts && settings.host() != Host::DeepSpeed {
+    if key.hosts.overwrite && settings.host() != Host::DeepSpeed {
         return Some(Idle::Overwritten);
     }
     // DeepCompile's passes read ZeRO's settings on their own.
-    if key.stages != Key::ALL_STAGES
-        && let Some(stage) = settings.stage().filter(|stage| key.stages & (1 << stage) == 0)
+    if key.effect.stages != crate::schema::Effect::ALL_STAGES
+        && let Some(stage) = settings.stage().filter(|stage| key.effect.stages & (1 << stage) == 0)
         && settings.flag(keys::DEEPCOMPILE) == Some(false)
-        && !(stage == 0 && key.at_stage_0_with.is_some_and(|other| !is_certainly_off(settings, other)))
+        && !(stage == 0 && key.effect.at_stage_0_with.is_some_and(|other| !is_certainly_off(settings, other)))
     {
         return Some(Idle::Stage(stage));
     }
-    let first = *key.needs.first()?;
-    if key.needs.iter().all(|other| is_certainly_off(settings, *other)) {
+    let first = *key.effect.needs.first()?;
+    if key.effect.needs.iter().all(|other| is_certainly_off(settings, *other)) {
         return Some(Idle::SwitchedOff(first));
     }
-    (key.nvme && settings.device(first) == Some(Device::Cpu)).then_some(Idle::NotNvme(first))
+    (key.effect.needs_nvme && settings.device(first) == Some(Device::Cpu)).then_some(Idle::NotNvme(first))
 }
 
 fn is_certainly_off(settings: &Settings, id: KeyId) -> bool {
     let section = settings.schema.key(settings.schema.key(id).parent);
-    let host_may_add = section.hosts_look && settings.host() != Host::DeepSpeed && !settings.has(section.id);
+    let host_may_add =
+        section.hosts.test_presence && settings.host() != Host::DeepSpeed && !settings.has(section.id);
     !host_may_add
         && settings.get(id).is_some_and(|value| !value.is_truthy() || value.as_text() == Some("none"))
 }
@@ -77,7 +78,7 @@ pub fn default(settings: &Settings, key: &'static Key) -> Option<Value> {
         (_, keys::OPTIMIZER_PARAMS) => settings.optimizer()?.class?.own_default(key.name).cloned(),
         (_, keys::SCHEDULER_PARAMS) => settings.scheduler()?.own_default(key.name).cloned(),
         // A key without a known default may be told from null by its presence.
-        _ if key.default.is_null() && !key.nullable => None,
+        _ if key.default.is_null() && !key.conversion.nullable => None,
         _ => Some(key.default.clone()),
     }
 }
@@ -85,28 +86,28 @@ pub fn default(settings: &Settings, key: &'static Key) -> Option<Value> {
 /// What a given entry adds to the run: its value in normal form, or `None` if leaving it out changes nothing.
 ///
 /// A section whose presence matters gives `true`. The batch numbers give `None`.
-pub fn entry(settings: &Settings, given: &Given) -> Option<Value> {
-    let key = given.key;
+pub fn entry(settings: &Settings, entry: &Entry) -> Option<Value> {
+    let key = entry.key;
     let hosted = settings.host() != Host::DeepSpeed;
-    let (written, reading) = settings.open(given);
+    let (written, reading) = settings.read(entry);
     let value = match reading {
         _ if is_batch_number(key.id) => return None,
-        Reading::Bad(_) if idle(settings, key) == Some(Idle::Overwritten) => return None,
-        Reading::Bad(_) => return Some(written.clone()),
+        State::Bad(_) if idle(settings, key) == Some(Idle::Overwritten) => return None,
+        State::Bad(_) => return Some(written.clone()),
         _ if key.removed => return Some(written.clone()),
-        Reading::Dropped => return None,
-        Reading::Value(value) if key.kind == Kind::Section => {
-            let matters = key.presence || key.hosts_look && hosted;
+        State::Dropped => return None,
+        State::Value(value) if key.kind == ValueType::Section => {
+            let matters = key.section.counts_when_empty || key.hosts.test_presence && hosted;
             return (matters && !value.is_null())
-                .then(|| if given.by_alias && hosted { "alias".into() } else { true.into() });
+                .then(|| if entry.by_alias && hosted { "alias".into() } else { true.into() });
         }
         _ if key.sets.is_some() || idle(settings, key).is_some() => return None,
-        Reading::Pending => return Some(written.clone()),
-        Reading::Value(value) => value,
+        State::Pending => return Some(written.clone()),
+        State::Value(value) => value,
     };
     // The hosts read these keys themselves, by their main names, and convert nothing.
-    if hosted && key.filled_by != FilledBy::Nobody {
-        return Some(if given.hidden {
+    if hosted && key.hosts.filled_by != FilledBy::Nobody {
+        return Some(if entry.hidden {
             vec![Value::from("alias"), value.clone()].into()
         } else {
             written.clone()
@@ -120,6 +121,6 @@ pub fn entry(settings: &Settings, given: &Given) -> Option<Value> {
 }
 
 /// The entries that DeepSpeed does not read, comments aside. A script may read them, so they count.
-pub fn strangers(settings: &Settings) -> impl Iterator<Item = &Stranger> {
-    settings.strangers().iter().filter(|stranger| !stranger.is_comment())
+pub fn unknown_keys(settings: &Settings) -> impl Iterator<Item = &UnknownKey> {
+    settings.unknown_keys().iter().filter(|unknown| !unknown.is_comment())
 }

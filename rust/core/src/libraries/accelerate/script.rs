@@ -1,7 +1,7 @@
 //! What the hosts know when they fill a config.
 
-use crate::batch;
 use crate::error::{Error, Result};
+use crate::libraries::deepspeed::batch;
 use crate::text::{closest, listing};
 use crate::value::Map;
 
@@ -61,27 +61,29 @@ impl HostFacts {
     ];
 }
 
-pub(super) fn validate(facts: &HostFacts) -> Result<()> {
-    facts.hidden_size.map(|size| batch::positive("hidden_size", size)).transpose()?;
-    facts.total_steps.map(|steps| batch::positive("total_steps", steps)).transpose()?;
-    let names = HostFacts::ACCELERATE_ARGUMENTS;
-    if let Some((name, _)) = facts.accelerate.iter().find(|(name, _)| !names.contains(&name.as_str())) {
-        let advice = closest(name, names).map_or_else(
-            || format!("the names are {}", listing(names, "and")),
-            |near| format!("did you mean {near}?"),
-        );
-        return Err(Error::config(
-            format!("accelerate_arguments.{name}"),
-            format!("unknown argument; {advice}"),
-        ));
-    }
-    match facts.accelerate.get("mixed_precision") {
-        Some(other)
-            if !other.is_null() && !matches!(other.as_text(), Some("no" | "fp16" | "bf16" | "fp8")) =>
-        {
-            let cause = format!("must be \"no\", \"fp16\", \"bf16\" or \"fp8\", not {other}");
-            Err(Error::config("accelerate_arguments.mixed_precision", cause))
+impl HostFacts {
+    pub fn validate(&self) -> Result<()> {
+        self.hidden_size.map(|size| batch::positive("hidden_size", size)).transpose()?;
+        self.total_steps.map(|steps| batch::positive("total_steps", steps)).transpose()?;
+        let names = HostFacts::ACCELERATE_ARGUMENTS;
+        if let Some((name, _)) = self.accelerate.iter().find(|(name, _)| !names.contains(&name.as_str())) {
+            let advice = closest(name, names).map_or_else(
+                || format!("the names are {}", listing(names, "and")),
+                |near| format!("did you mean {near}?"),
+            );
+            return Err(Error::config(
+                format!("accelerate_arguments.{name}"),
+                format!("unknown argument; {advice}"),
+            ));
         }
-        _ => Ok(()),
+        match self.accelerate.get("mixed_precision") {
+            Some(other)
+                if !other.is_null() && !matches!(other.as_text(), Some("no" | "fp16" | "bf16" | "fp8")) =>
+            {
+                let cause = format!("must be \"no\", \"fp16\", \"bf16\" or \"fp8\", not {other}");
+                Err(Error::config("accelerate_arguments.mixed_precision", cause))
+            }
+            _ => Ok(()),
+        }
     }
 }

@@ -1,41 +1,18 @@
 //! Fills `"auto"` as the Trainer and Accelerate do.
 
-mod accelerate;
-mod facts;
-mod trainer;
-
-pub(crate) use accelerate::{AUTO_STAGE, from_hidden_size};
-pub use facts::HostFacts;
-pub(crate) use trainer::trainer_value;
-
-use super::{BatchState, Host, Reading, Settings, Target};
 use crate::error::{Error, Result};
+use crate::libraries::accelerate::fill::accelerate_value;
+use crate::libraries::deepspeed::{BatchState, Host, HostFacts, Settings, Target, keys};
+use crate::libraries::filling::Filled;
+use crate::libraries::transformers::fill::trainer_value_with;
 use crate::map;
 use crate::path::KeyPath;
-use crate::schema::{KeyId, keys};
+use crate::schema::{KeyId, State};
 use crate::value::{Map, Value};
-use accelerate::accelerate_value;
-use trainer::trainer_value_with;
-
-/// A value, or the name of what is needed to compute it.
-type Filled = std::result::Result<Value, String>;
-
-fn count(value: Filled) -> std::result::Result<i64, String> {
-    let value = value?;
-    value
-        .as_whole()
-        .filter(|number| *number >= 0)
-        .ok_or_else(|| format!("a whole number in place of {value}"))
-}
-
-fn product(factors: &[i64]) -> Filled {
-    let total = factors.iter().try_fold(1i64, |total, factor| total.checked_mul(*factor));
-    total.map(Value::Int).ok_or_else(|| "numbers whose product fits in 64 bits".to_owned())
-}
 
 fn host_value(id: KeyId, settings: &Settings, facts: &HostFacts) -> Filled {
     match settings.host() {
-        Host::Transformers => match trainer_value_with(id, settings.target(), facts.total_steps) {
+        Host::Transformers => match trainer_value_with(id, settings, facts.total_steps) {
             Err(needed) if needed.is_empty() => accelerate_value(id, settings, facts),
             filled => filled,
         },
@@ -47,22 +24,22 @@ fn host_value(id: KeyId, settings: &Settings, facts: &HostFacts) -> Filled {
 ///
 /// The error names every key that cannot be filled, and what it needs.
 pub fn resolve(config: &Map, target: &Target, facts: &HostFacts) -> Result<Map> {
-    facts::validate(facts)?;
+    facts.validate()?;
     let settings = Settings::new(config, target.clone());
     let mut resolved = config.clone();
     let mut unfilled: Vec<(KeyPath, String)> = Vec::new();
-    for given in settings.all_given() {
-        let (written, reading) = settings.open(given);
+    for given in settings.entries() {
+        let (written, reading) = settings.read(given);
         let (key, path) = (given.key, settings.path(given.key.id));
         match reading {
             _ if !written.is_auto() || given.implied_by.is_some() => {}
-            Reading::Dropped if key.knows_auto() => {}
-            Reading::Dropped => resolved = resolved.remove(&path)?,
+            State::Dropped if key.knows_auto() => {}
+            State::Dropped => resolved = resolved.remove(&path)?,
             _ if target.host.fills(key) && !given.hidden => match host_value(key.id, &settings, facts) {
                 Ok(value) => resolved = resolved.set(&path, value)?,
                 Err(needed) => unfilled.push((path, needed)),
             },
-            Reading::Value(_) if key.knows_auto() => {}
+            State::Value(_) if key.knows_auto() => {}
             _ => {
                 unfilled
                     .push((path, format!("a value in the config, since {} does not fill it", target.host)));
@@ -88,7 +65,7 @@ fn with_added_precision(mut config: Map, settings: &Settings, facts: &HostFacts)
         ("bf16", keys::BF16_ENABLED, map! {"enabled" => true}),
     ];
     for (name, flag, section) in added {
-        let requested = match (settings.host(), &settings.target().script.training_arguments) {
+        let requested = match (settings.host(), &settings.script().training_arguments) {
             (Host::Transformers, Some(arguments)) => arguments.get(name).is_some_and(Value::is_truthy),
             (Host::Accelerate, _) => accelerate_value(flag, settings, facts).is_ok_and(|on| on.is_truthy()),
             _ => false,

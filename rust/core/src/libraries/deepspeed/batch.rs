@@ -50,7 +50,7 @@ impl Topology {
 
 /// The batch numbers that are known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Given {
+pub struct KnownNumbers {
     /// Samples in one optimizer step, over all processes.
     pub global_batch: Option<i64>,
     /// Samples in one forward pass of one process.
@@ -72,7 +72,7 @@ pub struct Batch {
     pub data_parallel: i64,
 }
 
-impl Given {
+impl KnownNumbers {
     /// Derives the missing numbers as DeepSpeed does. `None` if they cannot be whole and positive.
     pub fn derive(&self, data_parallel: i64) -> Option<Batch> {
         let share = |global: i64, other: i64| global.checked_div(other.checked_mul(data_parallel)?);
@@ -93,7 +93,7 @@ impl Given {
         })
     }
 
-    /// Why [`Given::derive`] failed for positive numbers, with the nearest values that work.
+    /// Why [`KnownNumbers::derive`] failed for positive numbers, with the nearest values that work.
     pub fn refusal(&self, data_parallel: i64) -> String {
         let too_large = || "the batch numbers multiply to more than 64 bits hold".to_owned();
         let Some(global) = self.global_batch else {
@@ -113,7 +113,8 @@ impl Given {
         let mut cures = Vec::new();
         let fault = if let (Some(micro), Some(_)) = (self.micro_batch, self.accumulation) {
             cures.push(format!("global batch {step}"));
-            let free = Given { global_batch: Some(global), micro_batch: Some(micro), accumulation: None };
+            let free =
+                KnownNumbers { global_batch: Some(global), micro_batch: Some(micro), accumulation: None };
             cures.extend(
                 free.derive(data_parallel).map(|batch| format!("accumulation {}", batch.accumulation)),
             );
@@ -146,7 +147,7 @@ impl Given {
 }
 
 /// Completes the batch numbers, or says which nearby values would work.
-pub fn solve(topology: Topology, given: Given) -> Result<Batch> {
+pub fn solve(topology: Topology, given: KnownNumbers) -> Result<Batch> {
     let data_parallel = topology.data_parallel()?;
     given.validate()?;
     given.derive(data_parallel).ok_or_else(|| Error::config("global_batch", given.refusal(data_parallel)))
@@ -155,24 +156,27 @@ pub fn solve(topology: Topology, given: Given) -> Result<Batch> {
 /// As [`solve`], but clamps the micro batch to one rank's share and rounds the accumulation up.
 ///
 /// The result's global batch is the one that DeepSpeed will then train on, which may exceed the one asked for.
-pub fn solve_rounding_up(topology: Topology, given: Given) -> Result<Batch> {
+pub fn solve_rounding_up(topology: Topology, given: KnownNumbers) -> Result<Batch> {
     given.validate()?;
-    let Given { global_batch: global_batch @ Some(_), micro_batch: Some(micro), accumulation: None } = given
+    let KnownNumbers { global_batch: global_batch @ Some(_), micro_batch: Some(micro), accumulation: None } =
+        given
     else {
         return Err(Error::config(
             "round_up",
             "it needs global_batch and micro_batch, and derives accumulation",
         ));
     };
-    let share = solve(topology, Given { global_batch, ..Given::default() })?.micro_batch;
+    let share = solve(topology, KnownNumbers { global_batch, ..KnownNumbers::default() })?.micro_batch;
     let micro = micro.min(share);
     let accumulation = Some((share - 1) / micro + 1);
-    solve(topology, Given { global_batch: None, micro_batch: Some(micro), accumulation })
+    solve(topology, KnownNumbers { global_batch: None, micro_batch: Some(micro), accumulation })
 }
 
 /// Every micro batch that reaches the global batch exactly, in rising order.
 pub fn micro_batches(topology: Topology, global_batch: i64) -> Result<Vec<i64>> {
-    let share = solve(topology, Given { global_batch: Some(global_batch), ..Given::default() })?.micro_batch;
+    let share =
+        solve(topology, KnownNumbers { global_batch: Some(global_batch), ..KnownNumbers::default() })?
+            .micro_batch;
     divisors(share).ok_or_else(|| {
         Error::config(
             "global_batch",

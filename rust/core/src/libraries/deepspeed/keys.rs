@@ -1,31 +1,6 @@
 //! Ids of the keys that code refers to by name. All other keys get their ids when the data is loaded.
 
-/// A key's place in every release's [`Schema`](super::Schema).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct KeyId(pub(super) u16);
-
-impl KeyId {
-    /// The id as an index.
-    #[inline]
-    pub fn index(self) -> usize {
-        usize::from(self.0)
-    }
-}
-
-macro_rules! keys {
-    ($($constant:ident = $path:literal,)*) => {
-        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-        enum Order { $($constant),* }
-        $(
-            #[doc = concat!("The key \"", $path, "\".")]
-            pub const $constant: KeyId = KeyId(Order::$constant as u16);
-        )*
-        pub(super) const NAMED: &[&str] = &[$($path),*];
-    };
-}
-
-keys! {
-    ROOT = "",
+crate::schema::named_keys! {
     GLOBAL_BATCH = "train_batch_size",
     MICRO_BATCH = "train_micro_batch_size_per_gpu",
     ACCUMULATION = "gradient_accumulation_steps",

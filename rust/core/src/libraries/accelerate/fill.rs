@@ -1,12 +1,13 @@
 //! The values that Accelerate gives.
 
-use super::{Filled, HostFacts, count, product};
-use crate::resolve::Settings;
-use crate::schema::{KeyId, keys};
+use super::script::HostFacts;
+use crate::libraries::deepspeed::{Settings, keys};
+use crate::libraries::filling::{Filled, count, product};
+use crate::schema::KeyId;
 use crate::value::Value;
 
 /// The value that Accelerate gives a key. It also fills what the Trainer leaves.
-pub(super) fn accelerate_value(id: KeyId, settings: &Settings, facts: &HostFacts) -> Filled {
+pub fn accelerate_value(id: KeyId, settings: &Settings, facts: &HostFacts) -> Filled {
     let known = |name: &str| facts.accelerate.get(name).filter(|value| !value.is_null()).cloned();
     let needed = |name: &str| known(name).ok_or_else(|| format!("accelerate_arguments.{name}"));
     let or = |name: &str, default: Value| Ok(known(name).unwrap_or(default));

@@ -1,0 +1,129 @@
+//! Where a value comes from.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::path::KeyPath;
+use crate::read::{Document, Span};
+use crate::source::Source;
+use crate::value::Text;
+
+/// A stretch of a file.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub span: Span,
+}
+
+/// A config file, with the place of each key if it could be parsed.
+#[derive(Debug)]
+pub struct KeyedFile {
+    pub source: Arc<Source>,
+    pub document: Option<Arc<Document>>,
+}
+
+/// A flag or a variable of a script.
+#[derive(Debug)]
+pub struct ScriptText {
+    /// The flag's name, or whatever is best shown for it.
+    pub name: Place,
+    /// Its value, at the assignment if it comes through a variable. A flag may have none.
+    pub value: Option<Place>,
+    /// The name is written out at its place and serves nothing else, so a fix may change it there.
+    pub name_is_editable: bool,
+    /// The same for the value.
+    pub value_is_editable: bool,
+}
+
+/// What holds a value.
+#[derive(Clone, Debug, Default)]
+pub enum Holder {
+    /// A config that the caller passed as a mapping.
+    #[default]
+    Mapping,
+    File(Arc<KeyedFile>),
+    Script(Arc<ScriptText>),
+    /// A config that is itself the text of another value.
+    Inline(Arc<Origin>),
+    /// A keyword or flag given to trainconf.
+    Caller,
+    /// Nobody wrote the value: this library supplies it.
+    Library(&'static str),
+}
+
+/// Where a value is written, or would be if it were set.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    pub holder: Holder,
+    /// The key within a config, or else the name of the flag or keyword.
+    pub path: KeyPath,
+}
+
+impl Origin {
+    /// The whole of what a holder holds.
+    pub fn top(holder: Holder) -> Self {
+        Self { holder, path: KeyPath::root() }
+    }
+
+    /// A keyword given to trainconf.
+    pub fn caller(keyword: &str) -> Self {
+        Self { holder: Holder::Caller, path: KeyPath::dotted(keyword) }
+    }
+
+    /// Another key of the same holder.
+    pub fn at(&self, path: impl Into<KeyPath>) -> Self {
+        Self { holder: self.holder.clone(), path: path.into() }
+    }
+
+    pub fn child(&self, name: impl Into<Text>) -> Self {
+        self.at(self.path.child(name))
+    }
+
+    /// Another key of the same section.
+    pub fn sibling(&self, name: impl Into<Text>) -> Self {
+        self.at(self.path.parent().child(name))
+    }
+
+    /// The file that holds the value, if one does.
+    pub fn source(&self) -> Option<&Arc<Source>> {
+        match &self.holder {
+            Holder::File(file) => Some(&file.source),
+            Holder::Script(text) => Some(&text.name.source),
+            Holder::Inline(outer) => outer.source(),
+            Holder::Mapping | Holder::Caller | Holder::Library(_) => None,
+        }
+    }
+
+    /// The text to point at: the value, or else its name. A key that is absent gets its nearest section.
+    pub fn place(&self, of_value: bool) -> Option<Place> {
+        match &self.holder {
+            Holder::File(file) => {
+                let span = file.document.as_ref().map(|document| document.span_of(&self.path, of_value));
+                Some(Place { source: Arc::clone(&file.source), span: span.unwrap_or(0..0) })
+            }
+            Holder::Script(text) => {
+                Some(text.value.as_ref().filter(|_| of_value).unwrap_or(&text.name).clone())
+            }
+            Holder::Inline(outer) => outer.place(true),
+            Holder::Mapping | Holder::Caller | Holder::Library(_) => None,
+        }
+    }
+
+    /// Whether the value is a flag or a variable of a script.
+    pub fn is_in_script(&self) -> bool {
+        matches!(self.holder, Holder::Script(_))
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.fmt(f)
+    }
+}
+
+impl Place {
+    /// The line and column where it starts, from 1.
+    pub fn position(&self) -> (usize, usize) {
+        self.source.position(self.span.start)
+    }
+}

@@ -1,0 +1,5 @@
+//! One launch of a training job.
+
+mod kind;
+
+pub use kind::FileKind;

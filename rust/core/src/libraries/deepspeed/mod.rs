@@ -1,0 +1,28 @@
+//! DeepSpeed: its config, its batch equation, and what its engine decides.
+
+pub mod batch;
+pub mod editor_schema;
+pub mod effective;
+mod engine;
+pub mod keys;
+mod resolve;
+mod settings;
+mod target;
+
+pub use engine::{BatchState, Device, Dtype, Optimizer};
+pub use resolve::resolve;
+pub use settings::Settings;
+pub use target::{Host, ModelKind, Script, Target};
+
+pub use super::accelerate::script::HostFacts;
+use crate::schema::Library;
+
+pub static DEEPSPEED: Library = Library::new(
+    "deepspeed",
+    "DeepSpeed",
+    [
+        include_str!("../../../data/deepspeed/keys.json"),
+        include_str!("../../../data/deepspeed/overlay.hjson"),
+    ],
+    keys::NAMED,
+);

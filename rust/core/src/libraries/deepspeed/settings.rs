@@ -1,0 +1,143 @@
+//! A DeepSpeed config as one run will read it.
+
+use super::{Host, Script, Target, keys};
+use crate::finding::Holder;
+use crate::libraries::transformers::fill::trainer_value;
+use crate::schema::{self, Context, Entry, Key, Problem, Refused, Release, State, ValueType};
+use crate::value::{Map, Value};
+
+pub type Settings = schema::Settings<Target>;
+
+impl Context for Target {
+    fn state(&self, key: &Key, written: &Value, is_hidden: bool) -> State {
+        let auto = written.is_auto();
+        match written {
+            _ if key.removed => State::Value(written.clone()),
+            _ if auto && self.host.fills(key) && !is_hidden => State::Pending,
+            _ if auto && self.host != Host::DeepSpeed && !key.hosts.overwrite => State::Bad(Problem::Auto),
+            _ if auto && key.conversion.drops_auto => State::Dropped,
+            Value::Null if is_hidden && key.id == keys::BF16 => State::Bad(Problem::Type),
+            Value::Bool(_) if key.id == keys::ZERO && self.host == Host::DeepSpeed => {
+                State::Value(written.clone())
+            }
+            _ => match key.read(written) {
+                Ok(value) => State::Value(value),
+                Err(_) if auto => State::Bad(Problem::Auto),
+                Err(problem) => State::Bad(problem),
+            },
+        }
+    }
+}
+
+impl Settings {
+    /// Binds a config that is passed as a mapping.
+    pub fn new(config: &Map, target: Target) -> Self {
+        Self::held_by(Holder::Mapping, config, target)
+    }
+
+    /// Binds a config, and fills the placeholders that the Trainer's arguments settle.
+    pub fn held_by(home: Holder, config: &Map, target: Target) -> Self {
+        let mut settings = Self::empty(target.release.schema, target, home);
+        settings.bind(config);
+        settings.bind_old_forms();
+        if settings.script().training_arguments.is_some() {
+            settings.fill_from_trainer();
+        }
+        settings
+    }
+
+    fn fill_from_trainer(&mut self) {
+        for index in 0..self.entries().len() {
+            let entry = &self.entries()[index];
+            if let (State::Pending, Ok(value)) = (self.read(entry).1, trainer_value(entry.key.id, self)) {
+                self.set_state(entry.key.id, entry.key.read(&value).map_or_else(State::Bad, State::Value));
+            }
+        }
+    }
+
+    /// Adds what `"zero_optimization": true` and deprecated keys stand for.
+    fn bind_old_forms(&mut self) {
+        for index in 0..self.entries().len() {
+            let entry = &self.entries()[index];
+            let (key, (written, state)) = (entry.key, self.read(entry));
+            let (source, successor) = (key.id, key.sets.map(|id| self.schema.key(id)));
+            let (target, value) = match (successor, written, state) {
+                (None, Value::Bool(on), _) if source == keys::ZERO => (keys::STAGE, Value::Int((*on).into())),
+                (Some(new), _, State::Value(value)) if new.kind != ValueType::Section => {
+                    (new.id, value.clone())
+                }
+                (Some(new), _, State::Value(Value::Bool(true))) => match new.section.switch {
+                    Some(device) => (device, "cpu".into()),
+                    None => continue,
+                },
+                _ => continue,
+            };
+            if self.entry(target).is_none() {
+                self.set_implied(target, &value, source);
+            }
+        }
+    }
+
+    pub fn host(&self) -> Host {
+        self.fixed_context().host
+    }
+
+    pub fn release(&self) -> Release {
+        self.fixed_context().release
+    }
+
+    pub fn script(&self) -> &Script {
+        &self.fixed_context().script
+    }
+
+    /// Whether DeepSpeed is given the file's path, not a dict.
+    pub fn is_read_by_path(&self) -> bool {
+        self.fixed_context().by_path
+    }
+
+    /// The number of processes, if known.
+    pub fn world_size(&self) -> Option<i64> {
+        self.varying_context().world_size
+    }
+
+    /// Whether the number of processes is known, which is the same at every point of a sweep.
+    pub fn has_world_size(&self) -> bool {
+        self.fixed_context().world_size.is_some()
+    }
+
+    pub fn set_world_size(&mut self, world_size: Option<i64>) {
+        self.context_mut().world_size = world_size;
+    }
+
+    /// The run, to bind another config for it.
+    pub fn target(&self) -> Target {
+        self.varying_context().clone()
+    }
+
+    /// Whether a bad value of this key is certain to stop the run.
+    pub fn refuses(&self, key: &Key) -> bool {
+        let survives_in = |value: &Value| {
+            value.as_text().is_some() || value.as_list().is_some() != key.conversion.list && value.depth() > 0
+        };
+        if key.conversion.text_passes_while_off && self.written(key.id).is_some_and(survives_in) {
+            return key.effect.needs.iter().any(|switch| self.is_on(*switch));
+        }
+        match key.conversion.refused {
+            Refused::Always => !(key.hosts.overwrite && self.host() != Host::DeepSpeed),
+            Refused::With(keys::OPTIMIZER_TYPE) if self.script().client_optimizer == Some(true) => false,
+            Refused::With(_) if key.id == keys::BETAS && self.scheduler_replaces_betas() => false,
+            Refused::With(other) if other == key.id => self.written(other).is_some_and(Value::is_truthy),
+            Refused::With(other) => self.is_on(other),
+            Refused::Perhaps => false,
+        }
+    }
+
+    /// Whether [`Settings::replace`] can stand for binding again: no other entry may follow from this one.
+    pub fn is_replaceable(&self, index: usize) -> bool {
+        let Entry { key, implied_by, .. } = &self.entries()[index];
+        key.kind != ValueType::Section
+            && key.sets.is_none()
+            && implied_by.is_none()
+            && self.script().training_arguments.is_none()
+    }
+}

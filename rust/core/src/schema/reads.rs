@@ -1,0 +1,46 @@
+//! Records which values a piece of work has read.
+//!
+//! A sweep gives each value a *mark*, the bit of the axis that sets it, and then repeats only the work that read
+//! an axis which has moved. Every accessor of [`Settings`] records the mark of what it returns.
+
+use super::Settings;
+
+impl<C> Settings<C> {
+    /// Marks an entry, so that reading it shows in [`Settings::take_marks_read`].
+    pub fn mark(&mut self, index: usize, mark: u64) {
+        self.entries[index].mark |= mark;
+    }
+
+    /// Marks what [`Settings::varying_context`] gives.
+    pub fn mark_context(&mut self, mark: u64) {
+        self.context_mark = mark;
+    }
+
+    /// The marks of everything read since the last call.
+    #[inline]
+    pub fn take_marks_read(&self) -> u64 {
+        self.marks_read.take()
+    }
+
+    /// The context, for the part of it that no sweep changes. Only a library's own accessors may call this.
+    #[inline]
+    pub(crate) fn fixed_context(&self) -> &C {
+        &self.context
+    }
+
+    /// The context, for the part of it that a sweep can change.
+    #[inline]
+    pub(crate) fn varying_context(&self) -> &C {
+        self.record_read(self.context_mark);
+        &self.context
+    }
+
+    pub(crate) fn context_mut(&mut self) -> &mut C {
+        &mut self.context
+    }
+
+    #[inline]
+    pub(super) fn record_read(&self, mark: u64) {
+        self.marks_read.set(self.marks_read.get() | mark);
+    }
+}
