@@ -34,11 +34,10 @@ mod adapter {
     use std::path::Path;
     use std::sync::Arc;
 
-    use trainconf::check::{self, Options, render, rules};
+    use trainconf::check::{self, CheckOptions as Options, render, rules};
+    use trainconf::libraries::deepspeed::{Host, ModelKind};
     use trainconf::memory::{Budget, Workload};
     use trainconf::read::{Reader, parse};
-    use trainconf::resolve::{Host, ModelKind};
-    use trainconf::schema::Release;
     use trainconf::source::Source;
     use trainconf::{Map, map};
 
@@ -65,7 +64,7 @@ mod adapter {
     }
 
     fn options(folder: &Path, given: &[(&str, &str)]) -> Options {
-        let release = |name| Some(Release::named(name).unwrap());
+        let release = |name| Some(trainconf::libraries::deepspeed::DEEPSPEED.release(name).unwrap());
         let mut options = Options { release: release("0.20.3"), ..Options::default() };
         let mut trainer = Vec::new();
         for &(name, value) in given {
