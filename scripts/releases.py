@@ -18,6 +18,14 @@ def known() -> list[str]:
     return list(json.loads(SCHEMA_FILE.read_text())["releases"])
 
 
+def pip_settings() -> dict[str, str]:
+    """The environment in which pip can run DeepSpeed's setup."""
+    # Older releases import torch to build for a named accelerator, and pip builds without it.
+    settings = {**os.environ, "DS_BUILD_OPS": "0"}
+    settings.pop("DS_ACCELERATOR", None)
+    return settings
+
+
 def folder(release: str) -> Path:
     """The folder that holds a release's `deepspeed` package. pip fetches it the first time."""
     target = CACHE / "releases" / f"deepspeed-{release}"
@@ -35,10 +43,7 @@ def folder(release: str) -> Path:
                 "--target",
                 str(staged),
             ]
-            # Older releases import torch to build for a named accelerator, and pip builds without it.
-            settings = {**os.environ, "DS_BUILD_OPS": "0"}
-            settings.pop("DS_ACCELERATOR", None)
-            subprocess.run([*install, f"deepspeed=={release}"], env=settings, check=True, timeout=600)
+            subprocess.run([*install, f"deepspeed=={release}"], env=pip_settings(), check=True, timeout=600)
             staged.rename(target)
     return target
 

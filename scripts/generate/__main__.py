@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 # This folder's files are named after libraries, and must not hide them.
-sys.path[0] = str(Path(__file__).resolve().parents[1])
+sys.path.pop(0)
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from generate import fetch, spans
 from generate.libraries import LIBRARIES
@@ -25,7 +26,9 @@ def main() -> int:
     library = LIBRARIES[options.library]
     old = library.file.read_text() if library.file.exists() else ""
     by_release = spans.expand(json.loads(old)) if old else {}
-    wanted = options.release or {*by_release, *fetch.published(library.package, library.oldest)}
+    wanted = options.release or {*by_release, *fetch.published(library.package, library.oldest)} - {
+        *library.unobtainable
+    }
     for release in sorted(wanted, key=fetch.number):
         by_release[release] = library.read(release)
         print(

@@ -29,8 +29,8 @@ def _parser(package: Package) -> argparse.ArgumentParser:
     """The parser of the subcommand. It has the class of the command's own, which may add dashed spellings."""
     command = package["accelerate.commands.accelerate_cli"]
     parent = getattr(command, "CustomArgumentParser", argparse.ArgumentParser)()
-    parser: argparse.ArgumentParser
-    parser = package["accelerate.commands.launch"].launch_command_parser(parent.add_subparsers())
+    launch = package["accelerate.commands.launch"]
+    parser: argparse.ArgumentParser = launch.launch_command_parser(parent.add_subparsers())
     return parser
 
 

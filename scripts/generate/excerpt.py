@@ -20,16 +20,17 @@ _IS_AVAILABLE = re.compile(r"is_\w+_available")
 _IS_RECENT = re.compile(r"is_torch_greater_or_equal_than_\w+")
 
 
-class Foreign:
-    """The base of stand-ins for another package's names."""
+def stand_in(name: str) -> type:
+    """An empty class in place of one that is not read, such as another package's."""
+    return type(name, (), {})
 
 
 class Package:
-    """One release's modules. The names in `opaque` are not read, and become stand-ins."""
+    """One release's modules. A name in `given` has that value in each of them, and is not read."""
 
-    def __init__(self, source: Source, opaque: tuple[str, ...] = ()) -> None:
+    def __init__(self, source: Source, **given: Any) -> None:
         self.source = source
-        self.opaque = opaque
+        self.given = given
         self._modules: dict[str, Module] = {}
 
     def path(self, module: str) -> str | None:
@@ -51,8 +52,13 @@ class Module:
     def __init__(self, package: Package, name: str) -> None:
         self._package, self._name = package, name
         self._path = package.path(name)
-        # Python looks among the builtins for a name that the globals lack. Dataclasses need a real `__name__`.
-        self._globals: dict[str, Any] = {"__name__": __name__, "__builtins__": Names(self)}
+        # Python looks among the builtins for a name that the globals lack.
+        # Dataclasses look `__name__` up among the imported modules.
+        self._globals: dict[str, Any] = {
+            "__name__": __name__,
+            "__file__": self._path,
+            "__builtins__": Names(self),
+        }
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -66,8 +72,10 @@ class Module:
             return lambda *_: True
         if _IS_RECENT.fullmatch(name):
             return True
-        if self._path is None or name in self._package.opaque:
-            return type(name, (Foreign,), {})
+        if name in self._package.given:
+            return self._package.given[name]
+        if self._path is None:
+            return stand_in(name)
         if self._path.endswith("__init__.py") and self._package.path(f"{self._name}.{name}"):
             return self._package[f"{self._name}.{name}"]
         for statement in _binding(self._package.source.tree(self._path).body, name):
@@ -76,13 +84,17 @@ class Module:
             return self._globals[name]
         raise AttributeError(f"{self._path} of {self._package.source.release} does not define {name}")
 
-    def _import(self, name: str, _globals: Any, _locals: Any, wanted: Any = (), level: int = 0) -> Any:
+    def _import(self, name: str, _globals: Any, scope: Any, wanted: Any = (), level: int = 0) -> Any:
         if level:
             parent = str(self._path).rpartition("/")[0].replace("/", ".")
             name = importlib.util.resolve_name("." * level + name, parent)
+        name = "typing" if name == "typing_extensions" else name
         top = name.partition(".")[0]
-        if top in sys.stdlib_module_names:
+        if top in sys.stdlib_module_names or top == "packaging":
             return __import__(name, fromlist=wanted or ())
+        # Only a function imports without a scope, and it does so to try an optional package.
+        if scope is None and self._package.path(top) is None:
+            raise ModuleNotFoundError(name)
         return self._package[name if wanted else top]
 
 
@@ -97,9 +109,8 @@ class Names(dict[str, Any]):
         return getattr(self._module, name)
 
 
-def is_dataclass(node: ast.AST) -> bool:
-    """Whether the node declares a dataclass."""
-    return isinstance(node, ast.ClassDef) and any(map(_makes_dataclass, node.decorator_list))
+def _is_dataclass(node: ast.ClassDef) -> bool:
+    return any(map(_makes_dataclass, node.decorator_list))
 
 
 def _makes_dataclass(decorator: ast.expr) -> bool:
@@ -107,7 +118,7 @@ def _makes_dataclass(decorator: ast.expr) -> bool:
 
 
 def _binding(body: list[ast.stmt], name: str) -> Iterator[ast.stmt]:
-    """The statements that define a name, cut down to that name, including those under `if` and `try`."""
+    """The statements that define a name, cut down to that name, also under `if`, `try` and `with`."""
     for statement in body:
         match statement:
             case ast.Import() | ast.ImportFrom():
@@ -116,7 +127,7 @@ def _binding(body: list[ast.stmt], name: str) -> Iterator[ast.stmt]:
                         single = copy.copy(statement)
                         single.names = [alias]
                         yield single
-            case ast.ClassDef() if statement.name == name and is_dataclass(statement):
+            case ast.ClassDef() if statement.name == name and _is_dataclass(statement):
                 fields = copy.copy(statement)
                 fields.decorator_list = list(filter(_makes_dataclass, statement.decorator_list))
                 fields.body = [part for part in statement.body if not isinstance(part, ast.FunctionDef)]
@@ -129,3 +140,5 @@ def _binding(body: list[ast.stmt], name: str) -> Iterator[ast.stmt]:
                     yield statement
             case ast.If() | ast.Try():
                 yield from _binding([*statement.body, *statement.orelse], name)
+            case ast.With():
+                yield from _binding(statement.body, name)

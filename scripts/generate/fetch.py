@@ -10,10 +10,14 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from releases import CACHE
+from releases import CACHE, pip_settings
 
-# Any wheel holds the same Python files, and torch's are by far the smallest on macOS.
-_TORCH_WHEEL = ["--only-binary=:all:", "--platform=macosx_14_0_arm64"]
+_PIP_OPTIONS = {
+    # Any wheel holds the same Python files, and torch's are by far the smallest on macOS.
+    "torch": ["--only-binary=:all:", "--platform=macosx_14_0_arm64"],
+    # pip asks a source archive's setup for its name and version, and some of DeepSpeed's import torch.
+    "deepspeed": ["--no-build-isolation"],
+}
 
 
 def number(release: str) -> tuple[int, ...]:
@@ -23,7 +27,8 @@ def number(release: str) -> tuple[int, ...]:
 
 def _pip(*arguments: str) -> str:
     command = [sys.executable, "-m", "pip", *arguments]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=600).stdout
+    done = subprocess.run(command, env=pip_settings(), check=True, stdout=subprocess.PIPE, timeout=600)
+    return done.stdout.decode()
 
 
 def published(package: str, oldest: str) -> list[str]:
@@ -42,8 +47,10 @@ def archive(package: str, release: str) -> Path:
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             staged = Path(scratch, "release")
             options = ["--no-deps", "--ignore-requires-python", f"--dest={staged}"]
-            _pip("download", *options, *(_TORCH_WHEEL if package == "torch" else []), f"{package}=={release}")
-            staged.rename(folder)
+            _pip("download", *options, *_PIP_OPTIONS.get(package, []), f"{package}=={release}")
+            # Another process may have fetched it meanwhile.
+            if not folder.is_dir():
+                staged.rename(folder)
     return next(folder.iterdir())
 
 

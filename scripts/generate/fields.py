@@ -65,23 +65,26 @@ def _type(hint: Any, converted: bool) -> Facts:
 
 def _converted(declaration: ast.ClassDef) -> set[str]:
     """The fields that `__post_init__` passes through a class, as in `self.optim = Names(self.optim)`."""
-    names = set()
-    for method in declaration.body:
-        if isinstance(method, ast.FunctionDef) and method.name == "__post_init__":
-            for node in ast.walk(method):
-                match node:
-                    case ast.Assign(
-                        [ast.Attribute(attr=name)], ast.Call(ast.Name(), [ast.Attribute(attr=read)])
-                    ):
-                        names |= {name} & {read}
-    return names
+    methods = [part for part in declaration.body if getattr(part, "name", None) == "__post_init__"]
+    converted, copied_into = set(), {}
+    for node in (node for method in methods for node in ast.walk(method)):
+        match node:
+            case ast.Assign([ast.Attribute(attr=name)], ast.Call(ast.Name(), [ast.Attribute(attr=read)])):
+                converted |= {name} & {read}
+            case ast.Assign([ast.Attribute(attr=name)], ast.Attribute(ast.Name("self"), old_name)):
+                copied_into[old_name] = name
+    return converted | {old_name for old_name, name in copied_into.items() if name in converted}
 
 
 def _flag(field: dataclasses.Field[Any], hint: Any, parser_class: Any) -> Facts:
     parser = argparse.ArgumentParser(add_help=False)
     resolved = copy.copy(field)
     resolved.type = hint
-    parser_class._parse_dataclass_field(parser, resolved)
+    try:
+        parser_class._parse_dataclass_field(parser, resolved)
+    except (ValueError, TypeError):
+        # The parser refuses most unions, and with them the whole class.
+        return {"breaks_parser": True}
     return flags.describe(parser)[field.name]
 
 

@@ -3,7 +3,9 @@
 import argparse
 import enum
 import pathlib
+from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 from .spans import Facts, Table
 
@@ -62,3 +64,10 @@ def describe(parser: argparse.ArgumentParser) -> Table:
         else:
             raise ValueError(f"{action.option_strings} is a second flag for {action.dest}, and no negation")
     return table
+
+
+def parser_of(parse: Callable[[list[str]], Any]) -> argparse.ArgumentParser:
+    """The parser of a function that builds one and uses it at once."""
+    with mock.patch.object(argparse.ArgumentParser, "parse_args", lambda parser, *_, **__: parser):
+        parser: argparse.ArgumentParser = parse([])
+    return parser

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import accelerate, transformers
+from . import accelerate, deepspeed, deepspeed_launcher, torchrun, transformers, trl
 from .spans import Tables
 
 DATA = Path(__file__).resolve().parents[2] / "rust/core/data"
@@ -19,9 +19,23 @@ class Library:
     file: Path
     read: Callable[[str], Tables]
     alphabetical: bool = False
+    unobtainable: tuple[str, ...] = ()
 
 
 LIBRARIES = {
     "accelerate": Library("accelerate", "0.20.0", DATA / "accelerate/keys.json", accelerate.read),
+    "deepspeed": Library(
+        "deepspeed", "0.14.0", DATA / "deepspeed/keys.json", deepspeed.read, alphabetical=True
+    ),
     "transformers": Library("transformers", "4.28.0", DATA / "transformers/keys.json", transformers.read),
+    "trl": Library("trl", "0.9.0", DATA / "trl/keys.json", trl.read),
+    "torchrun": Library("torch", "2.0.0", DATA / "torchrun/keys.json", torchrun.read),
+    "deepspeed-launcher": Library(
+        "deepspeed",
+        "0.9.0",
+        DATA / "deepspeed/launcher.json",
+        deepspeed_launcher.read,
+        # Its setup needs pydantic 1, so pip cannot download it.
+        unobtainable=("0.11.0",),
+    ),
 }

@@ -3,7 +3,7 @@
 import ast
 
 from . import fields
-from .excerpt import Package
+from .excerpt import Package, stand_in
 from .fetch import Source
 from .spans import Table, Tables
 
@@ -11,7 +11,7 @@ from .spans import Table, Tables
 def read(release: str) -> Tables:
     """What one release accepts."""
     fields.forget_unions()
-    package = Package(Source("transformers", release), opaque=("GenerationConfig",))
+    package = Package(Source("transformers", release), GenerationConfig=stand_in("GenerationConfig"))
     subclass = "Seq2SeqTrainingArguments"
     keys = _own_fields(package, "training_args", "TrainingArguments")
     for name, facts in _own_fields(package, "training_args_seq2seq", subclass).items():

@@ -16,5 +16,5 @@ def test_what_deepspeed_refuses_is_an_error_and_what_trains_is_not(release):
 
 
 def test_the_schema_is_what_the_installed_release_generates():
-    done = run([sys.executable, ROOT / "scripts/generate_schema.py", "--check", "0.20.3"])
+    done = run([sys.executable, ROOT / "scripts/generate", "deepspeed", "--check", "0.20.3"])
     assert done.returncode == 0, done.stdout

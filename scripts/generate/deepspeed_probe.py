@@ -15,7 +15,8 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
-Facts = dict[str, Any]
+from .spans import Facts
+
 Address = tuple[str, ...]
 
 _MARKER = "marker_of_the_probe"
