@@ -1,6 +1,5 @@
 """Time and memory at one, ten and a hundred times the usual size. Each group's times should rise alike."""
 
-import json
 import subprocess
 import sys
 
@@ -8,7 +7,7 @@ import pytest
 
 import trainconf as tc
 from trainconf._core import check as core
-from trainconf._core import dumps, syntax
+from trainconf._core import dumps
 
 USUAL_KEYS = 50
 OPTIONS = core.Options(world_size=8, release="0.20.3")
@@ -18,9 +17,8 @@ def workload(name, keys, folder):
     """A call, and the number that it must return. Each key is also one finding and one edit."""
     names = [f"unknown_setting_{at}" for at in range(keys)]
     config = {"train_batch_size": 8, "zero_optimization": dict.fromkeys(names, 1.5)}
-    resident, text = tc.Config(config), json.dumps(config)
+    resident = tc.Config(config)
     files = {format: tc.save(config, folder, format=format) for format in ["json", "yaml"]}
-    edits = [("move", ["zero_optimization", key], ["moved", key]) for key in names]
     twice = folder / "twice.json"
     twice.write_text("{" + ", ".join(f'"_{key}": 1, "_{key}": 1' for key in names) + "}")
 
@@ -34,7 +32,7 @@ def workload(name, keys, folder):
         "merge Configs": (lambda: size(resident.merge(resident)), keys),
         "fingerprint": (lambda: len(tc.fingerprint(config)), 32),
         "write": (lambda: dumps(resident, "json").count("unknown"), keys),
-        "edit": (lambda: syntax.rewrite(text, "json", edits).count("unknown"), keys),
+        "edit": (lambda: len(core.fix_file(files["json"], OPTIONS, True, False)[2]), keys),
         "check a dict": (lambda: sum(f.severity == "error" for f in tc.check(config).findings), keys),
         "check and print a file": (lambda: str(tc.check(files["json"])).count("[unknown-key]"), keys),
         "fix a file": (lambda: core.fix_file(twice, OPTIONS, True, False)[1].count("unknown"), keys),

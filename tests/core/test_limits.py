@@ -1,5 +1,6 @@
 """Input past a limit is refused, and input just inside it works, under caps on memory, time and stack."""
 
+import os
 import sys
 
 import pytest
@@ -8,14 +9,20 @@ from core import child
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 
 CAPS = """
-import collections.abc, itertools, json, pathlib, pickle, resource
-from trainconf._core import syntax
+import collections.abc, contextlib, io, itertools, json, pathlib, pickle, resource
+from trainconf.cli import main
 resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (40, 40))
 
 def load(name, text):
     pathlib.Path(name).write_text(text)
     return tc.load(name)
+
+def fixed(name, text):
+    pathlib.Path(name).write_text(text)
+    with contextlib.redirect_stdout(io.StringIO()):
+        assert main(["check", name, "--host", "accelerate", "--fix", "--unsafe-fixes"]) in (0, 1)
+    return pathlib.Path(name).read_text()
 
 def nested(depth, wrap=lambda inner: {"a": inner}, inner=1):
     for _ in range(depth):
@@ -58,7 +65,6 @@ DEEP, MANY, LONG = "more than 100 levels deep", "more than 2000000 values", "mor
         ("tc.Config().override('a=' + 'x' * (1 << 20))", "longer than 1 MiB"),
         ("tc.Config().override('a=' + '[' * 100_000)", DEEP),
         ("tc.Config().override('a.' * 100_000 + 'a=1')", DEEP),
-        ("syntax.apply(nested(100), [('move', ['a'], ['b', 'c'])])", DEEP),
         ("tc.save({'a': 'x' * (16 << 20)}, 'out')", "larger than 16 MiB"),
     ],
 )
@@ -77,47 +83,42 @@ def work():
     for plain in [nested(100), {"a": nested(99, lambda inner: [inner])}]:
         config = tc.Config(plain)
         assert config.merge(config).to_dict() == tc.merge(plain, plain) == plain
-        for format, reader in [("json", "meant-json"), ("yaml", "pyyaml")]:
-            path = tc.save(config, ".", format=format)
-            assert tc.load(path) == config
-            steps = ["a"] * 100 if plain["a"].__class__ is dict else ["a"] + ["0"] * 99
-            edited = syntax.rewrite(path.read_text(), reader, [("set", steps, 2), ("set", ["b"], plain["a"])])
-            assert syntax.parse(edited, reader)["b"] == plain["a"]
+        for format in ["json", "yaml"]:
+            assert tc.load(tc.save(config, ".", format=format)) == config
+            twice = json.dumps({**plain, "train_batch_size": 8}).replace(": 1}", ': 0, "a": 1}')
+            assert "zero_optimization" in fixed(f"twice.{format}", twice)
+            assert tc.load(f"twice.{format}")["a"] == config["a"]
+            assert ": 0," not in pathlib.Path(f"twice.{format}").read_text()
     assert tc.Config().override("a=" + "[" * 99 + "1" + "]" * 99) == plain
 
-threading.stack_size(2 << 20 if syntax.DEBUG_BUILD else 256 << 10)
+threading.stack_size(int(sys.argv[1]) << 10)
 concurrent.futures.ThreadPoolExecutor().submit(work).result()
 """
-    child.succeeds(CAPS + code, cwd=tmp_path)
+    # A build without optimisation has far larger frames, and needs TRAINCONF_TEST_STACK_KIB=2048.
+    child.succeeds(CAPS + code, os.environ.get("TRAINCONF_TEST_STACK_KIB", 256), cwd=tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("name", "reader", "write"),
-    [("a.json", "json", "json.dumps(config)"), ("a.yaml", "pyyaml", "tc._core.dumps(config, 'yaml')")],
-    ids=["JSON on one line", "YAML"],
-)
-def test_many_keys_and_many_edits_fit_the_caps(name, reader, write, tmp_path):
+@pytest.mark.parametrize("format", ["json", "yaml"])
+def test_many_keys_and_many_edits_fit_the_caps(format, tmp_path):
     """Work that grew with the square of 30,000 would take hours."""
-    code = f"""
-keys = [f"k{{n}}" for n in range(30_000)]
-config = {{key: {{"a": 1}} for key in keys}}
-edits = [("set", [key, "b"], 2) for key in keys[::3]] + [("remove", [key], None) for key in keys[1::3]]
-edits += [("move", [key], ["moved", key]) for key in keys[2::3]]
-edited = load("{name}", syntax.rewrite({write}, "{reader}", edits))
-assert len(edited) == len(edited["moved"]) + 1 == 10_001
-assert len(edited.merge(config)) == len(tc.merge(config, edited)) == 30_001
-twice = "{{" + ", ".join(f'"{{key}}": 1, "same": 1' for key in keys) + ",}}"
-assert len(json.loads(syntax.drop_duplicates(syntax.strict_json(twice), "json"))) == 30_001
+    code = """
+keys = [f"_k{n}" for n in range(30_000)]
+config = {key: {"a": 1} for key in keys}
+loaded = tc.load(tc.save(config, ".", format=sys.argv[1]))
+assert len(loaded.merge(config)) == len(tc.merge(config, loaded)) == 30_000
+if sys.argv[1] == "json":
+    twice = "{" + "".join(f'"{key}": 1, "_same": 1, ' for key in keys) + "}"
+else:
+    twice = "".join(f"{key}: 1\\n_same: 1\\n" for key in keys)
+mended = fixed("a." + sys.argv[1], twice)
+assert (mended.count("_k"), mended.count("_same")) == (30_000, 1)
 """
-    child.succeeds(CAPS + code, cwd=tmp_path)
+    child.succeeds(CAPS + code, format, cwd=tmp_path)
 
 
 @pytest.mark.parametrize("format", ["json", "yaml"])
 def test_many_findings_fit_the_caps(format, tmp_path):
     code = """
-import contextlib, io
-from trainconf.cli import main
-
 config = {"train_batch_size": 8, "zero_optimization": {f"unknown_{n}": n for n in range(2_000)}}
 config |= {f"stranger_{n}": n for n in range(2_000)}
 path = pathlib.Path("a." + sys.argv[1])

@@ -1,7 +1,5 @@
 //! `load` and `save`, and their parts for the command line.
 
-mod syntax;
-
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
@@ -50,6 +48,5 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(load, module)?)?;
     module.add_function(wrap_pyfunction!(save, module)?)?;
     module.add_function(wrap_pyfunction!(dumps, module)?)?;
-    module.add_function(wrap_pyfunction!(write_text, module)?)?;
-    crate::submodule(module, "syntax", syntax::register)
+    module.add_function(wrap_pyfunction!(write_text, module)?)
 }
