@@ -5,7 +5,7 @@ use std::hint::black_box;
 use criterion::{Criterion, criterion_group, criterion_main};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use trainconf::check::{Options, check};
+use trainconf::check::{CheckOptions, check};
 use trainconf::read::{Reader, parse};
 use trainconf::write;
 
@@ -53,7 +53,7 @@ fn core(criterion: &mut Criterion) {
         || Sha256::digest(peer_base.to_string()),
     );
 
-    let options = Options { world_size: Some(16), ..Options::default() };
+    let options = CheckOptions { world_size: Some(16), ..CheckOptions::default() };
     assert!(check(&base, &options).ok());
     criterion.bench_function("check", |bencher| bencher.iter(|| check(black_box(&base), &options)));
 }

@@ -2,11 +2,9 @@
 #![no_main]
 
 use trainconf::check::{self, render};
-use trainconf::path::KeyPath;
 use trainconf::libraries::deepspeed::{self, Host, HostFacts};
-use trainconf::Map;
-use trainconf::Value;
-use trainconf::map;
+use trainconf::path::KeyPath;
+use trainconf::{Map, Value, identity, map};
 use trainconf_fuzz::{assert_printable, options_from};
 
 /// What rules read beyond the schema's keys.
@@ -41,8 +39,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert_printable(&render::text::report(&check::check(&config, &options), true, false));
 
     let target = options.target(options.host.unwrap_or(Host::DeepSpeed));
-    let _ = resolve::resolve(&config, &target, &HostFacts::default());
-    let _ = resolve::run_id(&config, target, &Map::default());
+    let _ = deepspeed::resolve(&config, &target, &HostFacts::default());
+    let _ = identity::run_id(&config, target, &Map::default());
     for risky in [false, true] {
         let fixed = check::fix(&config, &options, risky).unwrap().result;
         let again = check::fix(&fixed, &options, risky).unwrap();

@@ -4,8 +4,7 @@
 use trainconf::edit::{self, Edit};
 use trainconf::path::KeyPath;
 use trainconf::read::{Reader, parse};
-use trainconf::Value;
-use trainconf::map;
+use trainconf::{Value, map};
 
 fn paths_in(value: &Value, path: KeyPath, all: &mut Vec<KeyPath>) {
     match value {
@@ -33,7 +32,7 @@ fn edit_from(&[kind, first, second]: &[u8; 3], paths: &[KeyPath]) -> Edit {
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     // The edits come from the text's digest, so that plain config files serve as seeds.
-    let choices = trainconf::fingerprint::digest(text.as_bytes());
+    let choices = trainconf::identity::fingerprint::digest(text.as_bytes());
     for reader in [Reader::StrictJson, Reader::Hjson, Reader::MeantJson, Reader::PyYaml] {
         let Ok(document) = parse(text, reader) else { continue };
         let mut paths = Vec::new();

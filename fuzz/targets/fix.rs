@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if String::from_utf8_lossy(bytes).contains("config_file") {
         return;
     }
-    let [release, host, world_size, risky, ..] = trainconf::fingerprint::digest(bytes);
+    let [release, host, world_size, risky, ..] = trainconf::identity::fingerprint::digest(bytes);
     let (options, risky) = (options_from(&[release, host, world_size]), risky % 2 == 0);
     let Ok(source) = Source::decode(Path::new("config"), bytes).map(Arc::new) else { return };
     let Ok(report) = check::check_source(&source, &options) else { return };

@@ -1,9 +1,7 @@
 //! Overrides, one to a line.
 #![no_main]
 
-use trainconf::Value;
-use trainconf::limits;
-use trainconf::map;
+use trainconf::{Value, limits, map};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut config = map! { "a" => map! { "b" => 1 }, "c" => vec![Value::Null] };

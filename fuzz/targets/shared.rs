@@ -1,8 +1,7 @@
 //! What the targets share.
 
-use trainconf::libraries::deepspeed::{DEEPSPEED, Host};
 use trainconf::check::CheckOptions;
-use trainconf::schema::Release;
+use trainconf::libraries::deepspeed::{DEEPSPEED, Host};
 use trainconf::read::{Children, Document, Format, Node, Reader, parse};
 use trainconf::write;
 
@@ -32,16 +31,17 @@ fn assert_spans(text: &str, node: &Node) {
 }
 
 /// A release, a host and a world size, each chosen by a byte.
-pub fn options_from(&[release, host, world_size]: &[u8; 3]) -> Options {
+pub fn options_from(&[release, host, world_size]: &[u8; 3]) -> CheckOptions {
     let releases = DEEPSPEED.versions();
-    let named = |choice: u8| DEEPSPEED.release(&releases[usize::from(choice) % releases.len()].to_string()).ok();
+    let named =
+        |choice: u8| DEEPSPEED.release(&releases[usize::from(choice) % releases.len()].to_string()).ok();
     let hosts = [None, Some(Host::DeepSpeed), Some(Host::Transformers), Some(Host::Accelerate)];
-    Options {
+    CheckOptions {
         release: named(release),
         upgrade_from: named(0).filter(|_| host >= 192),
         host: hosts[usize::from(host) % 4],
         world_size: [None, Some(1), Some(6), Some(i64::MAX)][usize::from(world_size) % 4],
-        ..Options::default()
+        ..CheckOptions::default()
     }
 }
 

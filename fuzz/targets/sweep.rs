@@ -3,7 +3,6 @@
 
 use trainconf::libraries::deepspeed::DEEPSPEED;
 use trainconf::map;
-use trainconf::schema::Release;
 use trainconf::sweep::{Options, Sweep, hydra};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
