@@ -5,7 +5,9 @@
 
 // Each group of modules uses only the groups above it, and tests/layering.rs holds that.
 #[doc(hidden)]
-pub use trainconf_syntax::{edit, error, limits, overrides, path, read, source, text, value, version, write};
+pub use trainconf_syntax::{
+    edit, error, limits, overrides, path, read, source, text, typed, value, version, write,
+};
 
 #[doc(hidden)]
 pub mod system;

@@ -12,6 +12,7 @@ pub mod path;
 pub mod read;
 pub mod source;
 pub mod text;
+pub mod typed;
 pub mod value;
 pub mod version;
 pub mod write;
