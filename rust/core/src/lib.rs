@@ -25,6 +25,9 @@ pub mod libraries;
 pub mod launch;
 
 #[doc(hidden)]
+pub mod training;
+
+#[doc(hidden)]
 pub mod identity;
 
 #[doc(hidden)]

@@ -3,6 +3,7 @@
 pub mod accelerate;
 pub mod deepspeed;
 mod filling;
+pub mod torch;
 pub mod transformers;
 
 #[cfg(test)]

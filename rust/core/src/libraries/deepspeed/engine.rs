@@ -2,41 +2,30 @@
 
 use crate::libraries::deepspeed::batch::{self, Batch};
 use crate::libraries::deepspeed::{Host, Settings, keys};
+use crate::libraries::torch::{Device, Dtype};
 use crate::schema::{Class, ClassFamily, KeyId};
 use crate::value::Value;
 
-/// Where parameters or optimizer states are offloaded.
+/// Which of DeepSpeed's classes wraps the optimizer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Device {
-    /// They stay on the GPU.
-    None,
-    /// Host memory.
-    Cpu,
-    /// A drive.
-    Nvme,
-}
-
-/// A dtype that a config can name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dtype {
-    /// 32-bit floats.
-    Fp32,
-    /// 16-bit floats.
-    Fp16,
-    /// bfloat16.
+pub enum OptimizerWrapper {
+    /// One that shards nothing, or none at all.
+    Plain,
+    /// `BF16_Optimizer`, which keeps whole fp32 gradients and shards the optimizer's states.
     Bf16,
-    /// 8-bit integers.
-    Int8,
+    /// That of the ZeRO stage.
+    Zero,
 }
 
-impl Dtype {
-    /// Its usual name in a config.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Fp32 => "fp32",
-            Self::Fp16 => "fp16",
-            Self::Bf16 => "bf16",
-            Self::Int8 => "int8",
+impl OptimizerWrapper {
+    /// Follows `_do_optimizer_sanity_check` in `runtime/engine.py`, where only `cpu` counts as offload.
+    pub fn of(stage: i64, weights: Dtype, accumulation: Dtype, offload: Device) -> Self {
+        let is_widened = weights == Dtype::Bf16 && accumulation == Dtype::Fp32;
+        match stage {
+            0 if is_widened => Self::Bf16,
+            0 => Self::Plain,
+            1 if is_widened && offload != Device::Cpu => Self::Bf16,
+            _ => Self::Zero,
         }
     }
 }
@@ -100,7 +89,7 @@ impl Settings {
     /// The dtype that a key names. `None` also if it names none.
     pub fn dtype(&self, id: KeyId) -> Option<Dtype> {
         let name = self.text(id)?;
-        [Dtype::Fp32, Dtype::Fp16, Dtype::Bf16, Dtype::Int8].into_iter().find(|dtype| dtype.name() == name)
+        Dtype::ALL.into_iter().find(|dtype| dtype.name() == name)
     }
 
     /// The dtype of the model's weights. A host adds a precision section that is absent, so then it is not known.
@@ -134,6 +123,24 @@ impl Settings {
     /// Whether the script passes its own optimizer. Unless told, it does exactly when the config has no section.
     pub fn uses_client_optimizer(&self) -> bool {
         self.script().client_optimizer.unwrap_or(!self.has(keys::OPTIMIZER))
+    }
+
+    /// Whether the run has an optimizer, from the config or from the script.
+    pub fn trains(&self) -> bool {
+        self.uses_client_optimizer() || self.has(keys::OPTIMIZER_TYPE)
+    }
+
+    /// Whether one of ZeRO's own optimizers is built.
+    pub fn uses_zero_optimizer(&self) -> Option<bool> {
+        let stage = self.stage()?;
+        // Elsewhere the dtypes and the device decide nothing, and need not be known.
+        if stage != 1 || self.dtype(keys::ACCUMULATION_DTYPE) != Some(Dtype::Fp32) {
+            return Some(stage > 0 && self.trains());
+        }
+        let device = self.device(keys::OPTIMIZER_DEVICE)?;
+        let is_zero =
+            |weights| OptimizerWrapper::of(stage, weights, Dtype::Fp32, device) == OptimizerWrapper::Zero;
+        Some((is_zero(Dtype::Bf16) || is_zero(self.model_dtype()?)) && self.trains())
     }
 
     /// The lower-case name of the optimizer type, if it is one of DeepSpeed's own.

@@ -9,12 +9,13 @@ mod resolve;
 mod settings;
 mod target;
 
-pub use engine::{BatchState, Device, Dtype, Optimizer};
+pub use engine::{BatchState, Optimizer, OptimizerWrapper};
 pub use resolve::resolve;
 pub use settings::Settings;
 pub use target::{Host, ModelKind, Script, Target};
 
 pub use super::accelerate::script::HostFacts;
+pub use super::torch::{Device, Dtype};
 use crate::schema::Library;
 
 pub static DEEPSPEED: Library = Library::new(
