@@ -6,7 +6,7 @@ use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyList, PyString};
 use trainconf::Error;
-use trainconf::identity::{RunId, SCHEME};
+use trainconf::identity::RunId;
 use trainconf::sweep::{self, Dropped, Outcome, Run, slurm};
 
 use super::grid::Sweep;
@@ -37,17 +37,6 @@ pub fn dropped_rows(dropped: &[Dropped]) -> Vec<DroppedRow> {
 
 pub fn ids<C: FromIterator<RunId>>(iterable: &Bound<'_, PyAny>, name: &str) -> PyResult<C> {
     iterable.try_iter()?.map(|id| RunId::parse(from_python::text(&id?, name)?).or_raise()).collect()
-}
-
-/// As `to_string`, but a list of a million ids makes no allocation of its own for each.
-fn id_text<'py>(py: Python<'py>, id: RunId) -> Bound<'py, PyString> {
-    const { assert!(SCHEME < 10) };
-    let mut text = [b'-'; 34];
-    text[0] = b'0' + SCHEME as u8;
-    for (pair, byte) in text[2..].chunks_exact_mut(2).zip(id.0) {
-        pair.copy_from_slice(&[byte >> 4, byte & 15].map(|nibble| b"0123456789abcdef"[usize::from(nibble)]));
-    }
-    PyString::new(py, str::from_utf8(&text).unwrap_or_default())
 }
 
 fn pack<'py>(py: Python<'py>, runs: &[Run]) -> PyResult<Bound<'py, PyBytes>> {
@@ -104,7 +93,7 @@ impl Runs {
     }
 
     fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
-        PyList::new(py, self.0.list().iter().map(|run| id_text(py, run.id)))
+        PyList::new(py, self.0.list().iter().map(|run| run.id.with_text(|text| PyString::new(py, text))))
     }
 
     fn slice(&self, start: usize, step: isize, count: usize) -> Self {

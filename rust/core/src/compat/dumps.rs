@@ -10,10 +10,6 @@ impl Default for Dumps {
     }
 }
 
-pub(super) fn hex_digit(nibble: u8) -> u8 {
-    b"0123456789abcdef"[usize::from(nibble & 15)]
-}
-
 fn is_plain(byte: u8) -> bool {
     (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\')
 }
@@ -57,17 +53,7 @@ impl Dumps {
     /// Writes an integer.
     #[inline]
     pub fn integer(&mut self, value: i64) {
-        if value < 0 {
-            self.0.push(b'-');
-        }
-        let (mut digits, mut rest) = ([0; 20], value.unsigned_abs());
-        let mut start = digits.len();
-        while rest > 0 || start == digits.len() {
-            start -= 1;
-            digits[start] = b'0' + (rest % 10) as u8;
-            rest /= 10;
-        }
-        self.0.extend_from_slice(&digits[start..]);
+        self.verbatim(itoa::Buffer::new().format(value));
     }
 
     /// Writes a float as Python's `repr` does, and NaN and the infinities by their JavaScript names.
@@ -123,10 +109,7 @@ impl Dumps {
                 [0, b'\t'] => self.verbatim("\\t"),
                 [0, 0x08] => self.verbatim("\\b"),
                 [0, 0x0c] => self.verbatim("\\f"),
-                [high, low] => {
-                    self.verbatim("\\u");
-                    self.0.extend([high >> 4, high, low >> 4, low].map(hex_digit));
-                }
+                _ => self.verbatim(&format!("\\u{unit:04x}")),
             }
         }
         self.0.push(b'"');

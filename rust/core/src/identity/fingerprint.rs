@@ -9,7 +9,7 @@ pub type Digest = [u8; 16];
 
 /// The id of a config's content, as 32 hex digits. Key order and number spelling do not count.
 pub fn fingerprint(config: &Map) -> String {
-    hex(&digest_of(config))
+    base16ct::lower::encode_string(&digest_of(config))
 }
 
 /// The bytes that [`fingerprint`] spells.
@@ -23,14 +23,6 @@ pub fn digest_of(config: &Map) -> Digest {
 pub fn digest(bytes: &[u8]) -> Digest {
     let full = Sha256::digest(bytes);
     std::array::from_fn(|at| full[at])
-}
-
-/// Bytes as lower-case hex digits.
-pub fn hex(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-    let mut out = String::with_capacity(bytes.len() * 2);
-    out.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
-    out
 }
 
 /// Appends the canonical bytes of a value. Two values have the same bytes exactly when they are equal.

@@ -4,6 +4,8 @@ mod diff;
 pub mod fingerprint;
 mod run_id;
 pub mod saved;
+mod scheme_1;
 
 pub use diff::{Difference, diff};
-pub use run_id::{RunId, SCHEME, combine_run_id, require_scheme, run_id};
+pub use run_id::{RunId, SCHEME, require_scheme, run_id};
+pub use scheme_1::{IdDigests, IdSettings};

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
+use super::IdSettings;
+use super::fingerprint::{Digest, digest_of};
 use crate::error::{Error, Result};
-use crate::identity::fingerprint::{Digest, digest, digest_of, encode, encode_text, hex};
-use crate::libraries::deepspeed::{Settings, Target, effective, keys};
-use crate::schema::KeyId;
+use crate::libraries::deepspeed::Target;
 use crate::text::brief;
-use crate::value::{Map, Value};
+use crate::value::Map;
 
 /// The number that starts every run id made here.
 pub const SCHEME: u32 = 1;
@@ -19,18 +19,36 @@ pub struct RunId(pub Digest);
 impl RunId {
     /// Reads an id's text.
     pub fn parse(text: &str) -> Result<Self> {
-        let digits = text
-            .strip_prefix("1-")
-            .filter(|digits| digits.len() == 32 && digits.bytes().all(|b| b.is_ascii_hexdigit()));
-        let number = digits.and_then(|digits| u128::from_str_radix(digits, 16).ok());
-        let refusal = || Error::config("", format!("\"{}\" is not a run id of scheme {SCHEME}", brief(text)));
-        number.map(|number| Self(number.to_be_bytes())).ok_or_else(refusal)
+        let mut digest = Digest::default();
+        match text.strip_prefix("1-").filter(|digits| digits.len() == 32) {
+            Some(digits) if base16ct::mixed::decode(digits, &mut digest).is_ok() => Ok(Self(digest)),
+            _ => Err(Error::config("", format!("\"{}\" is not a run id of scheme {SCHEME}", brief(text)))),
+        }
+    }
+
+    /// Whether text has the form of a run id, of this scheme or of any other.
+    pub fn is_spelt_by(text: &str) -> bool {
+        text.split_once('-').is_some_and(|(scheme, digits)| {
+            !scheme.is_empty()
+                && scheme.bytes().all(|byte| byte.is_ascii_digit())
+                && digits.len() == 32
+                && digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+        })
+    }
+
+    /// Lends the id's text without allocating, which counts in a list of a million.
+    pub fn with_text<T>(self, using: impl FnOnce(&str) -> T) -> T {
+        const { assert!(SCHEME < 10) };
+        let mut text = [b'-'; 34];
+        text[0] = b'0' + SCHEME as u8;
+        base16ct::lower::encode(&self.0, &mut text[2..]).expect("16 bytes are 32 digits");
+        using(str::from_utf8(&text).expect("digits are text"))
     }
 }
 
 impl fmt::Display for RunId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{SCHEME}-{}", hex(&self.0))
+        self.with_text(|text| f.write_str(text))
     }
 }
 
@@ -47,74 +65,9 @@ pub fn require_scheme(scheme: i64) -> Result<()> {
 
 /// The id of a run. `params` are the user's own hyperparameters.
 pub fn run_id(config: &Map, target: Target, params: &Map) -> Result<RunId> {
-    target.release.exactly()?;
-    let settings = Settings::new(config, target);
+    let settings = IdSettings::new(config, &target)?;
     let mut scratch = Vec::with_capacity(1024);
-    let parts = settings.id_parts().map(|members| settings.part_digest(&members, &mut scratch));
-    let fixed = settings.fixed_digest(&mut scratch);
-    Ok(combine_run_id(&settings, &[fixed, parts[0], parts[1], parts[2], digest_of(params)], &mut scratch))
-}
-
-/// The last step of [`run_id`]. The digests are the fixed one, those of the three parts, and that of the params.
-pub fn combine_run_id(settings: &Settings, digests: &[Digest; 5], scratch: &mut Vec<u8>) -> RunId {
-    scratch.clear();
-    scratch.extend_from_slice(digests.as_flattened());
-    encode(&Value::from(settings.world_size()), scratch);
-    effective::batch(settings).iter().for_each(|number| encode(number, scratch));
-    RunId(digest(scratch))
-}
-
-/// The id is hashed in parts so that a sweep hashes again only the part that changed.
-impl Settings {
-    /// The given entries of each part, as indices in the order that they are hashed: those under
-    /// `zero_optimization`, those under `optimizer` or `scheduler`, and the rest.
-    pub fn id_parts(&self) -> [Vec<usize>; 3] {
-        let mut parts: [Vec<usize>; 3] = Default::default();
-        for (index, entry) in self.entries().iter().enumerate() {
-            let part = match self.top_level(entry.key.id) {
-                keys::ZERO => 0,
-                keys::OPTIMIZER | keys::SCHEDULER => 1,
-                _ => 2,
-            };
-            parts[part].push(index);
-        }
-        parts.iter_mut().for_each(|part| part.sort_unstable_by_key(|index| self.entries()[*index].key.path));
-        parts
-    }
-
-    /// The digest of one of [`Settings::id_parts`].
-    pub fn part_digest(&self, members: &[usize], scratch: &mut Vec<u8>) -> Digest {
-        scratch.clear();
-        members.iter().for_each(|index| self.encode_entry(*index, scratch));
-        digest(scratch)
-    }
-
-    /// Appends what a given entry adds to its part, which may be nothing.
-    pub fn encode_entry(&self, index: usize, out: &mut Vec<u8>) {
-        let entry = &self.entries()[index];
-        if let Some(value) = effective::entry(self, entry) {
-            encode_text(entry.key.path, out);
-            encode(&value, out);
-        }
-    }
-
-    /// The digest of the release, the host and the keys that DeepSpeed does not read.
-    pub fn fixed_digest(&self, scratch: &mut Vec<u8>) -> Digest {
-        scratch.clear();
-        encode_text(&self.schema.version.to_string(), scratch);
-        encode_text(self.host().name(), scratch);
-        let mut unknown_keys: Vec<_> = effective::unknown_keys(self).collect();
-        unknown_keys.sort_unstable_by_key(|unknown| (unknown.section.path, &unknown.name));
-        for unknown in unknown_keys {
-            encode_text(unknown.section.path, scratch);
-            encode_text(&unknown.name, scratch);
-            encode(&unknown.value, scratch);
-        }
-        digest(scratch)
-    }
-
-    fn top_level(&self, id: KeyId) -> KeyId {
-        let parent = self.schema.key(id).parent;
-        if parent == keys::ROOT { id } else { self.top_level(parent) }
-    }
+    let [zero, optimizer, rest] = [0, 1, 2].map(|part| settings.part_digest(part, &mut scratch));
+    let digests = [settings.fixed_digest(&mut scratch), zero, optimizer, rest, digest_of(params)];
+    Ok(settings.id_from(&digests, &mut scratch))
 }

@@ -1,21 +1,29 @@
-//! Reading and writing config files.
+//! Config files that are named after their content. Users store the names, so the naming never changes.
 
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::identity::fingerprint::fingerprint;
-use crate::launch::FileKind;
 use crate::limits;
 use crate::read::Format;
-use crate::system::atomic;
+use crate::system::{atomic, output};
 use crate::value::Map;
 use crate::write;
 
+/// Whether a config is saved as Accelerate's. This is not how the checker tells files apart, which may change.
+fn is_named_as_launcher(config: &Map) -> bool {
+    let has_any = |keys: &[&str]| keys.iter().any(|key| config.get(key).is_some());
+    has_any(&["compute_environment", "distributed_type"])
+        || has_any(&["deepspeed_config", "fsdp_config", "num_processes", "num_machines"])
+            && !has_any(&["train_batch_size", "train_micro_batch_size_per_gpu", "zero_optimization"])
+}
+
 /// The name that [`save`] gives a config, and the format it implies.
 pub fn saved_name(config: &Map, format: Option<Format>) -> (String, Format) {
-    let kind = FileKind::of(config);
-    let format = format.unwrap_or(if kind == FileKind::Launcher { Format::Yaml } else { Format::Json });
-    (format!("{}.{}.{}", kind.name(), fingerprint(config), format.extension()), format)
+    let (prefix, usual) =
+        if is_named_as_launcher(config) { ("accelerate", Format::Yaml) } else { ("deepspeed", Format::Json) };
+    let format = format.unwrap_or(usual);
+    (format!("{prefix}.{}.{}", fingerprint(config), format.extension()), format)
 }
 
 /// Writes a config into a folder, atomically, under a name made from its content.
@@ -29,7 +37,7 @@ pub fn save(config: &Map, folder: impl AsRef<Path>, format: Option<Format>) -> R
     }
     let path = folder.as_ref().join(name);
     // Replacing an equal file could hand a stale handle to a rank that is reading it over NFS.
-    if !(path.is_file() && std::fs::read(&path).is_ok_and(|old| old == text.as_bytes())) {
+    if !output::holds(&path, text.as_bytes()) {
         atomic::write(&path, text.as_bytes())?;
     }
     Ok(path)

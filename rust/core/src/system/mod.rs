@@ -1,6 +1,7 @@
 //! The one door to the disk.
 
 pub mod atomic;
+pub mod output;
 
 use std::io::Read;
 use std::path::Path;

@@ -1,6 +1,4 @@
-//! The settings that make a difference to a run. Run ids and `diff` rest on these.
-//!
-//! Run ids are permanent, so whatever changes the outcome here for a known release needs a new id scheme.
+//! The settings that make a difference to a run. Rules and `diff` rest on these; run ids have a frozen copy.
 
 use crate::libraries::deepspeed::{BatchState, Device, Host, Settings, keys};
 use crate::schema::{Entry, FilledBy, Key, KeyId, State, UnknownKey, ValueType};

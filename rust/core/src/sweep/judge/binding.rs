@@ -6,8 +6,8 @@ use super::live::Live;
 use super::recent::Recent;
 use crate::check::rules;
 use crate::error::Result;
+use crate::identity::RunId;
 use crate::identity::fingerprint::Digest;
-use crate::identity::{RunId, combine_run_id};
 use crate::libraries::deepspeed::effective;
 use crate::schema::KeyId;
 use crate::sweep::Sweep;
@@ -31,7 +31,9 @@ pub(super) struct Binding {
     moved_since_constraints: Dials,
     moved_since_budget: Dials,
     fixed: Digest,
-    parts: [(Memo<Digest>, Vec<usize>); 3],
+    parts: [Memo<Digest>; 3],
+    /// The points at which the swept keys have been tested for an effect.
+    effect_tested: Memo<()>,
     moved_since_id: Dials,
     recent: Recent,
     scratch: Vec<u8>,
@@ -49,8 +51,9 @@ impl Binding {
         }
         let mut scratch = Vec::with_capacity(1024);
         Self {
-            fixed: settings.fixed_digest(&mut scratch),
-            parts: settings.id_parts().map(|members| (Memo::new(most_results), members)),
+            fixed: live.id_settings(cursor).fixed_digest(&mut scratch),
+            parts: std::array::from_fn(|_| Memo::new(most_results)),
+            effect_tested: Memo::new(most_results),
             live,
             checks,
             constant,
@@ -150,26 +153,26 @@ impl Binding {
     #[inline]
     pub fn run_id(&mut self, cursor: &Cursor, params: Digest, idle: &mut Vec<KeyId>) -> RunId {
         let moved = std::mem::take(&mut self.moved_since_id);
+        if !idle.is_empty() && !self.effect_tested.recall(moved, cursor) {
+            let settings = self.live.settings(cursor);
+            idle.retain(|id| {
+                !settings.has(*id) || effective::idle(settings, settings.schema.key(*id)).is_some()
+            });
+            self.effect_tested.file((), settings.take_marks_read(), cursor);
+        }
         let mut digests = [self.fixed, params, params, params, params];
-        for ((memo, members), digest) in self.parts.iter_mut().zip(&mut digests[1..]) {
+        for (part, memo) in self.parts.iter_mut().enumerate() {
             if !memo.recall(moved, cursor) {
-                let settings = self.live.settings(cursor);
-                idle.retain(|id| {
-                    let is_member = settings.index_of(*id).is_some_and(|entry| members.contains(&entry));
-                    !is_member || effective::idle(settings, settings.schema.key(*id)).is_some()
-                });
-                memo.file(
-                    settings.part_digest(members, &mut self.scratch),
-                    settings.take_marks_read(),
-                    cursor,
-                );
+                let settings = self.live.id_settings(cursor);
+                let digest = settings.part_digest(part, &mut self.scratch);
+                memo.file(digest, settings.bound().take_marks_read(), cursor);
             }
-            *digest = memo.value;
+            digests[1 + part] = memo.value;
         }
         self.recent.recall(&digests, cursor).unwrap_or_else(|| {
-            let settings = self.live.settings(cursor);
-            let id = combine_run_id(settings, &digests, &mut self.scratch);
-            self.recent.file(digests, id, settings.take_marks_read(), cursor);
+            let settings = self.live.id_settings(cursor);
+            let id = settings.id_from(&digests, &mut self.scratch);
+            self.recent.file(digests, id, settings.bound().take_marks_read(), cursor);
             id
         })
     }

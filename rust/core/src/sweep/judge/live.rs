@@ -1,83 +1,129 @@
-//! Settings that follow the cursor, by swapping the values that its dials set.
+//! Settings that follow the cursor: the values that the axes set are swapped in place, without binding again.
 
-use crate::libraries::deepspeed::{Settings, keys};
+use crate::error::Result;
+use crate::identity::IdSettings;
+use crate::libraries::deepspeed::Settings;
 use crate::path::KeyPath;
-use crate::schema::{Key, State};
+use crate::schema::{self, Key, KeyId, State, ValueType};
 use crate::sweep::axis::Place;
 use crate::sweep::cursor::{Cursor, Dials};
 use crate::sweep::{Axis, Point, Sweep};
 use crate::value::{Map, Value};
 
-/// One key of a dial, and the given entry that it sets. The world size has no entry.
+/// What one key of an axis replaces.
+#[derive(Clone, Copy)]
+enum Slot {
+    WorldSize,
+    /// The index of its entry in the settings for the rules, and in those for the id.
+    Entry {
+        for_rules: usize,
+        for_id: usize,
+    },
+}
+
 struct Swap {
     dial: usize,
     axis: Axis,
+    /// Which of the axis's keys it is.
     column: usize,
-    entry: Option<usize>,
+    slot: Slot,
 }
 
+/// One config, bound twice: to the live facts for the rules, and to the frozen facts for the id.
+///
+/// Most points are answered from caches, so each of the two is brought up to date only when it is asked for.
 pub(super) struct Live {
-    /// The config that was bound. What no dial swaps is still up to date in it.
+    /// The config that was bound. Only the values that are swapped are out of date in it.
     pub config: Map,
     settings: Settings,
+    id_settings: IdSettings,
     swaps: Vec<Swap>,
-    /// The dials whose values in `settings` are old. Most points are judged from memory, so swaps can wait.
-    behind: Dials,
+    /// The axes that have moved since `settings` was last asked for.
+    stale: Dials,
+    /// The same for `id_settings`.
+    stale_for_id: Dials,
 }
 
 impl Live {
-    /// Binds the point at the cursor. Also returns the further dials that turn out to be structural.
-    pub fn new(sweep: &Sweep, point: Point, cursor: &Cursor, structural: Dials) -> (Self, Dials) {
+    /// Binds the point at the cursor. Also returns the further axes that turn out to be structural.
+    pub fn new(sweep: &Sweep, point: Point, cursor: &Cursor, structural: Dials) -> Result<(Self, Dials)> {
         let mut settings = sweep.settings(&point);
-        let (mut swaps, mut unfit) = (Vec::new(), 0);
+        let mut id_settings = IdSettings::new(&point.config, &sweep.target(&point))?;
+        let (mut swaps, mut unswappable) = (Vec::new(), 0);
         for (dial, axis) in cursor.dials(sweep).filter(|(dial, _)| structural & 1 << dial == 0) {
             for (column, place) in axis.places.iter().enumerate() {
-                let entry = match place {
+                let slot = match place {
                     Place::Param(_) => continue,
-                    Place::WorldSize => None,
-                    Place::Config(path) => {
-                        let key = key_of(sweep, place);
-                        // Whether a key yields to its alias depends on its being null.
-                        let key =
-                            key.filter(|key| key.alias.is_none() || !axis.column(column).any(Value::is_null));
-                        let entry = key.and_then(|key| swappable(&settings, key, path));
-                        unfit |= u64::from(entry.is_none()) << dial;
-                        entry
-                    }
+                    Place::WorldSize => Some(Slot::WorldSize),
+                    Place::Config(path) => swappable_entry(&settings, path, axis.column(column))
+                        .filter(|entry| settings.is_replaceable(*entry))
+                        .zip(swappable_entry(id_settings.bound(), path, axis.column(column)))
+                        .map(|(for_rules, for_id)| Slot::Entry { for_rules, for_id }),
                 };
-                swaps.push(Swap { dial, axis: axis.clone(), column, entry });
+                match slot {
+                    Some(slot) => swaps.push(Swap { dial, axis: axis.clone(), column, slot }),
+                    None => unswappable |= 1 << dial,
+                }
             }
         }
-        swaps.retain(|swap| unfit & 1 << swap.dial == 0);
+        swaps.retain(|swap| unswappable & 1 << swap.dial == 0);
         for swap in &swaps {
-            match swap.entry {
-                Some(entry) => settings.mark(entry, 1 << swap.dial),
-                None => settings.mark_context(1 << swap.dial),
+            let mark = 1 << swap.dial;
+            match swap.slot {
+                Slot::Entry { for_rules, for_id } => {
+                    settings.mark(for_rules, mark);
+                    id_settings.bound_mut().mark(for_id, mark);
+                }
+                Slot::WorldSize => {
+                    settings.mark_context(mark);
+                    id_settings.bound_mut().mark_context(mark);
+                }
             }
         }
-        (Self { config: point.config, settings, swaps, behind: 0 }, unfit)
+        Ok((
+            Self { config: point.config, settings, id_settings, swaps, stale: 0, stale_for_id: 0 },
+            unswappable,
+        ))
     }
 
     #[inline]
     pub fn note_moved(&mut self, moved: Dials) {
-        self.behind |= moved;
+        self.stale |= moved;
+        self.stale_for_id |= moved;
     }
 
-    /// The settings at the cursor.
+    /// The settings at the cursor, for the rules.
     #[inline]
     pub fn settings(&mut self, cursor: &Cursor) -> &Settings {
-        let due = std::mem::take(&mut self.behind);
-        if due != 0 {
-            for swap in self.swaps.iter().filter(|swap| due & 1 << swap.dial != 0) {
-                let value = &swap.axis.row(cursor.at(swap.dial))[swap.column];
-                match swap.entry {
-                    Some(entry) => self.settings.replace(entry, value),
-                    None => self.settings.set_world_size(value.as_whole()),
-                }
+        for (slot, value) in due(&self.swaps, std::mem::take(&mut self.stale), cursor) {
+            match slot {
+                Slot::Entry { for_rules, .. } => self.settings.replace(for_rules, value),
+                Slot::WorldSize => self.settings.set_world_size(value.as_whole()),
             }
         }
         &self.settings
     }
+
+    /// The settings at the cursor, for the id.
+    #[inline]
+    pub fn id_settings(&mut self, cursor: &Cursor) -> &IdSettings {
+        for (slot, value) in due(&self.swaps, std::mem::take(&mut self.stale_for_id), cursor) {
+            match slot {
+                Slot::Entry { for_id, .. } => self.id_settings.bound_mut().replace(for_id, value),
+                Slot::WorldSize => self.id_settings.set_world_size(value.as_whole()),
+            }
+        }
+        &self.id_settings
+    }
+}
+
+/// The values that the stale axes have at the cursor, and where each goes.
+#[inline]
+fn due<'a>(swaps: &'a [Swap], stale: Dials, cursor: &'a Cursor) -> impl Iterator<Item = (Slot, &'a Value)> {
+    (if stale == 0 { &[] } else { swaps })
+        .iter()
+        .filter(move |swap| stale & 1 << swap.dial != 0)
+        .map(|swap| (swap.slot, &swap.axis.row(cursor.at(swap.dial))[swap.column]))
 }
 
 /// The key of the schema that a place names.
@@ -86,17 +132,29 @@ pub(in crate::sweep) fn key_of(sweep: &Sweep, place: &Place) -> Option<&'static 
     sweep.options().release.schema.find(&path.to_string())
 }
 
-/// The given entry that is written at a path, if swapping its value does all that binding again would.
-fn swappable(settings: &Settings, key: &Key, path: &KeyPath) -> Option<usize> {
-    let entry = settings.index_of(key.id).filter(|entry| settings.is_replaceable(*entry))?;
+/// The entry that is written at a path, if swapping in any of these values does all that binding again would.
+fn swappable_entry<'a, C>(
+    settings: &schema::Settings<C>,
+    path: &KeyPath,
+    mut values: impl Iterator<Item = &'a Value>,
+) -> Option<usize> {
+    let key = settings.schema.find(&path.to_string())?;
+    // Other entries follow from a section or a deprecated key, and a null can make a key yield to its alias.
+    if key.kind == ValueType::Section
+        || key.sets.is_some()
+        || key.alias.is_some() && values.any(Value::is_null)
+    {
+        return None;
+    }
     // A section that is itself faulty is read whole.
     let mut above = key.parent;
-    while above != keys::ROOT {
+    while above != KeyId::ROOT {
         let section = settings.entry(above)?;
         if !matches!(settings.read(section).1, State::Value(Value::Map(_))) {
             return None;
         }
         above = section.key.parent;
     }
-    (settings.path(key.id) == *path).then_some(entry)
+    let is_written_there = settings.entry(key.id)?.implied_by.is_none() && settings.path(key.id) == *path;
+    settings.index_of(key.id).filter(|_| is_written_there)
 }

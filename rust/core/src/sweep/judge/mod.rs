@@ -147,7 +147,7 @@ impl Judge {
             return Ok(());
         }
         let point = self.sweep.point_at(index, &self.cursor.positions())?;
-        let (live, unfit) = Live::new(&self.sweep, point, &self.cursor, self.structural);
+        let (live, unfit) = Live::new(&self.sweep, point, &self.cursor, self.structural)?;
         if unfit != 0 || self.bindings.len() as u64 == MOST_BINDINGS {
             self.structural |= unfit;
             self.forget();

@@ -1,14 +1,13 @@
 //! The last few run ids, by what they were hashed from. Most duplicates stand close to the run that they repeat.
 
-use crate::identity::RunId;
-use crate::identity::fingerprint::Digest;
+use crate::identity::{IdDigests, RunId};
 use crate::sweep::cursor::{Cursor, Dials};
 
 const SLOTS: usize = 64;
 
 #[derive(Clone, Copy)]
 struct Slot {
-    digests: [Digest; 5],
+    digests: IdDigests,
     key: u64,
     id: RunId,
 }
@@ -22,14 +21,14 @@ pub(super) struct Recent {
 
 impl Recent {
     #[inline]
-    pub fn recall(&self, digests: &[Digest; 5], cursor: &Cursor) -> Option<RunId> {
+    pub fn recall(&self, digests: &IdDigests, cursor: &Cursor) -> Option<RunId> {
         let key = cursor.key(self.reads);
         let slot = self.slots.get(place(digests, key))?.as_ref()?;
         (slot.key == key && slot.digests == *digests).then_some(slot.id)
     }
 
     #[inline]
-    pub fn file(&mut self, digests: [Digest; 5], id: RunId, reads: Dials, cursor: &Cursor) {
+    pub fn file(&mut self, digests: IdDigests, id: RunId, reads: Dials, cursor: &Cursor) {
         if self.slots.is_empty() || reads & !self.reads != 0 {
             self.reads |= reads;
             self.slots = vec![None; SLOTS];
@@ -40,6 +39,6 @@ impl Recent {
 }
 
 #[inline]
-fn place(digests: &[Digest; 5], key: u64) -> usize {
+fn place(digests: &IdDigests, key: u64) -> usize {
     digests.iter().fold(key as usize, |place, digest| place ^ usize::from(digest[0])) % SLOTS
 }
