@@ -32,10 +32,10 @@ def workload(name, keys, folder):
         "merge Configs": (lambda: size(resident.merge(resident)), keys),
         "fingerprint": (lambda: len(tc.fingerprint(config)), 32),
         "write": (lambda: dumps(resident, "json").count("unknown"), keys),
-        "edit": (lambda: len(core.fix_file(files["json"], OPTIONS, True, False)[2]), keys),
+        "edit": (lambda: len(core.fix_file(files["json"], OPTIONS, True, False)[1]), keys),
         "check a dict": (lambda: sum(f.severity == "error" for f in tc.check(config).findings), keys),
         "check and print a file": (lambda: str(tc.check(files["json"])).count("[unknown-key]"), keys),
-        "fix a file": (lambda: core.fix_file(twice, OPTIONS, True, False)[1].count("unknown"), keys),
+        "fix a file": (lambda: core.fix_file(twice, OPTIONS, True, False)[0][0][2].count("unknown"), keys),
     }[name]
 
 

@@ -2,7 +2,7 @@
 
 from trainconf._batch import Batch, micro_batches, solve_batch
 from trainconf._build import build, build_launcher
-from trainconf._check import Finding, Fix, Report, check, fix
+from trainconf._check import Finding, Fix, Label, Report, check, fix
 from trainconf._core import Config, ConfigError, ConfigWarning, fingerprint, load, merge, save
 from trainconf._core import __version__ as __version__
 from trainconf._init_plan import InitPlan, plan_init
@@ -24,6 +24,7 @@ __all__ = [
     "Finding",
     "Fix",
     "InitPlan",
+    "Label",
     "Outcome",
     "Plan",
     "Point",

@@ -1,12 +1,13 @@
 """`check` and `fix`."""
 
+import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeAlias
 
 from trainconf import _release
-from trainconf._core import Config
+from trainconf._core import Config, ConfigError
 from trainconf._core import check as _core
 from trainconf._core.memory import Budget
 from trainconf._types import ConfigLike, Host
@@ -25,6 +26,19 @@ class Fix:
 
 
 @dataclass(frozen=True)
+class Label:
+    """Another place that has a part in a finding, perhaps in another file."""
+
+    __module__ = "trainconf"
+
+    path: str
+    message: str
+    file: str | None
+    line: int | None
+    column: int | None
+
+
+@dataclass(frozen=True)
 class Finding:
     """Something that a rule has found. `path` is dotted, and empty for the whole config."""
 
@@ -38,6 +52,28 @@ class Finding:
     line: int | None
     column: int | None
     fix: Fix | None
+    related: tuple[Label, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Pickled:
+    """What a report says, in place of the core's report, which points into the files that it read."""
+
+    ok: bool
+    assumptions: str
+    data: dict[str, Any]
+    words: str
+    error: ConfigError | None
+
+    def raise_for_errors(self) -> None:
+        if self.error is not None:
+            raise copy.copy(self.error)
+
+    def to_dict(self) -> dict[str, Any]:
+        return copy.deepcopy(self.data)
+
+    def text(self, notes: bool, colour: bool) -> str:
+        return self.words
 
 
 class Report:
@@ -45,7 +81,7 @@ class Report:
 
     __module__ = "trainconf"
 
-    def __init__(self, report: _core.Report) -> None:
+    def __init__(self, report: _core.Report | _Pickled) -> None:
         self._report = report
 
     @property
@@ -57,7 +93,15 @@ class Report:
     def findings(self) -> list[Finding]:
         """The errors, warnings and notes: in the file's order, or without a file the gravest first."""
         rows = self.to_dict()["findings"]
-        return [Finding(**{**row, "fix": row["fix"] and Fix(**row["fix"])}) for row in rows]
+        for row in rows:
+            row["fix"] = row["fix"] and Fix(**row["fix"])
+            row["related"] = tuple(Label(**label) for label in row["related"])
+        return [Finding(**row) for row in rows]
+
+    @property
+    def unchecked(self) -> list[str]:
+        """What could not be looked at, and why. `ok` says nothing of these."""
+        return [row["message"] for row in self.to_dict()["unchecked"]]
 
     @property
     def host(self) -> Host:
@@ -82,6 +126,14 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """The report as `--format json` gives it for one file."""
         return self._report.to_dict()
+
+    def __reduce__(self) -> tuple[type["Report"], tuple[_Pickled]]:
+        error = None
+        try:
+            self.raise_for_errors()
+        except ConfigError as raised:
+            error = raised.with_traceback(None)
+        return Report, (_Pickled(self.ok, self.assumptions, self.to_dict(), str(self), error),)
 
     def __bool__(self) -> bool:
         return self.ok

@@ -1,4 +1,4 @@
-"""The DeepSpeed release that is installed here, found without importing it."""
+"""The releases that are installed here, found without importing them."""
 
 import functools
 
@@ -6,12 +6,12 @@ from trainconf._core import ConfigError
 
 
 @functools.cache
-def installed() -> str | None:
-    """The version in DeepSpeed's package metadata, if it is installed."""
+def installed(package: str = "deepspeed") -> str | None:
+    """The version in a package's metadata, if it is installed."""
     from importlib import metadata  # slow to import, and not needed when a release is named
 
     try:
-        return metadata.version("deepspeed")
+        return metadata.version(package)
     except metadata.PackageNotFoundError:
         return None
 

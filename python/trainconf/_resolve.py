@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from trainconf import _release
-from trainconf._core import Config
+from trainconf._core import Config, ConfigError
 from trainconf._core import check as _core
 from trainconf._types import ConfigLike, Host
 
@@ -34,6 +34,9 @@ def resolve(
 ) -> Config:
     """The config with every `"auto"` filled as the host would, and all three batch numbers written out.
 
+    For a launcher config that is the DeepSpeed config which it names or stands for. If it runs no DeepSpeed, the
+    result is the launcher config with every setting that its launch reads, defaults included.
+
     If something is missing, the `ConfigError` names each key and what it needs. `total_steps` is the number
     of optimizer steps that the Trainer plans. docs/hosts.md lists the names in `accelerate_arguments`.
     """
@@ -46,20 +49,28 @@ def resolve(
 def run_id(
     config: ConfigLike,
     *,
-    world_size: int,
-    deepspeed: str,
+    world_size: int | None = None,
+    deepspeed: str | None = None,
     host: Host = "deepspeed",
     params: Mapping[str, Any] | None = None,
-    scheme: int = 1,
+    scheme: int | None = None,
 ) -> str:
     """An id that is equal for two configs only if DeepSpeed would do the same with them.
 
     The release is never guessed; `deepspeed="installed"` asks for the one here. `params` are your own
-    hyperparameters, which count in the id. `scheme` is the number that the id starts with.
+    hyperparameters, which count in the id. `scheme` is the number that the id starts with: by default 1 for a
+    DeepSpeed config, and 2 for a launcher config. That states its own world size, and needs a release only if
+    it runs DeepSpeed.
     """
-    if world_size is None or host is None:
-        raise TypeError("run_id needs a world_size and a host, and neither can be None")
-    return _core.run_id(config, _core.Options(world_size, host, _release.named(deepspeed)), params, scheme)
+    if host is None:
+        raise TypeError("run_id needs a host, which cannot be None")
+    release = None if deepspeed is None else _release.named(deepspeed)
+    try:
+        return _core.run_id(config, _core.Options(world_size, host, release), params, scheme)
+    except ConfigError as error:
+        if (error.key, None) in (("world_size", world_size), ("deepspeed", deepspeed)):
+            raise TypeError(str(error)) from None  # as for any other missing argument
+        raise
 
 
 def diff(

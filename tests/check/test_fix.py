@@ -85,7 +85,7 @@ def test_fixing_settles_and_a_file_ends_as_its_config_does(unsafe, host, tmp_pat
         mended += once != config
         core.fix_file(file, options, unsafe, True)
         assert tc.load(file) == once, config
-        assert core.fix_file(file, options, unsafe, True)[2] == [], config
+        assert core.fix_file(file, options, unsafe, True)[1] == [], config
     assert mended > 20
 
 

@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from trainconf import Budget, ConfigError, _release
@@ -13,6 +12,7 @@ from trainconf.cli._shared import COULD_NOT_RUN, FOUND_FAULTS, Commands, add_com
 from trainconf.cli._target import add_pairs_flag, add_target_flags, pairs
 
 _JSON_VERSION = 1
+_SHOWN_PASSED_OVER = 3
 
 
 def register(commands: Commands) -> None:
@@ -75,17 +75,23 @@ def register(commands: Commands) -> None:
     )
 
 
-def _files(options: argparse.Namespace) -> Iterator[Path]:
+def _files(options: argparse.Namespace) -> tuple[list[Path], list[tuple[Path, str]], list[Exception]]:
+    """The files to check, those that a search passes over, and what went wrong in searching."""
+    files: list[Path] = []
+    passed_over: list[tuple[Path, str]] = []
+    errors: list[Exception] = []
     for path in options.paths:
         if path.is_dir():
-            found = core.configs_in(path)
-            if not found and not options.only_configs:
-                raise ConfigError(
-                    f"{printable(str(path))}: there is no DeepSpeed or Accelerate config in this folder"
+            found, others, unlistable = core.search(path)
+            if not (found or unlistable or options.only_configs):
+                name = printable(str(path))
+                unlistable.append(
+                    ConfigError(f"{name}: there is no DeepSpeed or Accelerate config in this folder")
                 )
-            yield from found
-        elif not options.only_configs or core.is_config(path):
-            yield path
+            files, passed_over, errors = files + found, passed_over + others, errors + unlistable
+        elif not options.only_configs or core.is_checkable(path):
+            files.append(path)
+    return list(dict.fromkeys(files)), passed_over, errors
 
 
 def _budget(options: argparse.Namespace) -> Budget | None:
@@ -128,16 +134,36 @@ def _show_diff(file: Path, before: str, after: str) -> None:
 def _report(file: Path, target: core.Options, options: argparse.Namespace) -> core.Report:
     if not (options.fix or options.diff):
         return core.check(file, target)
-    before, after, applied, report = core.fix_file(file, target, options.unsafe_fixes, not options.diff)
+    changed, applied, report = core.fix_file(file, target, options.unsafe_fixes, not options.diff)
     if options.diff:
-        _show_diff(file, before, after)
+        for path, before, after in changed:
+            _show_diff(path, before, after)
         return core.check(file, target)
-    for title in applied:
-        print(
-            f"{printable(str(file))}: fixed: {title}",
-            file=sys.stdout if options.format == "text" else sys.stderr,
-        )
+    for line in applied:
+        print(line, file=sys.stdout if options.format == "text" else sys.stderr)
     return report
+
+
+def _print(
+    reports: list[core.Report], passed_over: list[tuple[Path, str]], ok: bool, options: argparse.Namespace
+) -> None:
+    if options.format == "json":
+        skipped = [{"file": str(path), "looks_like": kind} for path, kind in passed_over]
+        rows = [report.to_dict() for report in reports]
+        print(
+            json.dumps(
+                {"version": _JSON_VERSION, "ok": ok, "reports": rows, "not_checked": skipped}, indent=2
+            )
+        )
+    elif options.format == "github":
+        print("".join(report.github(options.notes) for report in reports), end="")
+    elif not options.diff:
+        print("".join(report.text(options.notes, wants_colour(sys.stdout)) for report in reports), end="")
+        shown = passed_over if options.notes else passed_over[:_SHOWN_PASSED_OVER]
+        for path, kind in shown:
+            print(f"{printable(str(path))}: not checked: this looks like {kind}")
+        if len(shown) < len(passed_over):
+            print(f"and {len(passed_over) - len(shown)} more files that are not checked; --notes lists them")
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -145,10 +171,12 @@ def _run(options: argparse.Namespace) -> int:
         raise ConfigError("--unsafe-fixes needs --fix or --diff")
     if options.diff and options.format != "text":
         raise ConfigError(f"--diff prints a diff, so it does not go with --format {options.format}")
-    files = list(dict.fromkeys(_files(options)))
+    files, passed_over, errors = _files(options)
+    for problem in errors:
+        complain(problem)
     budget = _budget(options)
     targets = {folder: _options_for(folder, options, budget) for folder in {file.parent for file in files}}
-    status, reports = 0, []
+    status, reports = COULD_NOT_RUN if errors else 0, []
     for file in files:
         try:
             report = _report(file, targets[file.parent], options)
@@ -158,12 +186,8 @@ def _run(options: argparse.Namespace) -> int:
             continue
         if not report.ok or (options.strict and report.warning_count):
             status = max(status, FOUND_FAULTS)
-        if options.format == "json":
-            reports.append(report.to_dict())
-        elif options.format == "github":
-            print(report.github(options.notes), end="")
-        elif not options.diff:
-            print(report.text(options.notes, wants_colour(sys.stdout)), end="")
-    if options.format == "json":
-        print(json.dumps({"version": _JSON_VERSION, "ok": status == 0, "reports": reports}, indent=2))
+        if report.is_refusal:
+            status = COULD_NOT_RUN
+        reports.append(report)
+    _print(core.drop_repeats(reports), passed_over, status == 0, options)
     return status

@@ -25,8 +25,6 @@ def register(commands: Commands) -> None:
 def _run(options: argparse.Namespace) -> int:
     target = (options.world_size, options.deepspeed)
     wants_run_id = any(flag is not None for flag in (*target, options.host, options.param))
-    if wants_run_id and None in target:
-        raise trainconf.ConfigError("a run id needs both --world-size and --deepspeed")
     for file in options.files:
         if wants_run_id:
             host: Host = options.host or "deepspeed"

@@ -2,7 +2,7 @@
 
 import argparse
 
-from trainconf import _release
+from trainconf import ConfigError, _release
 from trainconf._core import schema as core
 from trainconf.cli._shared import Commands, add_command
 
@@ -13,8 +13,11 @@ def register(commands: Commands) -> None:
         commands,
         "schema",
         _run,
-        summary="print a JSON Schema of DeepSpeed configs, for editors",
-        examples=["> deepspeed.schema.json", "--deepspeed 0.16.9"],
+        summary="print a JSON Schema of DeepSpeed or launcher configs, for editors",
+        examples=["> deepspeed.schema.json", "--deepspeed 0.16.9", "launcher"],
+    )
+    parser.add_argument(
+        "kind", nargs="?", choices=["deepspeed", "launcher"], default="deepspeed", help="(default: deepspeed)"
     )
     parser.add_argument(
         "--deepspeed",
@@ -24,6 +27,13 @@ def register(commands: Commands) -> None:
 
 
 def _run(options: argparse.Namespace) -> int:
-    release, _ = _release.chosen(options.deepspeed)
-    print(core.json_schema(release).rstrip())
+    if options.kind == "deepspeed":
+        text = core.json_schema(_release.chosen(options.deepspeed)[0])
+    elif options.deepspeed is None:
+        text = core.launcher_schema(_release.installed("accelerate"))
+    else:
+        raise ConfigError(
+            "--deepspeed: a launcher file's keys are Accelerate's, whatever DeepSpeed's release"
+        )
+    print(text.rstrip())
     return 0

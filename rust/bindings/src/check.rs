@@ -1,17 +1,20 @@
 //! `trainconf._core.check`: checking, fixing and explaining.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use trainconf::Map;
-use trainconf::check::{self, discover, project, render, rules};
+use trainconf::check::{self, project, render, rules};
 use trainconf::finding::Severity;
 
+use trainconf::launch::{self, ConfigOrFile};
+use trainconf::system::Disk;
+
 use crate::config::Config;
-use crate::errors::OrRaise;
-use crate::from_python::{self, Input};
+use crate::errors::{OrRaise, exception};
+use crate::from_python;
 use crate::options::Options;
 use crate::{resolve, to_python};
 
@@ -53,6 +56,11 @@ impl Report {
     }
 
     #[getter]
+    fn is_refusal(&self) -> bool {
+        self.worded().is_refusal()
+    }
+
+    #[getter]
     fn assumptions(&self) -> String {
         self.worded().assumptions()
     }
@@ -79,11 +87,11 @@ impl Report {
 fn check_config(config: &Bound<'_, PyAny>, options: Bound<'_, Options>) -> PyResult<Report> {
     let (shared, options) = (&options, options.get());
     match from_python::input(config)? {
-        Input::Map(map) if check::surely_passes(&map, &options.0) => {
+        ConfigOrFile::Config(map) if check::surely_passes(&map, &options.0) => {
             Ok(Report(Stage::Passed(map, shared.clone().unbind(), OnceLock::new())))
         }
-        Input::Map(map) => Ok(Report::of(check::check(&map, &options.0))),
-        Input::File(path) => {
+        ConfigOrFile::Config(map) => Ok(Report::of(check::check(&map, &options.0))),
+        ConfigOrFile::File(path) => {
             config.py().detach(|| check::check_file(&path, &options.0)).map(Report::of).or_raise()
         }
     }
@@ -95,7 +103,11 @@ fn fix(config: &Bound<'_, PyAny>, options: &Options, risky: bool) -> PyResult<Co
     config.py().detach(|| check::fix(&map, &options.0, risky)).map(|fixed| Config(fixed.result)).or_raise()
 }
 
-/// Fixes a file, in place if `write`. Gives its text before and after, the fixes' titles, and the result's report.
+/// A file's path, and its text before and after.
+type Changed = (PathBuf, String, String);
+
+/// Fixes a file and those that it names, in place if `write`. Gives the changes, each applied fix's file and title,
+/// and the result's report.
 #[pyfunction]
 fn fix_file(
     py: Python<'_>,
@@ -103,40 +115,46 @@ fn fix_file(
     options: &Options,
     risky: bool,
     write: bool,
-) -> PyResult<(String, String, Vec<String>, Report)> {
-    py.detach(|| {
-        let Ok(source) = trainconf::system::read(&path).map(Arc::new) else {
-            return Ok((
-                String::new(),
-                String::new(),
-                Vec::new(),
-                Report::of(check::check_file(&path, &options.0)?),
-            ));
-        };
-        let fixed = check::fix_source(Arc::clone(&source), &options.0, risky)?;
-        if write && !fixed.applied.is_empty() {
-            trainconf::system::atomic::write(&path, &fixed.result.to_bytes())?;
-        }
-        let titles = fixed.applied.iter().map(render::text::applied).collect();
-        Ok((source.text.clone(), fixed.result.text.clone(), titles, Report::of(fixed.report)))
-    })
-    .or_raise()
+) -> PyResult<(Vec<Changed>, Vec<String>, Report)> {
+    let fixed = py.detach(|| {
+        let fixed = check::fix_file(&path, &options.0, risky)?;
+        if write { fixed.write().map(|()| fixed) } else { Ok(fixed) }
+    });
+    let check::Fixed { result, applied, report } = fixed.or_raise()?;
+    let changed = result
+        .iter()
+        .map(|file| (file.after.path.clone(), file.before.text.clone(), file.after.text.clone()));
+    Ok((changed.collect(), applied.iter().map(render::text::applied).collect(), Report::of(report)))
+}
+
+/// The reports, with each fault left in one of them.
+#[pyfunction]
+fn drop_repeats(reports: Vec<PyRef<'_, Report>>) -> Vec<Report> {
+    let mut reports: Vec<_> = reports.iter().map(|report| report.worded().clone()).collect();
+    check::drop_repeats(&mut reports);
+    reports.into_iter().map(Report::of).collect()
+}
+
+/// A file that is not checked, and what it looks like.
+type PassedOver = (PathBuf, &'static str);
+
+/// The files to check under a folder, those that are passed over, and an error for each folder that cannot be listed.
+#[pyfunction]
+fn search(py: Python<'_>, folder: PathBuf) -> (Vec<PathBuf>, Vec<PassedOver>, Vec<PyErr>) {
+    let found = py.detach(|| launch::search(&folder));
+    let passed_over = found.passed_over.into_iter().map(|(path, kind)| (path, kind.in_words()));
+    (found.files, passed_over.collect(), found.errors.into_iter().map(exception).collect())
 }
 
 #[pyfunction]
-fn configs_in(py: Python<'_>, folder: PathBuf) -> PyResult<Vec<PathBuf>> {
-    py.detach(|| discover::configs_in(&folder)).or_raise()
-}
-
-#[pyfunction]
-fn is_config(path: PathBuf) -> bool {
-    discover::is_config(&path)
+fn is_checkable(path: PathBuf) -> bool {
+    launch::is_checkable(&path)
 }
 
 /// The silenced rules and the release that the nearest `pyproject.toml` names.
 #[pyfunction]
 fn project_settings(folder: PathBuf) -> PyResult<(Vec<&'static str>, Option<String>)> {
-    let project = project::settings_for(&folder).or_raise()?;
+    let project = project::settings_for(&folder, &Disk).or_raise()?;
     Ok((project.ignore.iter().map(|rule| rule.name).collect(), project.deepspeed))
 }
 
@@ -162,8 +180,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(check_config, module)?)?;
     module.add_function(wrap_pyfunction!(fix, module)?)?;
     module.add_function(wrap_pyfunction!(fix_file, module)?)?;
-    module.add_function(wrap_pyfunction!(configs_in, module)?)?;
-    module.add_function(wrap_pyfunction!(is_config, module)?)?;
+    module.add_function(wrap_pyfunction!(search, module)?)?;
+    module.add_function(wrap_pyfunction!(drop_repeats, module)?)?;
+    module.add_function(wrap_pyfunction!(is_checkable, module)?)?;
     module.add_function(wrap_pyfunction!(project_settings, module)?)?;
     module.add_function(wrap_pyfunction!(rule_summaries, module)?)?;
     module.add_function(wrap_pyfunction!(explain, module)?)?;

@@ -1,7 +1,5 @@
 //! Python objects as the core's values.
 
-use std::path::PathBuf;
-
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -13,6 +11,7 @@ use pyo3::{ffi, intern};
 use trainconf::Error;
 use trainconf::Map;
 use trainconf::Value;
+use trainconf::launch::ConfigOrFile;
 use trainconf::limits::{self, Size};
 use trainconf::path::KeyPath;
 use trainconf::text::brief;
@@ -24,23 +23,17 @@ use crate::key_cache::KeyCache;
 
 const LONE_SURROGATE: &str = "the text holds a lone surrogate";
 
-/// A config as callers give it.
-pub enum Input {
-    Map(Map),
-    File(PathBuf),
-}
-
 /// Reads a `Config`, any Mapping or a path, leaving a file unopened.
-pub fn input(object: &Bound<'_, PyAny>) -> PyResult<Input> {
+pub fn input(object: &Bound<'_, PyAny>) -> PyResult<ConfigOrFile> {
     if let Ok(config) = object.cast_exact::<Config>() {
-        return Ok(Input::Map(config.get().0.clone()));
+        return Ok(ConfigOrFile::Config(config.get().0.clone()));
     }
     if object.is_exact_instance_of::<PyDict>() || object.cast::<PyMapping>().is_ok() {
         if let Value::Map(map) = value(object, "")? {
-            return Ok(Input::Map(map));
+            return Ok(ConfigOrFile::Config(map));
         }
     } else if object.is_instance_of::<PyString>() || object.hasattr(intern!(object.py(), "__fspath__"))? {
-        return Ok(Input::File(object.extract()?));
+        return Ok(ConfigOrFile::File(object.extract()?));
     }
     Err(PyTypeError::new_err(format!(
         "a config is a mapping or the path of a file, not {}",
@@ -51,8 +44,8 @@ pub fn input(object: &Bound<'_, PyAny>) -> PyResult<Input> {
 /// Reads a `Config`, any Mapping, or the file at a path.
 pub fn config(object: &Bound<'_, PyAny>) -> PyResult<Map> {
     match input(object)? {
-        Input::Map(map) => Ok(map),
-        Input::File(path) => object.py().detach(|| trainconf::load(path)).or_raise(),
+        ConfigOrFile::Config(map) => Ok(map),
+        ConfigOrFile::File(path) => object.py().detach(|| trainconf::load(path)).or_raise(),
     }
 }
 

@@ -15,6 +15,7 @@ mod resolve;
 mod schema;
 mod store;
 mod sweep;
+mod system;
 mod to_python;
 
 use pyo3::prelude::*;

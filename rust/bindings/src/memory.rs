@@ -12,7 +12,8 @@ use trainconf::schema::Release;
 
 use crate::config::Config;
 use crate::errors::OrRaise;
-use crate::from_python::{self, Input, integer, optional_integer};
+use crate::from_python::{self, integer, optional_integer};
+use trainconf::launch::ConfigOrFile;
 
 /// A model, a sequence length and a GPU. `trainconf.Budget` derives from it.
 #[pyclass(frozen, subclass, module = "trainconf._core.memory")]
@@ -45,8 +46,8 @@ impl Budget {
 fn workload(model: &Bound<'_, PyAny>, options: &Bound<'_, PyAny>) -> PyResult<Workload> {
     let options = from_python::config(options)?;
     match from_python::input(model)? {
-        Input::Map(model) => Workload::new(&model, &options),
-        Input::File(path) => Workload::from_file(&path, &options),
+        ConfigOrFile::Config(model) => Workload::new(&model, &options),
+        ConfigOrFile::File(path) => Workload::from_file(&path, &options),
     }
     .or_raise()
 }
@@ -116,8 +117,12 @@ fn estimate<'py>(
     let gpus_per_node = optional_integer(Some(&sizes[1]), "gpus_per_node")?;
     let release = release(deepspeed)?;
     let estimate = match from_python::input(config)? {
-        Input::Map(config) => memory::estimate(&workload, &config, release, world_size, gpus_per_node),
-        Input::File(path) => memory::estimate_file(&workload, &path, release, world_size, gpus_per_node),
+        ConfigOrFile::Config(config) => {
+            memory::estimate(&workload, &config, release, world_size, gpus_per_node)
+        }
+        ConfigOrFile::File(path) => {
+            memory::estimate_file(&workload, &path, release, world_size, gpus_per_node)
+        }
     }
     .or_raise()?;
     estimate_fields(model.py(), &estimate)

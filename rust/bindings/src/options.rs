@@ -1,19 +1,22 @@
 //! The keywords that `check`, `fix`, `resolve`, `diff` and `run_id` share.
 
+use std::sync::Arc;
+
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyMapping, PyString};
-use trainconf::Error;
-use trainconf::Map;
-use trainconf::Value;
 use trainconf::check::{self, rules};
-use trainconf::libraries::deepspeed::{DEEPSPEED, Host, HostFacts, ModelKind, Script, batch};
+use trainconf::launch::LaunchOptions;
+use trainconf::libraries::deepspeed::{DEEPSPEED, Host, ModelKind};
+use trainconf::libraries::transformers;
+use trainconf::{Map, Value};
 
 use crate::errors::OrRaise;
 use crate::from_python;
 use crate::memory::Budget;
+use crate::system::PythonSystem;
 
-/// The run to check against. `trainconf._options` builds it from the public keywords.
+/// The run to check against.
 #[pyclass(frozen, module = "trainconf._core.check")]
 pub struct Options(pub check::CheckOptions);
 
@@ -21,14 +24,14 @@ pub struct Options(pub check::CheckOptions);
 impl Options {
     #[new]
     #[pyo3(signature = (
-        world_size = None, host = None, release = None, installed = false, training_arguments = None,
+        world_size = None, host = None, deepspeed = None, installed = false, training_arguments = None,
         client_optimizer = None, model_kind = None, upgrade_from = None, ignore = None, budget = None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "one for each keyword of check")]
     fn new(
         world_size: Option<&Bound<'_, PyAny>>,
         host: Option<&str>,
-        release: Option<&str>,
+        deepspeed: Option<&str>,
         installed: bool,
         training_arguments: Option<&Bound<'_, PyAny>>,
         client_optimizer: Option<bool>,
@@ -37,23 +40,20 @@ impl Options {
         ignore: Option<&Bound<'_, PyAny>>,
         budget: Option<&Bound<'_, Budget>>,
     ) -> PyResult<Self> {
-        let world_size = from_python::optional_integer(world_size, "world_size")?;
-        let host = host.map(Host::named).transpose().or_raise()?;
-        if training_arguments.is_some() && host.is_some_and(|host| host != Host::Transformers) {
-            return Err(Error::config("training_arguments", "they belong to the host \"transformers\""))
-                .or_raise();
-        }
+        let release = |name: Option<&str>| name.map(|name| DEEPSPEED.release(name)).transpose().or_raise();
+        let launch = LaunchOptions {
+            world_size: from_python::optional_integer(world_size, "world_size")?,
+            host: host.map(Host::named).transpose().or_raise()?,
+            deepspeed: release(deepspeed)?,
+            deepspeed_is_installed: installed,
+            training_arguments: training_arguments.map(trainer_arguments).transpose()?,
+            client_optimizer,
+            model_kind: model_kind.map(ModelKind::named).transpose().or_raise()?,
+            system: Arc::new(PythonSystem),
+        };
         Ok(Self(check::CheckOptions {
-            world_size: world_size.map(|size| batch::positive("world_size", size)).transpose().or_raise()?,
-            host,
-            release: release.map(|name| DEEPSPEED.release(name)).transpose().or_raise()?,
-            release_is_installed: installed,
-            upgrade_from: upgrade_from.map(|name| DEEPSPEED.release(name)).transpose().or_raise()?,
-            script: Script {
-                training_arguments: training_arguments.map(trainer_arguments).transpose()?,
-                client_optimizer,
-                model_kind: model_kind.map(ModelKind::named).transpose().or_raise()?,
-            },
+            launch: launch.validated().or_raise()?,
+            upgrade_from: release(upgrade_from)?,
             budget: budget.map(|budget| budget.get().0.clone()),
             ignore: ignore.map(rules_named).transpose()?.unwrap_or_default(),
         }))
@@ -68,21 +68,32 @@ fn rules_named(names: &Bound<'_, PyAny>) -> PyResult<Vec<&'static check::Rule>> 
     names.try_iter()?.map(|name| rule(&name?)).collect()
 }
 
-/// Reads the arguments that matter from a mapping or a `TrainingArguments`. The rest may hold anything.
+/// Reads a mapping or a `TrainingArguments`. An argument that no rule reads may hold any object, and is then null.
 fn trainer_arguments(arguments: &Bound<'_, PyAny>) -> PyResult<Map> {
-    let mapping = arguments.cast::<PyMapping>().ok();
-    let mut entries = Vec::new();
-    for name in HostFacts::TRAINING_ARGUMENTS {
-        let found = match mapping {
-            Some(mapping) => mapping.contains(name)?.then(|| mapping.get_item(name)).transpose()?,
-            None => arguments.getattr_opt(name)?,
+    let is_read = |name: &str| transformers::keys::NAMED.contains(&name);
+    let convert = |name: &str, value: &Bound<'_, PyAny>| {
+        let converted = from_python::value(value, &format!("training_arguments.{name}"));
+        Ok((
+            name.to_owned(),
+            if is_read(name) && name != "deepspeed" { converted? } else { converted.unwrap_or_default() },
+        ))
+    };
+    if let Ok(mapping) = arguments.cast::<PyMapping>() {
+        let entry = |item: Bound<'_, PyAny>| {
+            let (name, value): (String, Bound<'_, PyAny>) = item.extract()?;
+            convert(&name, &value)
         };
-        if let Some(found) = found {
-            entries.push((name, from_python::value(&found, &format!("training_arguments.{name}"))?));
+        return mapping.items()?.iter().map(entry).collect();
+    }
+    // An object was built by its own class, so only the names that rules read need a look.
+    let mut entries: Vec<(String, Value)> = Vec::new();
+    for name in &transformers::keys::NAMED[1..] {
+        if let Some(value) = arguments.getattr_opt(*name)?.filter(|value| !value.is_none()) {
+            entries.push(convert(name, &value)?);
         }
     }
-    if mapping.is_none() && entries.is_empty() {
+    if entries.is_empty() {
         return Err(PyTypeError::new_err("training_arguments: must be a mapping or a TrainingArguments"));
     }
-    Ok(entries.into_iter().filter(|(_, value): &(_, Value)| !value.is_null()).collect())
+    Ok(entries.into_iter().collect())
 }

@@ -1,26 +1,16 @@
 //! `resolve`, `run_id` and `diff`, which join `trainconf._core.check`.
 
 use pyo3::prelude::*;
-use trainconf::Map;
-use trainconf::Value;
-use trainconf::check;
-use trainconf::libraries::deepspeed::{self, HostFacts, Settings, Target};
+use trainconf::identity::{self, Difference};
+use trainconf::launch;
+use trainconf::libraries::deepspeed::HostFacts;
+use trainconf::{Map, Value};
 
 use crate::config::Config;
 use crate::errors::OrRaise;
-use crate::from_python::{self, Input};
+use crate::from_python;
 use crate::options::Options;
 use crate::to_python;
-
-/// The config as its host will read it, and the run that it is for.
-fn run_of(config: &Bound<'_, PyAny>, options: &check::CheckOptions) -> PyResult<(Map, Target)> {
-    let (map, by_path) = match from_python::input(config)? {
-        Input::Map(map) => (map, false),
-        Input::File(path) => check::read_as_host(&path, options).or_raise()?,
-    };
-    let target = Target { by_path, ..options.target(options.hosts(&map)[0]) };
-    Ok((map, target))
-}
 
 fn mapping(object: Option<&Bound<'_, PyAny>>, name: &str) -> PyResult<Map> {
     match object.map(|object| from_python::value(object, name)).transpose()? {
@@ -46,8 +36,7 @@ fn resolve_config(
         total_steps: from_python::optional_integer(total_steps, "total_steps")?,
         accelerate: mapping(accelerate_arguments, "accelerate_arguments")?,
     };
-    let (map, target) = run_of(config, &options.0)?;
-    deepspeed::resolve(&map, &target, &facts).map(Config).or_raise()
+    launch::resolve(&from_python::input(config)?, &options.0.launch, &facts).map(Config).or_raise()
 }
 
 #[pyfunction]
@@ -55,11 +44,10 @@ fn run_id(
     config: &Bound<'_, PyAny>,
     options: &Options,
     params: Option<&Bound<'_, PyAny>>,
-    scheme: &Bound<'_, PyAny>,
+    scheme: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<String> {
-    trainconf::identity::require_scheme(from_python::integer(scheme, "scheme")?).or_raise()?;
-    let (map, target) = run_of(config, &options.0)?;
-    trainconf::identity::run_id(&map, target, &mapping(params, "params")?).map(|id| id.to_string()).or_raise()
+    let (params, scheme) = (mapping(params, "params")?, from_python::optional_integer(scheme, "scheme")?);
+    identity::id_of(&from_python::input(config)?, &options.0.launch, &params, scheme).or_raise()
 }
 
 type Row<'py> = (String, Bound<'py, PyAny>, Bound<'py, PyAny>);
@@ -71,12 +59,13 @@ fn diff<'py>(
     b: &Bound<'py, PyAny>,
     b_options: &Options,
 ) -> PyResult<Vec<Row<'py>>> {
-    let (first, second) = (run_of(a, &a_options.0)?, run_of(b, &b_options.0)?);
-    let [first, second] = Settings::under_one_host([first, second]);
-    let row = |each: trainconf::identity::Difference| {
+    let (first, second) = (from_python::input(a)?, from_python::input(b)?);
+    let found =
+        identity::differences([(&first, &a_options.0.launch), (&second, &b_options.0.launch)]).or_raise()?;
+    let row = |each: Difference| {
         Ok((each.path, to_python::plain(a.py(), &each.a)?, to_python::plain(a.py(), &each.b)?))
     };
-    trainconf::identity::diff(&first, &second).into_iter().map(row).collect()
+    found.into_iter().map(row).collect()
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

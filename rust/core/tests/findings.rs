@@ -32,13 +32,11 @@ struct Outcome {
 /// All that this test uses of the crate.
 mod adapter {
     use std::path::Path;
-    use std::sync::Arc;
 
     use trainconf::check::{self, CheckOptions as Options, render, rules};
     use trainconf::libraries::deepspeed::{Host, ModelKind};
     use trainconf::memory::{Budget, Workload};
     use trainconf::read::{Reader, parse};
-    use trainconf::source::Source;
     use trainconf::{Map, map};
 
     use super::Outcome;
@@ -50,11 +48,10 @@ mod adapter {
     pub fn check_and_fix(file: &Path, given: &[(&str, &str)]) -> Outcome {
         let options = options(file.parent().unwrap(), given);
         let bytes = std::fs::read(file).unwrap();
-        let fixed = |unsafe_too| match Source::decode(file, &bytes) {
-            Ok(source) => {
-                check::fix_source(Arc::new(source), &options, unsafe_too).unwrap().result.to_bytes()
-            }
-            Err(_) => bytes.clone(),
+        let fixed = |unsafe_too| {
+            let changed = check::fix_file(file, &options, unsafe_too).unwrap().result;
+            let own = changed.iter().find(|changed| changed.after.path == file);
+            own.map_or_else(|| bytes.clone(), |changed| changed.after.to_bytes())
         };
         Outcome {
             report: render::text::report(&check::check_file(file, &options).unwrap(), true, false),
@@ -65,16 +62,17 @@ mod adapter {
 
     fn options(folder: &Path, given: &[(&str, &str)]) -> Options {
         let release = |name| Some(trainconf::libraries::deepspeed::DEEPSPEED.release(name).unwrap());
-        let mut options = Options { release: release("0.20.3"), ..Options::default() };
+        let mut options = Options::default();
+        options.launch.deepspeed = release("0.20.3");
         let mut trainer = Vec::new();
         for &(name, value) in given {
             match name {
-                "deepspeed" => options.release = release(value),
+                "deepspeed" => options.launch.deepspeed = release(value),
                 "upgrade_from" => options.upgrade_from = release(value),
-                "host" => options.host = Some(Host::named(value).unwrap()),
-                "world_size" => options.world_size = Some(value.parse().unwrap()),
-                "client_optimizer" => options.script.client_optimizer = Some(value.parse().unwrap()),
-                "model_kind" => options.script.model_kind = Some(ModelKind::named(value).unwrap()),
+                "host" => options.launch.host = Some(Host::named(value).unwrap()),
+                "world_size" => options.launch.world_size = Some(value.parse().unwrap()),
+                "client_optimizer" => options.launch.client_optimizer = Some(value.parse().unwrap()),
+                "model_kind" => options.launch.model_kind = Some(ModelKind::named(value).unwrap()),
                 "ignore" => options.ignore.push(rules::named(value).unwrap()),
                 "gpu_gib" => {
                     let model = folder.join("model.json");
@@ -87,7 +85,7 @@ mod adapter {
         if !trainer.is_empty() {
             let arguments: Map =
                 parse(&format!("{{{}}}", trainer.join(",")), Reader::StrictJson).unwrap().config;
-            options.script.training_arguments = Some(arguments);
+            options.launch.training_arguments = Some(arguments);
         }
         options
     }

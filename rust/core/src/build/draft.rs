@@ -47,8 +47,8 @@ impl Draft {
         let Some(finding) = grave.min_by_key(|finding| std::cmp::Reverse(finding.severity)) else {
             return Ok(());
         };
-        let keyword = self.blame(&finding.path);
-        let path = finding.path.to_string();
+        let keyword = self.blame(finding.path());
+        let path = finding.path().to_string();
         let place = if keyword.ends_with(&path) { String::new() } else { format!("{path}: ") };
         Err(Error::config(keyword, format!("{place}{} [{}]", finding.message, finding.rule)))
     }

@@ -8,7 +8,7 @@ use super::{Fsdp, Host, Precision, Setting, release, without_effect};
 use crate::check;
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
-use crate::launch::FileKind;
+use crate::launch::{FileKind, LaunchOptions};
 use crate::libraries::deepspeed::batch::positive;
 use crate::system::load;
 use crate::value::{Map, Value};
@@ -162,30 +162,27 @@ pub fn build_launcher(options: &LauncherOptions) -> Result<Map> {
 
 /// The DeepSpeed config is the caller's own, so only its errors count. It need not be on disk yet.
 fn refuse_findings(draft: &Draft, options: &LauncherOptions) -> Result<()> {
-    let run = check::CheckOptions {
-        release: Some(release(options.deepspeed.as_deref())?),
-        ..check::CheckOptions::default()
-    };
-    let report = check::check(&draft.config, &run);
+    let run =
+        LaunchOptions { deepspeed: Some(release(options.deepspeed.as_deref())?), ..LaunchOptions::default() };
+    let report = check::check(&draft.config, &run.clone().into());
     let (in_deepspeed_file, own): (Vec<_>, Vec<_>) =
-        report.findings.into_iter().partition(|f| f.source.is_some());
+        report.findings.into_iter().partition(|f| f.primary.source().is_some());
     if let Strategy::DeepSpeed(file) = &options.strategy {
         let first_error =
             |findings: Vec<Finding>| findings.into_iter().find(|f| f.severity == Severity::Error);
         let under = |host| {
-            let run =
-                check::CheckOptions { host: Some(host), world_size: Some(options.world_size), ..run.clone() };
-            first_error(check::check(&file.config, &run).findings)
+            let run = LaunchOptions { host: Some(host), world_size: Some(options.world_size), ..run.clone() };
+            first_error(check::check(&file.config, &run.into()).findings)
         };
         // The script may use the Trainer or Accelerate alone.
         let under_both = under(Host::Accelerate).and(under(Host::Transformers));
-        if let Some(Finding { path, message, rule, .. }) = under_both.or(first_error(in_deepspeed_file)) {
-            let cause = Error::config(path, format!("{message} [{rule}]"));
+        if let Some(Finding { primary, message, rule, .. }) = under_both.or(first_error(in_deepspeed_file)) {
+            let cause = Error::config(primary.origin, format!("{message} [{rule}]"));
             return Err(Error::config("deepspeed_config", cause.to_string()));
         }
     }
     let is_absent_file = |finding: &Finding| {
-        let named = draft.config.find(finding.path.steps()).and_then(Value::as_text).map(Path::new);
+        let named = draft.config.find(finding.path().steps()).and_then(Value::as_text).map(Path::new);
         named.is_some_and(|path| path.is_absolute() && !path.exists())
     };
     draft.refuse_findings(own.iter().filter(|finding| !is_absent_file(finding)))

@@ -31,8 +31,9 @@ mod zero;
 
 use crate::check;
 use crate::error::{Error, Result};
+use crate::launch::LaunchOptions;
 pub use crate::libraries::deepspeed::Host;
-use crate::libraries::deepspeed::{DEEPSPEED, Settings};
+use crate::libraries::deepspeed::{DEEPSPEED, Settings, Target};
 use crate::schema::Release;
 use crate::value::Map;
 pub use fsdp::{Fsdp, Sharding, Wrap};
@@ -59,14 +60,14 @@ pub fn build(options: &Options) -> Result<Map> {
     features::write(options, &mut draft)?;
     draft.lay_over(overrides);
 
-    let run = check::CheckOptions {
+    let run = LaunchOptions {
         world_size: options.world_size,
         host: Some(host),
-        release: Some(release),
-        ..check::CheckOptions::default()
+        deepspeed: Some(release),
+        ..LaunchOptions::default()
     };
-    draft.refuse_idle_keys(&Settings::new(&draft.config, run.target(host)))?;
-    draft.refuse_findings(&check::check(&draft.config, &run).findings)?;
+    draft.refuse_idle_keys(&Settings::new(&draft.config, Target::new(release, host, options.world_size)))?;
+    draft.refuse_findings(&check::check(&draft.config, &run.into()).findings)?;
     Ok(draft.config)
 }
 

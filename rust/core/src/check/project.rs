@@ -2,12 +2,16 @@
 
 use std::path::Path;
 
-use toml::de::{DeTable, DeValue};
+use serde::Deserialize;
+use toml::de::DeTable;
 
 use super::{Rule, rules};
 use crate::error::{Error, Result};
 use crate::path::KeyPath;
 use crate::source::Source;
+use crate::system::{self, System};
+use crate::typed;
+use crate::value::Value;
 
 /// What a project has set for its checks.
 #[derive(Clone, Debug, Default)]
@@ -18,11 +22,21 @@ pub struct Project {
     pub deepspeed: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    #[serde(default)]
+    ignore: Vec<String>,
+    deepspeed: Option<String>,
+}
+
 /// The settings in the nearest `pyproject.toml`, in this folder or above, that has the table.
-pub fn settings_for(folder: &Path) -> Result<Project> {
-    let folder = std::path::absolute(folder).map_err(|error| Error::io(folder, error))?;
-    for file in folder.ancestors().map(|folder| folder.join("pyproject.toml")).filter(|file| file.is_file()) {
-        if let Some(project) = read(&crate::system::read(&file)?)? {
+pub fn settings_for(folder: &Path, system: &dyn System) -> Result<Project> {
+    for folder in system::absolute(folder)?.ancestors() {
+        let file = folder.join("pyproject.toml");
+        if system.is_file(&file)
+            && let Some(project) = read(&*system.read(&file)?)?
+        {
             return Ok(project);
         }
     }
@@ -38,30 +52,24 @@ fn read(source: &Source) -> Result<Option<Project>> {
         source.error_at(error.span().map_or(0, |span| span.start), &KeyPath::root(), error.message())
     };
     let document = DeTable::parse(&source.text).map_err(invalid)?;
-    let Some(table) = document.get_ref().get("tool").and_then(|tool| tool.get_ref().get("trainconf")) else {
+    let Some(written) = document.get_ref().get("tool").and_then(|tool| tool.get_ref().get("trainconf"))
+    else {
         return Ok(None);
     };
-    let here = KeyPath::dotted("tool.trainconf");
-    let entries = table
-        .get_ref()
-        .as_table()
-        .ok_or_else(|| source.error_at(table.span().start, &here, "it must be a table"))?;
-    let mut project = Project::default();
-    for (name, value) in entries {
-        let refuse = |cause: &str| source.error_at(name.span().start, &here.child(&**name.get_ref()), cause);
-        match (&**name.get_ref(), value.get_ref()) {
-            ("deepspeed", DeValue::String(release)) => project.deepspeed = Some(release.to_string()),
-            ("deepspeed", _) => return Err(refuse("it must be a version number in quotes")),
-            ("ignore", DeValue::Array(names)) => {
-                for rule in names {
-                    let rule =
-                        rule.get_ref().as_str().ok_or_else(|| refuse("it must be a list of rule names"))?;
-                    project.ignore.push(rules::named(rule).map_err(|error| refuse(&error.to_string()))?);
-                }
-            }
-            ("ignore", _) => return Err(refuse("it must be a list of rule names")),
-            _ => return Err(refuse("unknown setting; the settings are ignore and deepspeed")),
-        }
-    }
-    Ok(Some(project))
+    let placed = |error: Error| {
+        let Error::Config(fault) = &error else { return error };
+        let mut names = written.get_ref().as_table().into_iter().flatten().map(|(name, _)| name);
+        let at_fault = names.find(|name| fault.key.split('.').nth(2) == Some(name.get_ref()));
+        let offset = at_fault.map_or(written.span().start, |name| name.span().start);
+        error.in_file(&source.path, Some(source.position(offset)))
+    };
+    let value = Value::deserialize(toml::de::ValueDeserializer::from(written.clone())).map_err(invalid)?;
+    let table: Table = typed::from_value(&value, "tool.trainconf").map_err(placed)?;
+    let rule = |name: &String| {
+        rules::named(name).map_err(|error| placed(Error::config("tool.trainconf.ignore", error.to_string())))
+    };
+    Ok(Some(Project {
+        ignore: table.ignore.iter().map(rule).collect::<Result<_>>()?,
+        deepspeed: table.deepspeed,
+    }))
 }

@@ -1,66 +1,75 @@
 //! The outcome of a check.
 
-use std::path::{Path, PathBuf};
+use std::cmp::Reverse;
+use std::path::PathBuf;
 
-use super::{CheckOptions, Finding, Findings, Severity};
+use foldhash::{HashMap, HashSet};
+
+use super::{CheckOptions, Collected};
 use crate::error::{Error, Fault, Result};
-use crate::launch::FileKind;
+use crate::finding::{Finding, Severity, Unchecked};
+use crate::launch::{Chosen, FileKind, Input, Releases};
 use crate::libraries::deepspeed::Host;
-use crate::schema::Release;
-use crate::text::{brief, counted};
+use crate::path::KeyPath;
+use crate::system;
+use crate::text::{brief, counted, printable};
 
 /// `raise_for_errors` lists this many errors, and counts the rest.
 const LISTED_ERRORS: usize = 20;
 
-/// What a check found, and what it assumed.
+/// What a check found, what it assumed, and what it could not look at.
 #[derive(Clone, Debug)]
 pub struct Report {
-    /// The findings: in the order of the file, or without one the gravest first.
+    /// In the order of the file, then of the files that it names. Without a file, the gravest come first.
     pub findings: Vec<Finding>,
+    /// The severities of findings that are left out because another file's report has them.
+    pub reported_elsewhere: Vec<Severity>,
+    pub unchecked: Vec<Unchecked>,
     /// The file that was checked.
     pub file: Option<PathBuf>,
-    /// What kind of config it is.
     pub kind: FileKind,
-    /// The host.
     pub host: Host,
-    /// The release.
-    pub release: Release,
-    /// The number of processes, if it was given.
+    pub releases: Releases,
+    /// The number of processes, if it was given or a script states it.
     pub world_size: Option<i64>,
-    host_inferred: bool,
-    release_origin: &'static str,
+    is_host_inferred: bool,
 }
 
 impl Report {
-    pub(super) fn new(
-        out: Findings,
-        kind: FileKind,
-        host: Host,
-        file: Option<&Path>,
-        options: &CheckOptions,
-    ) -> Self {
-        let mut findings = out.into_list();
+    pub(super) fn new(found: Collected, input: &Input, options: &CheckOptions) -> Self {
+        let Collected { mut findings, mut unchecked, .. } = found;
         findings.retain(|finding| !options.ignore.iter().any(|rule| rule.name == finding.rule));
-        findings.sort_by_key(|finding| {
-            let elsewhere = finding.source.as_ref().map(|source| source.path.as_path()) != file;
-            (elsewhere, finding.position, std::cmp::Reverse(finding.severity))
+        if input.launches.len() > 1 {
+            let mut seen = HashSet::default();
+            findings.retain(|finding| seen.insert((whereabouts(finding), finding.message.clone())));
+        }
+        findings.sort_by_cached_key(|finding| {
+            let file = finding.primary.source().map(|source| &source.path);
+            let elsewhere = (file != input.file.as_ref()).then(|| file.cloned());
+            (elsewhere, finding.primary.position(), Reverse(finding.severity))
         });
-        let release_origin = match (options.release, options.release_is_installed) {
-            (None, _) => " (the newest known)",
-            (_, true) => " (installed)",
-            _ => "",
+        let mut seen = HashSet::default();
+        unchecked.retain(|each| seen.insert(each.to_string()));
+
+        let (first, given) = (input.launches.first(), &options.launch);
+        let of_config = first.and_then(|launch| launch.deepspeed_settings()).map(|settings| settings.host());
+        let of_file = first.and_then(|launch| launch.files.first()).map(|file| file.host);
+        let host = match input.kind {
+            FileKind::Launcher => Host::Accelerate,
+            _ => of_config.or(of_file).or(given.host).unwrap_or(Host::DeepSpeed),
         };
-        let host_inferred = options.host.is_none() && options.script.training_arguments.is_none();
-        let file = file.map(Path::to_owned);
+        let stated_size =
+            first.filter(|_| input.kind == FileKind::Script).and_then(|launch| launch.world_size());
         Self {
             findings,
-            file,
-            kind,
+            reported_elsewhere: Vec::new(),
+            unchecked,
+            file: input.file.clone(),
+            kind: input.kind,
             host,
-            release: options.release(),
-            world_size: options.world_size,
-            host_inferred,
-            release_origin,
+            releases: first.map_or_else(|| Releases::new(given), |launch| launch.releases.clone()),
+            world_size: given.world_size.or(stated_size),
+            is_host_inferred: given.host.is_none() && given.training_arguments.is_none(),
         }
     }
 
@@ -69,40 +78,51 @@ impl Report {
         self.count(Severity::Error) == 0
     }
 
-    /// The number of findings of one severity.
+    /// Whether the file is of a kind that trainconf does not check.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.kind, FileKind::Other | FileKind::Recipe(_))
+    }
+
     pub fn count(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.severity == severity).count()
+        let all = self
+            .findings
+            .iter()
+            .map(|finding| finding.severity)
+            .chain(self.reported_elsewhere.iter().copied());
+        all.filter(|each| *each == severity).count()
     }
 
     /// What the verdict rests on, as one line.
     pub fn assumptions(&self) -> String {
-        let mut release = format!("DeepSpeed {}{}", self.release.asked, self.release_origin);
-        if !self.release.is_known() {
-            release += &format!(
-                ", unknown and so checked as {} with unknown keys as warnings",
-                self.release.schema.version
-            );
-        }
-        if self.kind == FileKind::Launcher {
-            return format!("an Accelerate launcher config, {release}");
-        }
-        let why = match (self.host_inferred, self.host) {
-            (false, _) => "",
-            (true, Host::DeepSpeed) => " (inferred)",
-            (true, _) => " (inferred from \"auto\")",
+        // A lone config is judged on the newest Transformers and Accelerate unless another is known.
+        let is_worth_saying = |chosen: &&Chosen| self.kind == FileKind::Script || !chosen.is_newest();
+        let releases =
+            [&self.releases.deepspeed].into_iter().chain(self.releases.others.iter().filter(is_worth_saying));
+        let releases = releases.map(Chosen::to_string).collect::<Vec<_>>().join(", ");
+        let size = self.world_size.map(|size| format!("world size {size}"));
+        let why = match (self.kind, self.is_host_inferred, self.host) {
+            (FileKind::Launcher, ..) => return format!("an Accelerate launcher config, {releases}"),
+            (FileKind::Script, ..) => {
+                return size.into_iter().fold(releases, |line, size| format!("{line}, {size}"));
+            }
+            (_, false, _) => "",
+            (_, true, Host::DeepSpeed) => " (inferred)",
+            (_, true, _) => " (inferred from \"auto\")",
         };
-        let size =
-            self.world_size.map_or("world size not given".to_owned(), |size| format!("world size {size}"));
-        format!("{release}, host {}{why}, {size}", self.host.name())
+        format!(
+            "{releases}, host {}{why}, {}",
+            self.host.name(),
+            size.as_deref().unwrap_or("world size not given")
+        )
     }
 
     /// An `Err` that lists the errors, if there are any.
     pub fn raise_for_errors(&self) -> Result<()> {
         let mut errors = self.findings.iter().filter(|finding| finding.severity == Severity::Error);
         let Some(first) = errors.next() else { return Ok(()) };
-        let mut fault = Fault::from(first);
+        let mut fault = fault_of(first);
         for finding in errors.by_ref().take(LISTED_ERRORS - 1) {
-            fault.cause += &format!("\n{}", Fault::from(finding));
+            fault.cause += &format!("\n{}", fault_of(finding));
         }
         if let rest @ 1.. = errors.count() {
             fault.cause += &format!("\nand {}", counted(rest, "more error"));
@@ -111,13 +131,52 @@ impl Report {
     }
 }
 
-impl From<&Finding> for Fault {
-    fn from(finding: &Finding) -> Self {
-        Self {
-            key: brief(&finding.path.to_string()).into_owned(),
-            cause: format!("{} [{}]", crate::text::printable(&finding.message), finding.rule),
-            file: finding.source.as_ref().map(|source| source.path.clone()),
-            position: finding.position,
+fn fault_of(finding: &Finding) -> Fault {
+    Fault {
+        key: brief(&finding.path().to_string()).into_owned(),
+        cause: format!("{} [{}]", printable(&finding.message), finding.rule),
+        file: finding.primary.source().map(|source| source.path.clone()),
+        position: finding.primary.position(),
+    }
+}
+
+type Whereabouts = (&'static str, Option<PathBuf>, Option<(usize, usize)>, KeyPath);
+
+fn whereabouts(finding: &Finding) -> Whereabouts {
+    let file = finding.primary.source().map(|source| source.path.clone());
+    (finding.rule, file, finding.primary.position(), finding.path().clone())
+}
+
+/// Leaves each fault in one report only, when several reach the same file. Verdicts and counts stay as they were.
+///
+/// A launch knows more of a config than the config does alone, so its finding is the one that is kept.
+pub fn drop_repeats(reports: &mut [Report]) {
+    if reports.len() < 2 {
+        return;
+    }
+    let mut order: Vec<&mut Report> = reports.iter_mut().collect();
+    order.sort_by_key(|report| (report.kind == FileKind::DeepSpeed, report.kind == FileKind::Launcher));
+    let mut canonical: HashMap<PathBuf, PathBuf> = HashMap::default();
+    let mut seen: HashMap<(Whereabouts, Severity), HashSet<String>> = HashMap::default();
+    for report in order {
+        let is_lone_config = report.kind == FileKind::DeepSpeed;
+        let mut kept = Vec::new();
+        for finding in std::mem::take(&mut report.findings) {
+            let mut place = whereabouts(&finding);
+            place.1 = place
+                .1
+                .map(|file| canonical.entry(file).or_insert_with_key(|file| system::canonical(file)).clone());
+            let key = (place, finding.severity);
+            // Alone, a config may get another host than in its launch, and so other words for the same fault.
+            if seen.get(&key).is_some_and(|messages| is_lone_config || messages.contains(&finding.message)) {
+                report.reported_elsewhere.push(finding.severity);
+            } else {
+                kept.push((key, finding));
+            }
+        }
+        for (key, finding) in kept {
+            seen.entry(key).or_default().insert(finding.message.clone());
+            report.findings.push(finding);
         }
     }
 }

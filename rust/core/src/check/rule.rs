@@ -1,20 +1,29 @@
 //! What a rule is.
 
-use super::{Findings, ParsedFile};
-use crate::libraries::deepspeed::Settings;
+use super::{CheckOptions, Findings};
+use crate::launch::{Input, Launch, ParsedFile};
+use crate::libraries::{accelerate, deepspeed, transformers};
 use crate::schema::Entry;
 
-/// What a rule looks at. A rule that returns `None` has met a value that is bad or not filled, and has no verdict.
+/// What a rule looks at. No scope reaches the disk: all files have been read by the time that rules run.
+///
+/// A rule that returns `None` has met a value that is bad or not known, and has no verdict.
 #[derive(Clone, Copy, Debug)]
 pub enum Scope {
-    /// The text of a file.
+    /// What the caller handed over, as a whole.
+    Input(fn(&Input, &mut Findings) -> Option<()>),
+    /// The text of each config file.
     File(fn(&ParsedFile, &mut Findings)),
-    /// Each key that the config sets, in turn. It may be spared those that are [`Settings::is_plain`].
-    Entry(fn(&Settings, &Entry, &mut Findings) -> Option<()>),
-    /// The settings as a whole.
-    Config(fn(&Settings, &mut Findings) -> Option<()>),
-    /// Something more, which the code that has it passes to the rule.
-    Special,
+    /// Each key that the DeepSpeed config sets. It may be spared valid numbers and flags under current keys.
+    DeepSpeedEntry(fn(&deepspeed::Settings, &Entry, &mut Findings) -> Option<()>),
+    /// The DeepSpeed config, under each possible host.
+    DeepSpeed(fn(&deepspeed::Settings, &mut Findings) -> Option<()>),
+    /// The file and flags of `accelerate launch`.
+    Accelerate(fn(&accelerate::Launcher, &mut Findings) -> Option<()>),
+    /// The Trainer's arguments.
+    Trainer(fn(&transformers::Arguments, &mut Findings) -> Option<()>),
+    /// Several parts of a launch together, or a launch and what the caller asks of it.
+    Launch(fn(&Launch, &CheckOptions, &mut Findings) -> Option<()>),
 }
 
 /// One kind of fault.
@@ -24,8 +33,8 @@ pub struct Rule {
     pub name: &'static str,
     /// The lines of its doc comment.
     pub lines: &'static [&'static str],
-    /// What it looks at.
-    pub scope: Scope,
+    /// Where the fault can show, with a function for each.
+    pub scopes: &'static [Scope],
 }
 
 impl Rule {
@@ -42,9 +51,19 @@ impl Rule {
 
 /// Declares a file's `RULE`. Its doc comment is what `trainconf explain` and docs/rules.md show.
 macro_rules! rule {
-    ($(#[doc = $line:literal])+ $name:literal, $($scope:tt)+) => {
+    ($(#[doc = $line:literal])+ $name:literal, $($scope:ident($check:expr)),+) => {
         $(#[doc = $line])+
-        pub static RULE: $crate::check::Rule =
-            $crate::check::Rule { name: $name, lines: &[$($line),+], scope: $crate::check::Scope::$($scope)+ };
+        pub static RULE: $crate::check::Rule = $crate::check::Rule {
+            name: $name,
+            lines: &[$($line),+],
+            scopes: &[$($crate::check::Scope::$scope($check)),+],
+        };
+    };
+}
+
+/// Declares a folder's `RULES`: those of these files, in this order.
+macro_rules! rules {
+    ($($module:ident),+ $(,)?) => {
+        pub(in crate::check) static RULES: &[&$crate::check::Rule] = &[$(&$module::RULE),+];
     };
 }

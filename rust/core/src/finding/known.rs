@@ -56,3 +56,30 @@ impl fmt::Display for Reason {
         f.write_str(&self.0)
     }
 }
+
+/// Something that a report could not look at, so that its `ok` says nothing of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unchecked {
+    /// A noun phrase, such as `the number of processes`.
+    pub what: String,
+    pub reason: Reason,
+    /// The flag that would let trainconf check it, such as `--world-size`.
+    pub flag: Option<&'static str>,
+}
+
+impl Unchecked {
+    pub fn new(what: impl Into<String>, reason: impl Into<Reason>) -> Self {
+        Self { what: what.into(), reason: reason.into(), flag: None }
+    }
+
+    pub fn unless_given(self, flag: &'static str) -> Self {
+        Self { flag: Some(flag), ..self }
+    }
+}
+
+impl fmt::Display for Unchecked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, since {}", self.what, self.reason)?;
+        self.flag.map_or(Ok(()), |flag| write!(f, "; give {flag}"))
+    }
+}

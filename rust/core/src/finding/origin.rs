@@ -33,6 +33,8 @@ pub struct ScriptText {
     pub name_is_editable: bool,
     /// The same for the value.
     pub value_is_editable: bool,
+    /// The flag with its value, if that is one stretch of text that can be removed.
+    pub whole: Option<Place>,
 }
 
 /// What holds a value.
@@ -57,22 +59,50 @@ pub struct Origin {
     pub holder: Holder,
     /// The key within a config, or else the name of the flag or keyword.
     pub path: KeyPath,
+    /// The value is computed from what is written there, so a fix cannot write it back.
+    pub is_derived: bool,
+}
+
+impl ScriptText {
+    /// A stretch of a script that is only pointed at.
+    pub fn at(place: Place) -> Self {
+        Self { name: place, value: None, name_is_editable: false, value_is_editable: false, whole: None }
+    }
+
+    pub(super) fn editable_value(&self) -> Option<&Place> {
+        self.value.as_ref().filter(|_| self.value_is_editable)
+    }
 }
 
 impl Origin {
     /// The whole of what a holder holds.
     pub fn top(holder: Holder) -> Self {
-        Self { holder, path: KeyPath::root() }
+        Self::new(holder, KeyPath::root())
+    }
+
+    pub fn new(holder: Holder, path: impl Into<KeyPath>) -> Self {
+        Self { holder, path: path.into(), is_derived: false }
+    }
+
+    /// A stretch of a script. `name` is what a finding about it is headed with, and may be empty.
+    pub fn in_script(place: Place, name: &str) -> Self {
+        let path = if name.is_empty() { KeyPath::root() } else { KeyPath::root().child(name) };
+        Self::new(Holder::Script(Arc::new(ScriptText::at(place))), path)
+    }
+
+    /// The origin of a value that is computed from this one.
+    pub fn derived(self) -> Self {
+        Self { is_derived: true, ..self }
     }
 
     /// A keyword given to trainconf.
     pub fn caller(keyword: &str) -> Self {
-        Self { holder: Holder::Caller, path: KeyPath::dotted(keyword) }
+        Self::new(Holder::Caller, keyword)
     }
 
     /// Another key of the same holder.
     pub fn at(&self, path: impl Into<KeyPath>) -> Self {
-        Self { holder: self.holder.clone(), path: path.into() }
+        Self::new(self.holder.clone(), path)
     }
 
     pub fn child(&self, name: impl Into<Text>) -> Self {
@@ -118,12 +148,5 @@ impl Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.path.fmt(f)
-    }
-}
-
-impl Place {
-    /// The line and column where it starts, from 1.
-    pub fn position(&self) -> (usize, usize) {
-        self.source.position(self.span.start)
     }
 }

@@ -2,10 +2,12 @@
 
 mod diff;
 pub mod fingerprint;
+mod launch;
 mod run_id;
 pub mod saved;
 mod scheme_1;
 
 pub use diff::{Difference, diff};
+pub use launch::{differences, id_of};
 pub use run_id::{RunId, SCHEME, require_scheme, run_id};
 pub use scheme_1::{IdDigests, IdSettings};

@@ -11,7 +11,7 @@ use crate::value::Map;
 use crate::write;
 
 /// Whether a config is saved as Accelerate's. This is not how the checker tells files apart, which may change.
-fn is_named_as_launcher(config: &Map) -> bool {
+pub(super) fn is_named_as_launcher(config: &Map) -> bool {
     let has_any = |keys: &[&str]| keys.iter().any(|key| config.get(key).is_some());
     has_any(&["compute_environment", "distributed_type"])
         || has_any(&["deepspeed_config", "fsdp_config", "num_processes", "num_machines"])

@@ -1,5 +1,105 @@
-//! One launch of a training job.
+//! One launch of a training job, put together from whatever files and flags describe it.
+//!
+//! A lone config file is the simplest case: a launch of which the rest is unknown.
 
+mod deepspeed_config;
+mod discover;
+mod input;
 mod kind;
+mod options;
+mod parsed_file;
+mod releases;
+mod resolve;
 
-pub use kind::FileKind;
+pub use deepspeed_config::{DeepSpeedConfig, FileProblem, NamedFile};
+pub use discover::{Search, is_checkable, search};
+pub use input::{ConfigOrFile, Input};
+pub use kind::{FileKind, Framework};
+pub use options::LaunchOptions;
+pub use parsed_file::ParsedFile;
+pub use releases::{Basis, Chosen, Releases};
+pub use resolve::resolve;
+
+use crate::error::Result;
+use crate::finding::{Known, Origin, Unchecked};
+use crate::libraries::deepspeed::{self, Host, Script, Target};
+use crate::libraries::{accelerate, transformers};
+
+#[derive(Debug)]
+pub struct Launch {
+    pub releases: Releases,
+    pub processes: Processes,
+    /// The file and flags of `accelerate launch`, if that starts the job.
+    pub accelerate: Option<accelerate::Launcher>,
+    /// The Trainer's arguments, if the program is known to use it.
+    pub trainer: Option<transformers::Arguments>,
+    /// The DeepSpeed config, if the launch has one that could be read.
+    pub deepspeed: Option<DeepSpeedConfig>,
+    /// Every config file that was read.
+    pub files: Vec<ParsedFile>,
+    /// The files that are named but could not be used.
+    pub unusable_files: Vec<NamedFile>,
+    pub unchecked: Vec<Unchecked>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Processes {
+    /// The processes on all nodes together.
+    pub world_size: Known<i64>,
+    pub nodes: Known<i64>,
+}
+
+impl Launch {
+    /// A launch of which only what the caller says is known.
+    fn from_options(options: &LaunchOptions) -> Self {
+        let mut releases = Releases::new(options);
+        let trainer = options.training_arguments.as_ref().map(|given| {
+            let schema = releases.choose(&transformers::TRANSFORMERS, options).schema;
+            transformers::Arguments::of_caller(schema, given)
+        });
+        let world_size = match options.world_size {
+            Some(size) => Known::Is(size, Origin::caller("world_size")),
+            None => Known::unknown("no world size is given"),
+        };
+        Self {
+            releases,
+            processes: Processes { world_size, nodes: Known::unknown("no number of nodes is given") },
+            accelerate: None,
+            trainer,
+            deepspeed: None,
+            files: Vec::new(),
+            unusable_files: Vec::new(),
+            unchecked: Vec::new(),
+        }
+    }
+
+    /// Refuses a launch that names a file which cannot be used.
+    pub fn require_named_files(&self) -> Result<()> {
+        self.unusable_files.first().map_or(Ok(()), |file| Err(file.refusal()))
+    }
+
+    pub fn world_size(&self) -> Option<i64> {
+        self.processes.world_size.value().copied()
+    }
+
+    /// The DeepSpeed config under its likeliest host.
+    pub fn deepspeed_settings(&self) -> Option<&deepspeed::Settings> {
+        self.deepspeed.as_ref().map(|config| &config.under_hosts[0])
+    }
+
+    /// The host, if the caller has named it or the launch has Trainer arguments.
+    fn stated_host(&self, options: &LaunchOptions) -> Option<Host> {
+        options.host.or(self.trainer.as_ref().map(|_| Host::Transformers))
+    }
+
+    /// The run that this launch's DeepSpeed config is for.
+    fn target(&self, host: Host, options: &LaunchOptions) -> Target {
+        let script = Script {
+            trainer: self.trainer.as_ref().map(|arguments| arguments.values().into()),
+            client_optimizer: options.client_optimizer,
+            model_kind: options.model_kind,
+            config_comes_from_launcher: false,
+        };
+        Target { script, ..Target::new(self.releases.deepspeed.release, host, self.world_size()) }
+    }
+}

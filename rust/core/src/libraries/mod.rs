@@ -3,6 +3,7 @@
 pub mod accelerate;
 pub mod deepspeed;
 mod filling;
+mod json_schema;
 pub mod torch;
 pub mod transformers;
 
@@ -25,6 +26,8 @@ mod tests {
     #[test]
     fn every_name_in_the_code_and_the_overlays_is_a_key_of_some_release() {
         assert_names_exist(&DEEPSPEED, super::deepspeed::keys::NAMED);
+        assert_names_exist(&super::accelerate::ACCELERATE, super::accelerate::keys::NAMED);
+        assert_names_exist(&super::transformers::TRANSFORMERS, super::transformers::keys::NAMED);
     }
 
     #[test]

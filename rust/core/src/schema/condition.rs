@@ -30,7 +30,7 @@ impl<C> Settings<C> {
         self.meets(test.unwrap_or_else(|| panic!("the schema data has no condition {name}")))
     }
 
-    /// A test is another condition's name, a list of tests that must all hold, or a map with one of the forms below.
+    /// A test is another condition's name, a list of tests that must all hold, or a map with `not`, `any` or `key`.
     fn meets(&self, test: &Value) -> bool {
         match (test, test.child("not"), test.child("any")) {
             (Value::Text(name), ..) => self.meets_named(name),
@@ -41,11 +41,15 @@ impl<C> Settings<C> {
         }
     }
 
+    /// `key` names a key, and `is`, `written` or `above` say what it must be. With `or_absent`, it need not be set.
     fn key_meets(&self, test: &Value) -> bool {
         let key = test.child("key").and_then(Value::as_text).and_then(|name| self.schema.find(name));
         let Some(key) = key.filter(|key| self.has(key.id)) else {
             return test.child("or_absent").is_some();
         };
+        if let Some(allowed) = test.child("written").and_then(Value::as_list) {
+            return self.written(key.id).is_some_and(|written| allowed.contains(written));
+        }
         let value = self.get(key.id);
         match (test.child("is").and_then(Value::as_list), test.child("above").and_then(Value::as_number)) {
             (Some(allowed), _) => value.is_some_and(|value| allowed.contains(value)),

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::convert::Plain;
 use super::{Key, KeyId, Problem, Schema, Style, ValueType};
-use crate::finding::{Holder, Known, Origin, Reason};
+use crate::finding::{Finding, Holder, Known, Origin, Reason};
 use crate::path::KeyPath;
 use crate::value::{Map, Text, Value};
 
@@ -151,8 +151,13 @@ impl<C: Context> Settings<C> {
         self.set_origin(id, origin);
     }
 
-    /// Sets a key to a value that is not known.
-    pub fn set_unknown(&mut self, id: KeyId, reason: Reason, origin: Origin) {
+    /// As [`Settings::set`], for a value that may be unknown, or that was refused before it got here.
+    pub fn set_known(&mut self, id: KeyId, value: Known<Value>, origin: Origin) {
+        let reason = match value {
+            Known::Is(value, _) => return self.set(id, &value, origin),
+            Known::Unknown(reason) => reason,
+            Known::Bad => format!("the value of {origin} is refused").into(),
+        };
         self.set(id, &Value::Null, origin);
         self.set_state(id, State::Pending);
         self.reasons.push((id, reason));
@@ -341,8 +346,7 @@ impl<C> Settings<C> {
         match self.entry(id).map(|entry| self.read(entry).1) {
             Some(State::Value(value)) => Known::Is(value, self.origin(id)),
             None | Some(State::Dropped) => {
-                let origin =
-                    Origin { holder: Holder::Library(self.schema.library.title), path: self.path(id) };
+                let origin = Origin::new(Holder::Library(self.schema.library.title), self.path(id));
                 Known::Is(&self.schema.key(id).default, origin)
             }
             Some(State::Pending) => {
@@ -379,7 +383,20 @@ impl<C> Settings<C> {
 
     /// Where the config itself has a key, even if its value comes from elsewhere.
     pub fn origin_in_config(&self, id: KeyId) -> Origin {
-        Origin { holder: self.home.clone(), path: self.path(id) }
+        Origin::new(self.home.clone(), self.path(id))
+    }
+
+    /// A finding about a key, where its value is written. If that is outside a config which also names the key,
+    /// as with an `"auto"`, the key is shown too.
+    pub fn about(&self, id: KeyId, message: impl Into<String>) -> Finding {
+        let origin = self.origin(id);
+        let is_filled = origin.is_in_script() && self.written(id).is_some_and(Value::is_auto);
+        let finding = Finding::new(origin, message);
+        if is_filled {
+            finding.also(self.origin_in_config(id), "this key is filled from it")
+        } else {
+            finding
+        }
     }
 
     /// Where an unknown key is written.

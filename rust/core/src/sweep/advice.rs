@@ -33,7 +33,7 @@ impl Sweep {
                 .iter()
                 .find(|each| path.starts_with(&settings.origin_of(each).path))?;
             let start = settings.origin_of(unknown).path;
-            let finding = findings.iter().find(|finding| finding.path == start)?;
+            let finding = findings.iter().find(|finding| *finding.path() == start)?;
             let name = path.to_string();
             let advice = match closest(&name, ["world_size"]) {
                 Some(_) => "; the number of processes is the axis world_size".to_owned(),
@@ -105,7 +105,8 @@ fn overridden_rate(sweep: &Sweep, firsts: &[Run]) -> Result<Option<String>> {
     }
     for run in [firsts[0], firsts[firsts.len() - 1]] {
         let findings = sweep.findings(&sweep.point(run.index)?);
-        if findings.iter().any(|finding| finding.rule == rules::learning_rate_override::RULE.name) {
+        if findings.iter().any(|finding| finding.rule == rules::deepspeed::learning_rate_override::RULE.name)
+        {
             let cause = "the scheduler sets the rate; sweep scheduler.params.warmup_max_lr together with it";
             return Ok(Some(cause.to_owned()));
         }

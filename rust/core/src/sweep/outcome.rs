@@ -3,7 +3,7 @@
 use super::constraint::{Facts, first_unmet};
 use super::judge::Refusal;
 use super::{Point, Run, Sweep};
-use crate::check::{Findings, check_settings, rules};
+use crate::check::{Collected, check_settings, rules};
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
 use crate::text::{brief, listing};
@@ -32,9 +32,9 @@ pub struct Dropped {
 
 impl Sweep {
     pub(super) fn findings(&self, point: &Point) -> Vec<Finding> {
-        let mut out = Findings::worded();
+        let mut out = Collected::worded();
         check_settings(&self.settings(point), &mut out);
-        out.into_list().into_iter().filter(|finding| !self.ignores(finding.rule)).collect()
+        out.findings.into_iter().filter(|finding| !self.ignores(finding.rule)).collect()
     }
 
     /// Words a refusal. A constraint that cannot be evaluated is an `Err`.
@@ -54,14 +54,14 @@ impl Sweep {
             }
             Refusal::WILL_NOT_FIT => {
                 let overflow = self.options().budget.as_ref().and_then(|budget| budget.overflow(&settings));
-                (rules::will_not_fit::RULE.name, overflow.map(|overflow| overflow.to_string()))
+                (rules::launch::will_not_fit::RULE.name, overflow.map(|overflow| overflow.to_string()))
             }
             Refusal(rule) => {
-                let rule = rules::DEEPSPEED[usize::from(rule)].name;
+                let rule = rules::deepspeed_scopes()[usize::from(rule)].0.name;
                 let is_cause =
                     |finding: &Finding| finding.rule == rule && finding.severity == Severity::Error;
                 let cause = self.findings(&point).into_iter().find(is_cause);
-                (rule, cause.map(|finding| format!("{}: {}", finding.path, finding.message)))
+                (rule, cause.map(|finding| format!("{}: {}", finding.path(), finding.message)))
             }
         };
         Ok(Outcome { index, reason: Some(reason.into()), message: message.unwrap_or_default(), run: None })

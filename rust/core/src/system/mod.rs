@@ -1,15 +1,66 @@
-//! The one door to the disk.
+//! The one door to the disk and to the installed packages.
 
 pub mod atomic;
+mod in_memory;
 pub mod output;
+mod walk;
 
+pub use in_memory::InMemory;
+pub use walk::files_under;
+
+use std::fmt::Debug;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::source::Source;
 use crate::value::Map;
+
+/// What reading a launch can see. A relative path starts at the current folder.
+pub trait System: Debug + Send + Sync {
+    fn read(&self, path: &Path) -> Result<Arc<Source>>;
+
+    /// Whether it is a regular file. Opening anything else, such as a pipe, could block.
+    fn is_file(&self, path: &Path) -> bool;
+
+    fn is_folder(&self, path: &Path) -> bool;
+
+    /// The version of a package in the environment that trainconf runs in.
+    fn installed(&self, _package: &str) -> Option<String> {
+        None
+    }
+}
+
+/// The real files, with no packages.
+#[derive(Clone, Copy, Debug)]
+pub struct Disk;
+
+impl System for Disk {
+    fn read(&self, path: &Path) -> Result<Arc<Source>> {
+        read(path).map(Arc::new)
+    }
+
+    fn is_file(&self, path: &Path) -> bool {
+        path.is_file()
+    }
+
+    fn is_folder(&self, path: &Path) -> bool {
+        path.is_dir()
+    }
+}
+
+/// The one name of a file that may be reached by several, or the path itself if there is no such file.
+pub fn canonical(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// The path from the file system's root, without following links.
+pub fn absolute(path: &Path) -> Result<PathBuf> {
+    let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+    std::path::absolute(path).map_err(|error| Error::io(path, error))
+}
 
 /// Reads and decodes a file, refusing one past the size limit.
 pub fn read(path: &Path) -> Result<Source> {

@@ -14,11 +14,14 @@ pub fn report(report: &Report, least: Severity) -> String {
     for finding in report.findings.iter().filter(|finding| finding.severity >= least) {
         let level = if finding.severity == Severity::Note { "notice" } else { finding.severity.name() };
         let _ = write!(out, "::{level} title=trainconf ({})", finding.rule);
-        if let (Some(source), Some((line, column))) = (&finding.source, finding.position) {
+        if let (Some(source), Some((line, column))) = (finding.primary.source(), finding.primary.position()) {
             let _ =
                 write!(out, ",file={},line={line},col={column}", property(&source.path.to_string_lossy()));
         }
-        let _ = writeln!(out, "::{}", data(&super::text::headline(finding)));
+        let others = finding.related.iter().filter_map(|label| {
+            Some(format!(" (see also {}:{})", label.source()?.path.display(), label.position()?.0))
+        });
+        let _ = writeln!(out, "::{}", data(&(super::text::headline(finding) + &others.collect::<String>())));
     }
     out
 }

@@ -1,7 +1,7 @@
 //! Reports as data. docs/formats.md lists the fields, which are only ever added to.
 
 use crate::check::Report;
-use crate::finding::Finding;
+use crate::finding::{Finding, Label, Unchecked};
 use crate::map;
 use crate::value::{Map, Value};
 
@@ -12,23 +12,41 @@ pub fn report(report: &Report) -> Map {
         "kind" => report.kind.name(),
         "ok" => report.ok(),
         "host" => report.host.name(),
-        "deepspeed" => report.release.asked.to_string(),
-        "checked_as" => report.release.schema.version.to_string(),
+        "deepspeed" => report.releases.deepspeed.release.asked.to_string(),
+        "checked_as" => report.releases.deepspeed.release.schema.version.to_string(),
         "world_size" => report.world_size,
         "findings" => report.findings.iter().map(|each| finding(each).into()).collect::<Vec<Value>>(),
+        "unchecked" => report.unchecked.iter().map(|each| unchecked(each).into()).collect::<Vec<Value>>(),
     }
 }
 
-/// A finding as a map.
-pub fn finding(finding: &Finding) -> Map {
-    map! {
+fn finding(finding: &Finding) -> Map {
+    let related = |label: &Label| {
+        Value::Map(
+            map! {"path" => label.origin.to_string(), "message" => label.note.as_str()}.merge(&place(label)),
+        )
+    };
+    let head = map! {
         "rule" => finding.rule,
         "severity" => finding.severity.name(),
-        "path" => finding.path.to_string(),
+        "path" => finding.path().to_string(),
         "message" => finding.message.as_str(),
-        "file" => finding.source.as_ref().map(|source| source.path.to_string_lossy().into_owned()),
-        "line" => finding.position.map(|(line, _)| line as i64),
-        "column" => finding.position.map(|(_, column)| column as i64),
+    };
+    head.merge(&place(&finding.primary)).merge(&map! {
         "fix" => finding.fix.as_ref().map(|fix| map! {"title" => fix.title.as_str(), "safe" => fix.safe}),
+        "related" => finding.related.iter().map(related).collect::<Vec<Value>>(),
+    })
+}
+
+fn place(label: &Label) -> Map {
+    let position = label.position();
+    map! {
+        "file" => label.source().map(|source| source.path.to_string_lossy().into_owned()),
+        "line" => position.map(|(line, _)| line as i64),
+        "column" => position.map(|(_, column)| column as i64),
     }
+}
+
+fn unchecked(unchecked: &Unchecked) -> Map {
+    map! {"what" => unchecked.what.as_str(), "message" => unchecked.to_string(), "flag" => unchecked.flag}
 }

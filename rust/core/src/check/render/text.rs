@@ -3,7 +3,7 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use crate::check::Report;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Label, Severity};
 use crate::read::Span;
 use crate::text::{brief, counted, is_unprintable, listing, printable};
 
@@ -13,14 +13,24 @@ const MARGIN: usize = 100;
 /// The findings and a closing line. Without `notes`, notes are only counted.
 pub fn report(report: &Report, notes: bool, colour: bool) -> String {
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+    let name = report
+        .file
+        .as_ref()
+        .map(|file| format!("{}: ", printable(&file.to_string_lossy())))
+        .unwrap_or_default();
+    if report.is_refusal() {
+        return report
+            .findings
+            .iter()
+            .map(|finding| format!("{name}not checked: {}\n", finding.message))
+            .collect();
+    }
     let mut out = String::new();
     for finding in report.findings.iter().filter(|finding| notes || finding.severity > Severity::Note) {
         out += &render(finding, &renderer);
         out += "\n\n";
     }
-    if let Some(file) = &report.file {
-        out += &format!("{}: ", printable(&file.to_string_lossy()));
-    }
+    out += &name;
     let counts = [Severity::Error, Severity::Warning, Severity::Note]
         .map(|severity| (report.count(severity), severity.name()));
     let counts = listing(
@@ -32,9 +42,15 @@ pub fn report(report: &Report, notes: bool, colour: bool) -> String {
         (true, false) => format!("ok, with {counts}"),
         (false, _) => counts,
     };
+    if !report.reported_elsewhere.is_empty() {
+        out += &format!(" ({} shown with another file)", report.reported_elsewhere.len());
+    }
     out += &format!("\n  for {}\n", report.assumptions());
+    for unchecked in &report.unchecked {
+        out += &format!("  not checked: {}\n", printable(&unchecked.to_string()));
+    }
     // The sizes that work answer a question that the user has left open, so they are always shown.
-    let sizes = crate::check::rules::world_size::RULE.name;
+    let sizes = crate::check::rules::deepspeed::world_size::RULE.name;
     for finding in report
         .findings
         .iter()
@@ -48,19 +64,22 @@ pub fn report(report: &Report, notes: bool, colour: bool) -> String {
 /// The key and the message, on one line.
 pub fn headline(finding: &Finding) -> String {
     let message = printable(&finding.message);
-    if finding.path.steps().is_empty() {
+    if finding.path().steps().is_empty() {
         message.into_owned()
     } else {
-        format!("{}: {message}", brief(&finding.path.to_string()))
+        format!("{}: {message}", brief(&finding.path().to_string()))
     }
 }
 
 /// What the fix of a finding did, on one line.
 pub fn applied(finding: &Finding) -> String {
     let title = finding.fix.as_ref().map_or("", |fix| &fix.title);
-    let path = finding.path.to_string();
+    let path = finding.path().to_string();
     let subject = if title.contains(&path) { String::new() } else { format!("{}: ", brief(&path)) };
-    format!("{subject}{} [{}]", printable(title), finding.rule)
+    let file = finding.fix.as_ref().and_then(|fix| fix.source.as_ref());
+    let file =
+        file.map(|source| format!("{}: ", printable(&source.path.to_string_lossy()))).unwrap_or_default();
+    format!("{file}fixed: {subject}{} [{}]", printable(title), finding.rule)
 }
 
 fn render(finding: &Finding, renderer: &Renderer) -> String {
@@ -70,24 +89,28 @@ fn render(finding: &Finding, renderer: &Renderer) -> String {
         Severity::Note => Level::NOTE,
     };
     let mut group = Group::with_title(level.primary_title(headline(finding)).id(finding.rule));
-    if let (Some(source), Some((line, column))) = (&finding.source, finding.position) {
-        let path = printable(&source.path.to_string_lossy()).into_owned();
-        let origin = Origin::path(path.clone()).line(line).char_column(column);
-        group = match finding.span.as_ref().map(|span| excerpt(&source.text, span)) {
-            None => group.element(origin),
-            Some((text, caret, cut)) => {
-                let snippet =
-                    Snippet::source(text).line_start(line).annotation(AnnotationKind::Primary.span(caret));
-                // The renderer counts the column from the excerpt, which is wrong once its start is cut.
-                if cut { group.element(origin).element(snippet) } else { group.element(snippet.path(path)) }
-            }
-        };
+    group = with_label(group, &finding.primary, AnnotationKind::Primary);
+    for label in &finding.related {
+        group = with_label(group, label, AnnotationKind::Context);
     }
     if let Some(fix) = &finding.fix {
         let name = if fix.safe { "fix" } else { "unsafe fix" };
         group = group.element(Level::HELP.with_name(name).message(printable(&fix.title).into_owned()));
     }
     renderer.render(&[group])
+}
+
+fn with_label<'a>(group: Group<'a>, label: &Label, kind: AnnotationKind) -> Group<'a> {
+    let Some((source, (line, column))) = label.source().zip(label.position()) else { return group };
+    let path = printable(&source.path.to_string_lossy()).into_owned();
+    let origin = Origin::path(path.clone()).line(line).char_column(column);
+    let Some((text, caret, cut)) = label.place().map(|place| excerpt(&source.text, &place.span)) else {
+        return group.element(origin);
+    };
+    let note = Some(printable(&label.note).into_owned()).filter(|note| !note.is_empty());
+    let snippet = Snippet::source(text).line_start(line).annotation(kind.span(caret).label(note));
+    // The renderer counts the column from the excerpt, which is wrong once its start is cut.
+    if cut { group.element(origin).element(snippet) } else { group.element(snippet.path(path)) }
 }
 
 /// The line around a span, the span within it, and whether the line's start was cut.

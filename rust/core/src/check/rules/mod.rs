@@ -1,129 +1,50 @@
-//! The rules for DeepSpeed configs, one to a file.
+//! The one registry. Each rule is a file, in the folder of what it looks at.
 
-mod prelude;
+pub mod accelerate;
+pub mod deepspeed;
+pub mod files;
+pub mod launch;
+pub mod transformers;
 
-pub mod accumulation_dtype;
-pub mod activation_checkpointing;
-pub mod auto_cast_without_fp16;
-pub mod autocast_clipping;
-pub mod batch_mismatch;
-pub mod batch_missing;
-pub mod changed_default;
-pub mod conflicting_keys;
-pub mod data_efficiency;
-pub mod deprecated_key;
-pub mod duplicate_key;
-pub mod expert_parallel;
-pub mod file_encoding;
-pub mod gradient_norm;
-pub mod gradient_scaling;
-pub mod host_reading;
-pub mod incompatible_features;
-pub mod invalid_choice;
-pub mod learning_rate_override;
-pub mod loss_scale;
-pub mod master_weights;
-pub mod misread_value;
-pub mod model_kind;
-pub mod no_effect;
-pub mod not_switched_on;
-pub mod nvme_path;
-pub mod offload_client_optimizer;
-pub mod offload_stage;
-pub mod optimizer_missing;
-pub mod optimizer_params;
-pub mod optimizer_type;
-pub mod out_of_range;
-pub mod parallel_size;
-pub mod precision_conflict;
-pub mod reflow;
-pub mod removed_key;
-pub mod scheduler_params;
-pub mod scheduler_type;
-pub mod subchannel_quantization;
-pub mod syntax_error;
-pub mod text_as_flag;
-pub mod trainer_argument_ignored;
-pub mod trainer_mismatch;
-pub mod unfilled_auto;
-pub mod unknown_key;
-pub mod untested_optimizer;
-pub mod unused_feature;
-pub mod unusual_value;
-pub mod warmup_shape;
-pub mod will_not_fit;
-pub mod world_size;
-pub mod wrong_type;
-pub mod zenflow;
-pub mod zero3_saving;
-pub mod zero_setting;
+use std::sync::LazyLock;
 
-use super::{Rule, launcher};
+use super::{Rule, Scope};
 use crate::error::{Error, Result};
 use crate::text::{brief, closest};
 
-/// The rules for DeepSpeed configs. A sweep counts a point under the first of them that gives it an error.
-pub static DEEPSPEED: &[&Rule] = &[
-    &syntax_error::RULE,
-    &file_encoding::RULE,
-    &duplicate_key::RULE,
-    &misread_value::RULE,
-    &wrong_type::RULE,
-    &out_of_range::RULE,
-    &invalid_choice::RULE,
-    &text_as_flag::RULE,
-    &unfilled_auto::RULE,
-    &unknown_key::RULE,
-    &removed_key::RULE,
-    &deprecated_key::RULE,
-    &conflicting_keys::RULE,
-    &no_effect::RULE,
-    &not_switched_on::RULE,
-    &changed_default::RULE,
-    &batch_missing::RULE,
-    &batch_mismatch::RULE,
-    &world_size::RULE,
-    &parallel_size::RULE,
-    &precision_conflict::RULE,
-    &accumulation_dtype::RULE,
-    &auto_cast_without_fp16::RULE,
-    &autocast_clipping::RULE,
-    &loss_scale::RULE,
-    &master_weights::RULE,
-    &optimizer_missing::RULE,
-    &optimizer_type::RULE,
-    &optimizer_params::RULE,
-    &untested_optimizer::RULE,
-    &scheduler_type::RULE,
-    &scheduler_params::RULE,
-    &learning_rate_override::RULE,
-    &warmup_shape::RULE,
-    &offload_stage::RULE,
-    &offload_client_optimizer::RULE,
-    &nvme_path::RULE,
-    &zero_setting::RULE,
-    &gradient_scaling::RULE,
-    &gradient_norm::RULE,
-    &incompatible_features::RULE,
-    &expert_parallel::RULE,
-    &zenflow::RULE,
-    &reflow::RULE,
-    &subchannel_quantization::RULE,
-    &data_efficiency::RULE,
-    &activation_checkpointing::RULE,
-    &model_kind::RULE,
-    &host_reading::RULE,
-    &trainer_mismatch::RULE,
-    &trainer_argument_ignored::RULE,
-    &unusual_value::RULE,
-    &unused_feature::RULE,
-    &zero3_saving::RULE,
-    &will_not_fit::RULE,
-];
+/// The names that rules of every folder use.
+mod prelude {
+    pub use crate::check::{CheckOptions, Findings};
+    pub use crate::finding::{Change, Finding, Fix, Origin, Severity, Unchecked};
+    pub use crate::launch::{Launch, ParsedFile};
+    pub use crate::libraries::deepspeed::Host;
+    pub use crate::path::KeyPath;
+    pub use crate::value::Value;
+}
 
-/// Every rule, those for launcher configs included.
+type Scoped = (&'static Rule, Scope);
+
+/// Every rule. A sweep counts a point under the first of them that gives it an error.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    DEEPSPEED.iter().chain(launcher::RULES).copied()
+    [files::RULES, deepspeed::RULES, accelerate::RULES, transformers::RULES, launch::RULES]
+        .into_iter()
+        .flatten()
+        .copied()
+}
+
+/// Every rule with each of its scopes.
+pub fn scopes() -> impl Iterator<Item = Scoped> {
+    all().flat_map(|rule| rule.scopes.iter().map(move |scope| (rule, *scope)))
+}
+
+/// Those of [`scopes`] that need only a DeepSpeed config, listed once since they run for every point of a sweep.
+pub fn deepspeed_scopes() -> &'static [Scoped] {
+    static LIST: LazyLock<Vec<Scoped>> = LazyLock::new(|| {
+        scopes()
+            .filter(|(_, scope)| matches!(scope, Scope::DeepSpeed(_) | Scope::DeepSpeedEntry(_)))
+            .collect()
+    });
+    &LIST
 }
 
 /// Every rule, by name.

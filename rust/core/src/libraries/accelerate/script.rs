@@ -1,5 +1,6 @@
 //! What the hosts know when they fill a config.
 
+use super::Launcher;
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::batch;
 use crate::text::{closest, listing};
@@ -36,32 +37,15 @@ impl HostFacts {
         "total_num_steps",
     ];
 
-    /// The Trainer's arguments that reach a DeepSpeed config.
-    pub const TRAINING_ARGUMENTS: [&str; 20] = [
-        "per_device_train_batch_size",
-        "gradient_accumulation_steps",
-        "max_grad_norm",
-        "learning_rate",
-        "adam_beta1",
-        "adam_beta2",
-        "adam_epsilon",
-        "weight_decay",
-        "fp16",
-        "fp16_full_eval",
-        "bf16",
-        "bf16_full_eval",
-        "warmup_steps",
-        "max_steps",
-        "lr_scheduler_type",
-        "optim",
-        "auto_find_batch_size",
-        "save_on_each_node",
-        "save_only_model",
-        "load_best_model_at_end",
-    ];
-}
+    /// These facts, with the launcher's arguments wherever the script gives none of its own.
+    pub fn under(&self, launcher: &Launcher) -> Self {
+        let from_launcher = Self::ACCELERATE_ARGUMENTS.into_iter().filter_map(|name| {
+            Some((name, launcher.value(launcher.schema.find(name)?.id)?.clone()))
+                .filter(|(_, value)| !value.is_auto())
+        });
+        Self { accelerate: from_launcher.collect::<Map>().merge(&self.accelerate), ..self.clone() }
+    }
 
-impl HostFacts {
     pub fn validate(&self) -> Result<()> {
         self.hidden_size.map(|size| batch::positive("hidden_size", size)).transpose()?;
         self.total_steps.map(|steps| batch::positive("total_steps", steps)).transpose()?;

@@ -4,6 +4,7 @@ use crate::error::{Error, Result};
 use crate::libraries::accelerate::fill::accelerate_value;
 use crate::libraries::deepspeed::{BatchState, Host, HostFacts, Settings, Target, keys};
 use crate::libraries::filling::Filled;
+use crate::libraries::transformers;
 use crate::libraries::transformers::fill::trainer_value_with;
 use crate::map;
 use crate::path::KeyPath;
@@ -51,8 +52,8 @@ pub fn resolve(config: &Map, target: &Target, facts: &HostFacts) -> Result<Map> 
             unfilled.iter().map(|(path, needed)| format!("\n  {path} needs {needed}")).collect();
         return Err(Error::config(first, format!("\"auto\" cannot be filled yet:{}", lines.concat())));
     }
-    let arguments = target.script.training_arguments.as_ref().filter(|_| target.host == Host::Transformers);
-    if arguments.and_then(|arguments| arguments.get("save_on_each_node")).is_some_and(Value::is_truthy) {
+    let on_each_node = target.script.trainer_argument(transformers::keys::SAVE_ON_EACH_NODE);
+    if on_each_node.is_some_and(Value::is_truthy) {
         resolved = resolved.merge(&map! {"checkpoint" => map! {"use_node_local_storage" => true}});
     }
     complete_batch(&with_added_precision(resolved, &settings, facts), target)
@@ -61,13 +62,13 @@ pub fn resolve(config: &Map, target: &Target, facts: &HostFacts) -> Result<Map> 
 /// Accelerate adds the section of the requested precision if the config has none.
 fn with_added_precision(mut config: Map, settings: &Settings, facts: &HostFacts) -> Map {
     let added = [
-        ("fp16", keys::FP16_ENABLED, map! {"enabled" => true, "auto_cast" => true}),
-        ("bf16", keys::BF16_ENABLED, map! {"enabled" => true}),
+        ("fp16", transformers::keys::FP16, keys::FP16_ENABLED, map! {"enabled" => true, "auto_cast" => true}),
+        ("bf16", transformers::keys::BF16, keys::BF16_ENABLED, map! {"enabled" => true}),
     ];
-    for (name, flag, section) in added {
-        let requested = match (settings.host(), &settings.script().training_arguments) {
-            (Host::Transformers, Some(arguments)) => arguments.get(name).is_some_and(Value::is_truthy),
-            (Host::Accelerate, _) => accelerate_value(flag, settings, facts).is_ok_and(|on| on.is_truthy()),
+    for (name, argument, flag, section) in added {
+        let requested = match settings.host() {
+            Host::Transformers => settings.script().trainer_argument(argument).is_some_and(Value::is_truthy),
+            Host::Accelerate => accelerate_value(flag, settings, facts).is_ok_and(|on| on.is_truthy()),
             _ => false,
         };
         if requested && config.get(name).is_none() {

@@ -2,7 +2,7 @@
 
 use super::{Host, Script, Target, keys};
 use crate::finding::Holder;
-use crate::libraries::transformers::fill::trainer_value;
+use crate::libraries::transformers::fill::{Fill, trainer_value};
 use crate::schema::{self, Context, Entry, Key, Problem, Refused, Release, State, ValueType};
 use crate::value::{Map, Value};
 
@@ -40,7 +40,7 @@ impl Settings {
         let mut settings = Self::empty(target.release.schema, target, home);
         settings.bind(config);
         settings.bind_old_forms();
-        if settings.script().training_arguments.is_some() {
+        if settings.script().trainer.is_some() {
             settings.fill_from_trainer();
         }
         settings
@@ -49,8 +49,12 @@ impl Settings {
     fn fill_from_trainer(&mut self) {
         for index in 0..self.entries().len() {
             let entry = &self.entries()[index];
-            if let (State::Pending, Ok(value)) = (self.read(entry).1, trainer_value(entry.key.id, self)) {
-                self.set_state(entry.key.id, entry.key.read(&value).map_or_else(State::Bad, State::Value));
+            let key = entry.key;
+            if let (State::Pending, Ok(value)) = (self.read(entry).1, trainer_value(key.id, self)) {
+                self.set_state(key.id, key.read(&value).map_or_else(State::Bad, State::Value));
+                if let Some(flag) = Fill::of(key.id).and_then(|fill| fill.flag_behind(&value, self)) {
+                    self.set_origin(key.id, flag);
+                }
             }
         }
     }
@@ -138,6 +142,6 @@ impl Settings {
         key.kind != ValueType::Section
             && key.sets.is_none()
             && implied_by.is_none()
-            && self.script().training_arguments.is_none()
+            && self.script().trainer.is_none()
     }
 }

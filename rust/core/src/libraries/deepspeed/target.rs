@@ -1,9 +1,12 @@
 //! The run that a config is meant for.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::schema::{FilledBy, Key, Release, Schema};
+use crate::finding::Origin;
+use crate::libraries::transformers::TrainerValues;
+use crate::schema::{FilledBy, Key, KeyId, Release, Schema};
 use crate::text::brief;
 use crate::value::{Map, Value};
 
@@ -51,29 +54,44 @@ impl Host {
         }
     }
 
+    /// This host as the only possible one.
+    pub fn alone(self) -> &'static [Self] {
+        match self {
+            Self::DeepSpeed => &[Self::DeepSpeed],
+            Self::Transformers => &[Self::Transformers],
+            Self::Accelerate => &[Self::Accelerate],
+        }
+    }
+
     /// The hosts that a config's placeholders allow, the likeliest first.
     pub fn inferred(config: &Map, schema: &Schema) -> &'static [Self] {
-        fn autos(map: &Map, section: &Key, schema: &Schema, found: &mut impl FnMut(FilledBy)) {
-            for (name, value) in map {
-                if !matches!(value, Value::Map(_)) && !value.is_auto() {
-                    continue;
-                }
-                match (section.child(name), value) {
-                    (Some((id, _)), Value::Map(inner)) => autos(inner, schema.key(id), schema, found),
-                    (Some((id, _)), _) => found(schema.key(id).hosts.filled_by),
-                    (None, _) => {}
-                }
-            }
-        }
-        let (mut trainer_only, mut either) = (false, false);
-        autos(config, schema.key(crate::libraries::deepspeed::keys::ROOT), schema, &mut |filled_by| {
-            trainer_only |= filled_by == FilledBy::Transformers;
-            either |= filled_by == FilledBy::Both;
+        let (mut trainer_only, mut either, mut hosts_raise, mut deepspeed_copes) =
+            (false, false, false, true);
+        for_each_auto(config, schema.key(KeyId::ROOT), schema, &mut |key| {
+            trainer_only |= key.hosts.filled_by == FilledBy::Transformers;
+            either |= key.hosts.filled_by == FilledBy::Both;
+            hosts_raise |= key.hosts.filled_by == FilledBy::Nobody && !key.hosts.overwrite;
+            deepspeed_copes &= key.conversion.drops_auto || key.read(&"auto".into()).is_ok();
         });
         match (trainer_only, either) {
+            // Only a script that calls DeepSpeed itself can run such a config, so that is what its author has.
+            _ if hosts_raise && deepspeed_copes => &[Self::DeepSpeed],
             (true, _) => &[Self::Transformers],
             (false, true) => &[Self::Transformers, Self::Accelerate],
             (false, false) => &[Self::DeepSpeed],
+        }
+    }
+}
+
+fn for_each_auto(map: &Map, section: &Key, schema: &Schema, visit: &mut impl FnMut(&Key)) {
+    for (name, value) in map {
+        if !matches!(value, Value::Map(_)) && !value.is_auto() {
+            continue;
+        }
+        match (section.child(name), value) {
+            (Some((id, _)), Value::Map(inner)) => for_each_auto(inner, schema.key(id), schema, visit),
+            (Some((id, _)), _) => visit(schema.key(id)),
+            (None, _) => {}
         }
     }
 }
@@ -114,12 +132,25 @@ impl ModelKind {
 /// What is known about the training script.
 #[derive(Clone, Debug, Default)]
 pub struct Script {
-    /// The Trainer's arguments by name. One that is absent is unknown.
-    pub training_arguments: Option<Map>,
+    /// The Trainer's arguments, if any are known.
+    pub trainer: Option<Arc<TrainerValues>>,
+    /// Accelerate's launcher hands the config over, not the Trainer's `deepspeed` argument.
+    pub config_comes_from_launcher: bool,
     /// Whether the script passes a plain torch optimizer of its own.
     pub client_optimizer: Option<bool>,
     /// The kind of model, if it is a special one.
     pub model_kind: Option<ModelKind>,
+}
+
+impl Script {
+    /// An argument of the Trainer, if it is known.
+    pub fn trainer_argument(&self, id: KeyId) -> Option<&Value> {
+        Some(self.trainer.as_ref()?.get(id)?.0)
+    }
+
+    pub fn trainer_origin(&self, id: KeyId) -> Option<&Origin> {
+        Some(self.trainer.as_ref()?.get(id)?.1)
+    }
 }
 
 /// The run that a config is meant for.

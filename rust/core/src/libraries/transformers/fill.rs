@@ -1,56 +1,115 @@
-//! The values that the Transformers Trainer gives.
+//! The values that the Trainer gives to a DeepSpeed config.
+//!
+//! Upstream: `HfTrainerDeepSpeedConfig` in integrations/deepspeed.py.
 
+use super::keys as trainer;
+use crate::finding::Origin;
 use crate::libraries::deepspeed::{Settings, keys};
 use crate::libraries::filling::{Filled, count, product};
 use crate::schema::KeyId;
 use crate::value::Value;
 
-/// The value that the Trainer's arguments alone give a key. A literal in the config must equal it.
-pub(crate) fn trainer_value(id: KeyId, settings: &Settings) -> Filled {
+/// A DeepSpeed key that the Trainer fills. A literal value there must equal what it would fill.
+pub struct Fill {
+    pub key: KeyId,
+    /// The arguments that the value follows from.
+    pub arguments: &'static [KeyId],
+    /// What it follows, as words to follow "the Trainer's".
+    pub words: &'static str,
+}
+
+const fn fill(key: KeyId, arguments: &'static [KeyId], words: &'static str) -> Fill {
+    Fill { key, arguments, words }
+}
+
+pub static FILLS: [Fill; 13] = [
+    fill(keys::MICRO_BATCH, &[trainer::PER_DEVICE_TRAIN_BATCH_SIZE], "per_device_train_batch_size"),
+    fill(keys::ACCUMULATION, &[trainer::GRADIENT_ACCUMULATION_STEPS], "gradient_accumulation_steps"),
+    fill(
+        keys::GLOBAL_BATCH,
+        &[trainer::PER_DEVICE_TRAIN_BATCH_SIZE, trainer::GRADIENT_ACCUMULATION_STEPS],
+        "batch size over all processes",
+    ),
+    fill(keys::CLIPPING, &[trainer::MAX_GRAD_NORM], "max_grad_norm"),
+    fill(keys::LR, &[trainer::LEARNING_RATE], "learning_rate"),
+    fill(keys::BETAS, &[trainer::ADAM_BETA1, trainer::ADAM_BETA2], "adam_beta1 and adam_beta2"),
+    fill(keys::EPS, &[trainer::ADAM_EPSILON], "adam_epsilon"),
+    fill(keys::WEIGHT_DECAY, &[trainer::WEIGHT_DECAY], "weight_decay"),
+    fill(keys::WARMUP_MAX_LR, &[trainer::LEARNING_RATE], "learning_rate"),
+    fill(keys::WARMUP_STEPS, &[trainer::WARMUP_STEPS, trainer::WARMUP_RATIO], "warmup_steps"),
+    fill(keys::TOTAL_STEPS, &[trainer::MAX_STEPS], "number of steps"),
+    fill(keys::FP16_ENABLED, &[trainer::FP16, trainer::FP16_FULL_EVAL], "fp16"),
+    fill(keys::BF16_ENABLED, &[trainer::BF16, trainer::BF16_FULL_EVAL], "bf16"),
+];
+
+impl Fill {
+    pub fn of(key: KeyId) -> Option<&'static Self> {
+        FILLS.iter().find(|fill| fill.key == key)
+    }
+
+    /// Where the arguments behind the value are written.
+    pub fn origins<'a>(&self, settings: &'a Settings) -> impl Iterator<Item = &'a Origin> {
+        self.arguments.iter().filter_map(|id| settings.script().trainer_origin(*id))
+    }
+
+    /// The flag that a filled value comes from, if it comes from just one.
+    pub fn flag_behind(&self, value: &Value, settings: &Settings) -> Option<Origin> {
+        let mut given = self.arguments.iter().filter_map(|id| settings.script().trainer.as_ref()?.get(*id));
+        let (written, origin) =
+            given.next().filter(|_| given.next().is_none() && self.key != keys::GLOBAL_BATCH)?;
+        origin
+            .is_in_script()
+            .then(|| if written == value { origin.clone() } else { origin.clone().derived() })
+    }
+}
+
+/// The value that the Trainer's arguments alone give a key.
+pub fn trainer_value(id: KeyId, settings: &Settings) -> Filled {
     trainer_value_with(id, settings, None)
 }
 
 /// An empty `Err` stands for a key that the Trainer leaves to Accelerate.
 pub fn trainer_value_with(id: KeyId, settings: &Settings, total_steps: Option<i64>) -> Filled {
-    let known =
-        |name: &str| settings.script().training_arguments.as_ref().and_then(|arguments| arguments.get(name));
-    let argument = |name: &str| known(name).cloned().ok_or_else(|| format!("training_arguments.{name}"));
-    let precision = |name: &str, other: &str| {
-        let on = |name: &str| {
-            known(name).is_some_and(Value::is_truthy)
-                || known(&format!("{name}_full_eval")).is_some_and(Value::is_truthy)
-        };
+    let known = |id| settings.script().trainer_argument(id);
+    let argument = |id: KeyId| {
+        known(id).cloned().ok_or_else(|| format!("training_arguments.{}", trainer::NAMED[id.index()]))
+    };
+    let precision = |other| {
+        let arguments_of = |key| Fill::of(key).map_or(&[][..], |fill| fill.arguments);
+        let is_on = |key| arguments_of(key).iter().any(|id| known(*id).is_some_and(Value::is_truthy));
         // The Trainer refuses both precisions at once, so one that is on settles the other.
-        if on(name) || on(other) { Ok(on(name).into()) } else { argument(name).map(|_| false.into()) }
+        if is_on(id) || is_on(other) {
+            Ok(is_on(id).into())
+        } else {
+            argument(arguments_of(id)[0]).map(|_| false.into())
+        }
     };
     let total = || {
-        let planned = total_steps.or(known("max_steps").and_then(Value::as_whole).filter(|steps| *steps > 0));
+        let planned =
+            total_steps.or(known(trainer::MAX_STEPS).and_then(Value::as_whole).filter(|steps| *steps > 0));
         planned.ok_or_else(|| "total_steps".to_owned())
     };
     match id {
-        keys::MICRO_BATCH => argument("per_device_train_batch_size"),
-        keys::ACCUMULATION => argument("gradient_accumulation_steps"),
         keys::GLOBAL_BATCH => product(&[
             settings.world_size().ok_or("world_size")?,
-            count(argument("per_device_train_batch_size"))?,
-            count(argument("gradient_accumulation_steps"))?,
+            count(argument(trainer::PER_DEVICE_TRAIN_BATCH_SIZE))?,
+            count(argument(trainer::GRADIENT_ACCUMULATION_STEPS))?,
         ]),
-        keys::CLIPPING => argument("max_grad_norm"),
-        keys::LR | keys::WARMUP_MAX_LR => argument("learning_rate"),
-        keys::BETAS => Ok(vec![argument("adam_beta1")?, argument("adam_beta2")?].into()),
-        keys::EPS => argument("adam_epsilon"),
-        keys::WEIGHT_DECAY => argument("weight_decay"),
-        keys::FP16_ENABLED => precision("fp16", "bf16"),
-        keys::BF16_ENABLED => precision("bf16", "fp16"),
+        keys::BETAS => Ok(vec![argument(trainer::ADAM_BETA1)?, argument(trainer::ADAM_BETA2)?].into()),
+        keys::FP16_ENABLED => precision(keys::BF16_ENABLED),
+        keys::BF16_ENABLED => precision(keys::FP16_ENABLED),
         keys::TOTAL_STEPS => total().map(Value::Int),
         keys::WARMUP_STEPS => {
-            let warmup = argument("warmup_steps")?
+            // Releases that still have the ratio use it while the steps are 0.
+            let ratio = known(trainer::WARMUP_RATIO).filter(|ratio| ratio.is_truthy());
+            let is_ratio = ratio.is_some() && !known(trainer::WARMUP_STEPS).is_some_and(Value::is_truthy);
+            let warmup = argument(if is_ratio { trainer::WARMUP_RATIO } else { trainer::WARMUP_STEPS })?
                 .as_number()
                 .ok_or("a number for training_arguments.warmup_steps")?;
-            let steps =
-                if warmup >= 1.0 || warmup == 0.0 { warmup } else { (total()? as f64 * warmup).ceil() };
+            let is_share = is_ratio || warmup < 1.0 && warmup != 0.0;
+            let steps = if is_share { (total()? as f64 * warmup).ceil() } else { warmup };
             Ok(Value::Int((steps as i64).max(1)))
         }
-        _ => Err(String::new()),
+        _ => argument(Fill::of(id).ok_or("")?.arguments[0]),
     }
 }

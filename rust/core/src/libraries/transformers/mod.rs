@@ -1,3 +1,19 @@
 //! The Transformers Trainer: its arguments, and what it fills into a DeepSpeed config.
 
+mod arguments;
 pub mod fill;
+pub mod keys;
+
+pub use arguments::{Arguments, ArgumentsFrom, TrainerValues};
+
+use crate::schema::Library;
+
+pub static TRANSFORMERS: Library = Library::new(
+    "transformers",
+    "Transformers",
+    [
+        include_str!("../../../data/transformers/keys.json"),
+        include_str!("../../../data/transformers/overlay.hjson"),
+    ],
+    keys::NAMED,
+);

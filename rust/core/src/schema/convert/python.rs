@@ -164,7 +164,7 @@ impl Key {
     pub(super) fn expectation_in_python(&self) -> String {
         let one = match self.kind {
             _ if !self.choices.is_empty() => listing(&self.choices, "or"),
-            ValueType::Dtype => listing(DTYPE_SPELLINGS.map(|names| names[0]), "or"),
+            ValueType::Dtype => listing(DTYPE_SPELLINGS.map(|names| Value::from(names[0])), "or"),
             ValueType::Section | ValueType::Map => "a section in braces".to_owned(),
             ValueType::Bool | ValueType::TrueOrElse => "true or false".to_owned(),
             ValueType::ThreeFlags => "a list of three flags in square brackets".to_owned(),

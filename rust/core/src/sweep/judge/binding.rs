@@ -94,8 +94,11 @@ impl Binding {
         }
         if !self.budget.recall(std::mem::take(&mut self.moved_since_budget), cursor) {
             let settings = self.live.settings(cursor);
-            let budget =
-                sweep.options().budget.as_ref().filter(|_| !sweep.ignores(rules::will_not_fit::RULE.name));
+            let budget = sweep
+                .options()
+                .budget
+                .as_ref()
+                .filter(|_| !sweep.ignores(rules::launch::will_not_fit::RULE.name));
             let overflow = budget.and_then(|budget| budget.overflow(settings));
             let refusal = overflow.map_or(Refusal::NONE, |_| Refusal::WILL_NOT_FIT);
             self.budget.file(refusal, settings.take_marks_read(), cursor);

@@ -1,58 +1,44 @@
 //! The checker, cut into pieces that each read few axes.
 
 use super::Refusal;
-use crate::check::{Findings, Rule, Scope, rules};
-use crate::finding::{Finding, Severity};
+use crate::check::{Collected, Scope, rules};
 use crate::libraries::deepspeed::Settings;
 use crate::sweep::Sweep;
 use crate::sweep::cursor::Dials;
 
 #[derive(Clone, Copy)]
 pub(super) enum Check {
-    /// Every rule for entries, on this given entry.
+    /// Every rule for entries, on this entry.
     Entry(usize),
-    /// This rule for the whole config.
-    Config(&'static Rule),
+    /// The rule for the whole config that has this place in [`rules::deepspeed_scopes`].
+    Config(usize),
 }
 
 impl Check {
     pub fn all(settings: &Settings) -> impl Iterator<Item = Self> {
-        let whole = rules::DEEPSPEED.iter().filter(|rule| matches!(rule.scope, Scope::Config(_)));
-        (0..settings.entries().len()).map(Self::Entry).chain(whole.copied().map(Self::Config))
+        let scopes = rules::deepspeed_scopes().iter().enumerate();
+        let whole = scopes.filter(|(_, (_, scope))| matches!(scope, Scope::DeepSpeed(_)));
+        (0..settings.entries().len()).map(Self::Entry).chain(whole.map(|(place, _)| Self::Config(place)))
     }
 
     /// The first rule that gives an error and is not silenced, and the dials that were read to find it.
     pub fn run(self, settings: &Settings, sweep: &Sweep) -> (Refusal, Dials) {
-        let mut counted = Findings::counted();
-        self.report(settings, &mut counted);
-        let reads = settings.take_marks_read();
-        if counted.take_error_count() == 0 {
-            return (Refusal::NONE, reads);
-        }
-        // A rule may report under another's name, which only a worded finding shows.
-        let mut worded = Findings::worded();
-        self.report(settings, &mut worded);
-        settings.take_marks_read();
-        let counts = |finding: &Finding| finding.severity == Severity::Error && !sweep.ignores(finding.rule);
-        let place = |finding: Finding| rules::DEEPSPEED.iter().position(|rule| rule.name == finding.rule);
-        let first = worded.into_list().into_iter().filter(counts).filter_map(place).min();
-        (first.map_or(Refusal::NONE, |place| Refusal(place as u8)), reads)
-    }
-
-    fn report(self, settings: &Settings, out: &mut Findings) {
-        match self {
-            Self::Entry(entry) => {
-                for rule in rules::DEEPSPEED {
-                    if let Scope::Entry(check) = rule.scope {
-                        check(settings, &settings.entries()[entry], out.under(rule));
-                    }
+        let (scopes, mut found) = (rules::deepspeed_scopes(), Collected::counted());
+        let mut places = match self {
+            Self::Entry(_) => 0..scopes.len(),
+            Self::Config(place) => place..place + 1,
+        };
+        let first = places.find(|place| {
+            let (rule, scope) = scopes[*place];
+            match (self, scope) {
+                (Self::Entry(entry), Scope::DeepSpeedEntry(check)) => {
+                    check(settings, &settings.entries()[entry], &mut found.for_rule(rule))
                 }
-            }
-            Self::Config(rule) => {
-                if let Scope::Config(check) = rule.scope {
-                    check(settings, out.under(rule));
-                }
-            }
-        }
+                (Self::Config(_), Scope::DeepSpeed(check)) => check(settings, &mut found.for_rule(rule)),
+                _ => return false,
+            };
+            found.take_error_count() > 0 && !sweep.ignores(rule.name)
+        });
+        (first.map_or(Refusal::NONE, |place| Refusal(place as u8)), settings.take_marks_read())
     }
 }

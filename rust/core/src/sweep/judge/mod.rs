@@ -34,7 +34,7 @@ const MOST_RESULTS: u64 = 1 << 14;
 pub(super) struct Refusal(pub u8);
 
 impl Refusal {
-    // Lower numbers are indices of `rules::DEEPSPEED`.
+    // Lower numbers are indices of `rules::deepspeed_scopes`.
     pub const CONSTRAINT: Self = Self(252);
     /// A constraint cannot be evaluated, which stops the sweep.
     pub const UNDECIDED: Self = Self(253);

@@ -1,0 +1,69 @@
+//! How several machines find each other.
+
+use super::prelude::*;
+use crate::schema::KeyId;
+
+rule! {
+    /// The address, port or rank keeps the machines from meeting.
+    ///
+    /// Several machines need `main_process_ip`, one fixed port, and each its own `machine_rank` from 0. With DeepSpeed
+    /// they need a `deepspeed_hostfile` instead, unless `deepspeed_multinode_launcher` is `standard`. What the command
+    /// line can supply is a warning. A port must be a number without quotes.
+    "launcher-machines", Accelerate(check)
+}
+
+fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
+    let machines = launcher.machines().filter(|_| launcher.holds(when::LOCAL))?;
+    let rank = launcher.int_or(keys::MACHINE_RANK, 0);
+    let port = launcher.given(keys::MAIN_PROCESS_PORT);
+    if let Some(entry) = port.filter(|_| launcher.holds(when::DISTRIBUTED)) {
+        let in_range = |port: &i64| (0..=65535).contains(port);
+        if !matches!(entry.written, Value::Int(port) if in_range(port)) {
+            // Only the first machine tries the port before it hands it on as text.
+            let tried = (machines == 1 || rank == Some(0)) && entry.written.as_bool().is_none();
+            out.add(Severity::error_if(tried), || {
+                let fix = exported::evident_integer(entry.written)
+                    .filter(in_range)
+                    .map(|port| Fix::set(entry.origin.clone(), port, true));
+                entry
+                    .about(format!(
+                        "it must be an integer from 0 to 65535 without quotes, not {}",
+                        entry.written
+                    ))
+                    .with(fix)
+            });
+        } else if machines > 1 && entry.written.as_whole() == Some(0) {
+            out.warning(|| entry.about("with 0 each machine picks a port of its own, and they never meet"));
+        }
+    }
+    if let Some(entry) =
+        launcher.given(keys::MACHINE_RANK).filter(|_| rank.is_some_and(|rank| !(0..machines).contains(&rank)))
+    {
+        out.warning(|| {
+            entry.about(format!("ranks count from 0, and must be below num_machines, which is {machines}"))
+        });
+    }
+    let needed: &[KeyId] = match machines {
+        1 => &[],
+        _ if launcher.holds(when::ONE_PROCESS) => &[keys::MAIN_PROCESS_IP, keys::MAIN_PROCESS_PORT],
+        _ if launcher.holds(when::HOSTFILE) => &[keys::DEEPSPEED_HOSTFILE],
+        _ if launcher.holds(when::RENDEZVOUS) => &[keys::MAIN_PROCESS_IP],
+        _ => &[],
+    };
+    for id in needed.iter().copied().filter(|id| launcher.lacks(*id)) {
+        out.warning(|| {
+            let or = if id == keys::DEEPSPEED_HOSTFILE {
+                ", or deepspeed_multinode_launcher: standard"
+            } else {
+                ""
+            };
+            let name = launcher.schema.key(id).name;
+            Finding::new(launcher.place_for(id), format!("{machines} machines need this key or --{name}{or}"))
+        });
+    }
+    if launcher.is_filtered() && launcher.given(keys::DEEPSPEED_EXCLUSION_FILTER).is_some() {
+        let entry = launcher.given(keys::DEEPSPEED_INCLUSION_FILTER)?;
+        out.warning(|| entry.about("it has no effect beside deepspeed_exclusion_filter"));
+    }
+    Some(())
+}

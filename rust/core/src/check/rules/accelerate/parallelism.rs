@@ -1,0 +1,69 @@
+//! The sizes of the device mesh.
+
+use super::prelude::*;
+use crate::schema::Version;
+
+const SEQUENCE_PARALLEL_SINCE: Version = Version(0, 18, 2);
+
+rule! {
+    /// The sizes in `parallelism_config` do not fit each other, the launch or the number of processes.
+    ///
+    /// Their product must equal `num_processes`. FSDP 1 takes none of them, and FSDP 2 needs a shard or a context size
+    /// above 1. Context parallelism needs FSDP 2, sequence parallelism needs DeepSpeed, and each excludes the other.
+    "launcher-parallelism", Launch(check)
+}
+
+fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
+    let launcher = launch.accelerate.as_ref()?;
+    if !launcher.holds(when::DEVICE_MESH) {
+        return None;
+    }
+    let size = |id| launcher.int_or(id, 1);
+    let [replicate, shard, tensor, context, sequence] = [
+        size(keys::DP_REPLICATE_SIZE)?,
+        size(keys::DP_SHARD_SIZE)?,
+        size(keys::TP_SIZE)?,
+        size(keys::CP_SIZE)?,
+        size(keys::SP_SIZE)?,
+    ];
+    let total = [shard, tensor, context, sequence].into_iter().fold(replicate, i64::saturating_mul);
+    let about = |id, message: &str| {
+        launcher.about(if launcher.has(id) { id } else { keys::PARALLELISM_CONFIG }, message)
+    };
+    if context > 1 && sequence > 1 {
+        out.error(|| about(keys::CP_SIZE, "context and sequence parallelism exclude each other"));
+    } else if context > 1 && (launcher.holds(when::MULTI_DEVICE) || launcher.holds(when::FSDP_1)) {
+        out.error(|| {
+            about(keys::CP_SIZE, "context parallelism needs distributed_type FSDP with fsdp_version 2")
+        });
+    } else if context > 1 && replicate > 1 && shard == 1 {
+        out.error(|| {
+            about(keys::CP_SIZE, "context parallelism with replicas also needs a shard size above 1")
+        });
+    } else if total > 1 && launcher.holds(when::FSDP_1) {
+        out.error(|| {
+            about(keys::PARALLELISM_CONFIG, "FSDP 1 takes no parallel sizes; they need fsdp_version 2")
+        });
+    } else if total > 1 && launcher.holds(when::FSDP_2) && shard == 1 && context == 1 {
+        out.error(|| about(keys::DP_SHARD_SIZE, "FSDP 2 needs a shard size or a context size above 1"));
+    } else if sequence > 1 && !launcher.holds(when::DEEPSPEED) {
+        out.warning(|| about(keys::SP_SIZE, "sequence parallelism needs distributed_type DEEPSPEED"));
+    } else if sequence > 1 && launch.releases.deepspeed.release.schema.version < SEQUENCE_PARALLEL_SINCE {
+        out.error(|| {
+            about(
+                keys::SP_SIZE,
+                &format!("sequence parallelism needs DeepSpeed {SEQUENCE_PARALLEL_SINCE} or later"),
+            )
+        });
+    }
+    let world = launcher.world_size().filter(|world| total > 1 && total != *world)?;
+    // With sequence parallelism Accelerate leaves the sizes to DeepSpeed.
+    let fails = sequence == 1 || launcher.holds(when::DEEPSPEED) && world % sequence != 0;
+    out.add(Severity::error_if(fails), || {
+        about(
+            keys::PARALLELISM_CONFIG,
+            &format!("the sizes multiply to {total}, but the number of processes is {world}"),
+        )
+    });
+    Some(())
+}

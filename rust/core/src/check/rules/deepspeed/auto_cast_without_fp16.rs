@@ -1,0 +1,24 @@
+//! Inputs cast to half for a model that is not.
+
+use super::prelude::*;
+
+rule! {
+    /// `fp16.auto_cast` is on while fp16 is off.
+    ///
+    /// Since 0.17.1 DeepSpeed casts floating-point inputs to half whether or not fp16 is on, and the first forward
+    /// pass of a bf16 or fp32 model then fails. A model that takes only token ids is spared, so this is a warning.
+    "auto-cast-without-fp16", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    if s.since(crate::schema::Version(0, 17, 1)) && s.flag(keys::AUTO_CAST)? && !s.flag(keys::FP16_ENABLED)? {
+        out.warning(|| {
+            s.about(
+                keys::AUTO_CAST,
+                "fp16 is off, but floating-point inputs are still cast to half, which the model will refuse",
+            )
+            .respell(false)
+        });
+    }
+    Some(())
+}

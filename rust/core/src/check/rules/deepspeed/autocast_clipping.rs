@@ -1,0 +1,26 @@
+//! Clipping of gradients that fp16 autocast has not unscaled.
+
+use super::prelude::*;
+
+rule! {
+    /// ZeRO clips gradients that fp16 autocast has scaled up.
+    ///
+    /// With `torch_autocast` in fp16, ZeRO clips before torch's scaler divides the loss scale out, so the limit acts
+    /// thousands of times too tightly. Adam hides much of that, but SGD stops learning. Use bf16, the `fp16` section,
+    /// or `"gradient_clipping": 0`.
+    "autocast-clipping", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let scales = s.flag(keys::AUTOCAST_ENABLED)? && s.dtype(keys::AUTOCAST_DTYPE)? == Dtype::Fp16;
+    if scales && s.number(keys::CLIPPING)? > 0.0 && uses_zero_optimizer(s)? {
+        out.warning(|| {
+            s.about(
+                keys::CLIPPING,
+                "under fp16 autocast, ZeRO clips the gradients while they are still scaled up",
+            )
+            .choose(0)
+        });
+    }
+    Some(())
+}

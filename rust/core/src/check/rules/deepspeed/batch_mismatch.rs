@@ -1,0 +1,53 @@
+//! Batch numbers that contradict each other.
+
+use super::prelude::*;
+use crate::libraries::deepspeed::BatchState;
+
+rule! {
+    /// The batch numbers do not multiply out.
+    ///
+    /// `train_batch_size` must equal `train_micro_batch_size_per_gpu` x `gradient_accumulation_steps` x the number of
+    /// data-parallel ranks, exactly. That number is the world size, divided by `sequence_parallel_size` in the
+    /// releases that read it, and not by `autotp_size`. Under the Trainer and Accelerate an absent accumulation is 1.
+    ///
+    /// Leave `train_batch_size` out, or the accumulation, and DeepSpeed derives it for any world size.
+    "batch-mismatch", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    if s.is_on(keys::ELASTICITY_ENABLED) {
+        return None;
+    }
+    let (given, ranks) = match s.batch() {
+        BatchState::Solved(_) => return None,
+        BatchState::Broken(given, ranks) => (given, ranks),
+        // What is not known yet is some whole number, so what is known must divide the global batch.
+        BatchState::Open(given) => {
+            let ranks = s.data_parallel_size().unwrap_or(1);
+            let step = [given.micro_batch, given.accumulation]
+                .into_iter()
+                .flatten()
+                .try_fold(ranks, i64::checked_mul);
+            if step.is_some_and(|step| given.global_batch.is_none_or(|global| global % step == 0)) {
+                return None;
+            }
+            (given, ranks)
+        }
+    };
+    let global = given.global_batch?;
+    out.error(|| {
+        let any_size = if s.world_size().is_none() { "no world size works: " } else { "" };
+        let finding = s.about(keys::GLOBAL_BATCH, format!("{any_size}{}", given.refusal(ranks)));
+        let keeping_global = crate::libraries::deepspeed::batch::KnownNumbers {
+            global_batch: Some(global),
+            accumulation: None,
+            ..given
+        }
+        .derive(ranks);
+        match keeping_global.filter(|_| given.micro_batch.is_some() && s.world_size().is_some()) {
+            Some(batch) => finding.with(Fix::set(s.origin(keys::ACCUMULATION), batch.accumulation, false)),
+            None => finding,
+        }
+    });
+    Some(())
+}

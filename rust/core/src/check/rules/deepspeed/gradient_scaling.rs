@@ -1,0 +1,33 @@
+//! Gradient scaling that reduce-scatter cannot do.
+
+use super::prelude::*;
+
+rule! {
+    /// Gradients are to be scaled before they are reduced, which ZeRO's reduce-scatter cannot do.
+    ///
+    /// At stages 2 and 3, `prescale_gradients` and a `gradient_predivide_factor` other than 1 need
+    /// `"reduce_scatter": false`.
+    "gradient-scaling", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let predivides = s.number(keys::PREDIVIDE) != Some(1.0);
+    for (id, _) in [(keys::PRESCALE, s.is_on(keys::PRESCALE)), (keys::PREDIVIDE, predivides)]
+        .into_iter()
+        .filter(|(_, on)| *on)
+    {
+        let stage = s.stage()?;
+        let averages = s.text(keys::ALLREDUCE_OP) != Some("sum");
+        if (stage == 3 || stage == 2 && averages) && s.flag(keys::REDUCE_SCATTER)? && trains(s) {
+            out.error(|| {
+                s.about(id, format!("ZeRO stage {stage} refuses it while reduce_scatter is on"))
+                    .removable(false)
+            });
+        } else if stage == 0 && averages && s.get(id).is_none() && !s.flag(keys::PRESCALE)? && trains(s) {
+            out.error(|| {
+                s.about(id, "the gradients are divided by it, which fails at the first step").removable(false)
+            });
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,102 @@
+//! Pairs of features that DeepSpeed refuses.
+
+use super::prelude::*;
+
+rule! {
+    /// Two features cannot be used together in this release.
+    ///
+    /// This covers summed gradients, unmanaged accumulation, Muon, automatic tensor and sequence parallelism, and
+    /// sub-channel quantization, each of which rules out some ZeRO stages or other features. The message names the
+    /// pair.
+    "incompatible-features", DeepSpeed(check)
+}
+
+pub(super) fn uses_autosp(s: &Settings) -> bool {
+    let passes = s.get(keys::COMPILE_PASSES).and_then(Value::as_list).unwrap_or_default();
+    s.since(crate::schema::Version(0, 20, 2))
+        && passes.contains(&"autosp".into())
+        && s.int(keys::SEQUENCE_PARALLEL).is_some_and(|size| size > 1)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let mut refuse = |id, clashes: bool, other: &str| {
+        if clashes {
+            out.error(|| {
+                s.about(id, format!("DeepSpeed {} refuses this together with {other}", s.schema.version))
+            });
+        }
+    };
+    let deepcompile = s.is_on(keys::DEEPCOMPILE);
+    if s.text(keys::ALLREDUCE_OP) == Some("sum") {
+        refuse(keys::ALLREDUCE_OP, s.stage() == Some(3), "ZeRO stage 3");
+        refuse(keys::ALLREDUCE_OP, s.has_section(keys::ZENFLOW), "ZenFlow");
+        refuse(keys::ALLREDUCE_OP, deepcompile, "DeepCompile");
+    }
+    if s.is_off(keys::MANAGED_ACCUMULATION) {
+        let offloads = |id| s.device(id).is_some_and(|device| device != Device::None);
+        refuse(
+            keys::MANAGED_ACCUMULATION,
+            s.stage()? < 2 && s.overlaps_communication()?,
+            "overlap_comm below ZeRO stage 2",
+        );
+        refuse(keys::MANAGED_ACCUMULATION, deepcompile, "DeepCompile");
+        refuse(keys::MANAGED_ACCUMULATION, s.is_on(keys::AMP_ENABLED), "amp");
+        refuse(
+            keys::MANAGED_ACCUMULATION,
+            !s.since(crate::schema::Version(0, 19, 5))
+                && (offloads(keys::OPTIMIZER_DEVICE) || offloads(keys::PARAM_DEVICE)),
+            "offload",
+        );
+    }
+    if s.builtin_optimizer() == Some("muon") && !s.uses_client_optimizer() {
+        let (stage, scatters) = (s.stage()?, s.flag(keys::REDUCE_SCATTER)?);
+        refuse(
+            keys::OPTIMIZER_TYPE,
+            stage == 3 && !s.since(crate::schema::Version(0, 18, 9)),
+            "ZeRO stage 3",
+        );
+        refuse(
+            keys::OPTIMIZER_TYPE,
+            stage == 3 && s.since(crate::schema::Version(0, 18, 9)) && scatters,
+            "reduce_scatter at ZeRO stage 3",
+        );
+        refuse(
+            keys::OPTIMIZER_TYPE,
+            stage == 3 && s.since(crate::schema::Version(0, 18, 9)) && s.is_on(keys::QUANTIZED_GRADIENTS),
+            "zero_quantized_gradients",
+        );
+        let lacks_offload = s.since(crate::schema::Version(0, 19, 3))
+            && !s.since(crate::schema::Version(0, 19, 8))
+            && matches!(stage, 1 | 2);
+        refuse(
+            keys::OPTIMIZER_TYPE,
+            lacks_offload && scatters && s.offloads_optimizer()?,
+            "offload and reduce_scatter",
+        );
+    }
+    if let Some(size) = s.int(keys::AUTOTP_SIZE).filter(|size| *size > 1) {
+        refuse(
+            keys::AUTOTP_SIZE,
+            !s.since(crate::schema::Version(0, 19, 4)) && s.stage() == Some(3),
+            "ZeRO stage 3",
+        );
+        refuse(keys::AUTOTP_SIZE, s.is_on(keys::SUBCHANNEL_ENABLED), "sub-channel quantization");
+        refuse(
+            keys::TP_SIZE,
+            s.since(crate::schema::Version(0, 18, 6))
+                && s.int(keys::TP_SIZE).is_some_and(|other| other != 1 && other != size),
+            "another autotp_size",
+        );
+        refuse(
+            keys::AUTOTP_SIZE,
+            s.since(crate::schema::Version(0, 20, 2))
+                && (uses_autosp(s) || s.has(keys::DATA_PARALLEL) && s.has(keys::SEQUENCE_PARALLEL)),
+            "a sequence-parallel mesh",
+        );
+    }
+    if uses_autosp(s) {
+        refuse(keys::COMPILE_PASSES, !deepcompile, "compile.deepcompile off");
+        refuse(keys::COMPILE_PASSES, s.stage()? >= 2, "ZeRO stage 2 or 3");
+    }
+    Some(())
+}

@@ -1,0 +1,75 @@
+//! fp16 loss scaling that cannot work.
+
+use super::prelude::*;
+
+/// From this power on, the scale is an integer that torch cannot take as a scalar.
+const OVERFLOWING_POWER: f64 = 64.0;
+/// Above this power, the search for a scale that works wastes steps for certain.
+const WASTEFUL_POWER: f64 = 24.0;
+
+rule! {
+    /// The fp16 loss scale is set up so that it fails or wastes steps.
+    ///
+    /// `initial_scale_power` is an exponent: the scale starts at 2 to that power, and each overflow skips a step to
+    /// halve it. 16 is usual. Dynamic scaling (`loss_scale: 0`) also needs a positive window and minimum, and the Lamb
+    /// optimizers accept no other kind of scaling.
+    "loss-scale", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let fp16 = s.is_on(keys::FP16_ENABLED);
+    if matches!(s.builtin_optimizer(), Some("lamb" | "onebitlamb")) {
+        // Before 0.17.1 the scale is read only if fp16 is on, and bf16 fixes it at 1.
+        if (s.since(crate::schema::Version(0, 17, 1)) || fp16) && s.number(keys::LOSS_SCALE)? != 0.0 {
+            out.error(|| s.about(keys::LOSS_SCALE, "Lamb needs dynamic loss scaling, which is 0").choose(0));
+        } else if !s.since(crate::schema::Version(0, 17, 1)) && !fp16 && s.is_on(keys::BF16_ENABLED) {
+            out.error(|| {
+                s.about(
+                    keys::BF16_ENABLED,
+                    "Lamb needs dynamic loss scaling, which bf16 rules out before 0.17.1",
+                )
+            });
+        }
+    }
+    let is_fixed = fp16 && s.number(keys::LOSS_SCALE)? != 0.0;
+    if is_fixed
+        && !s.since(crate::schema::Version(0, 17, 1))
+        && s.stage()? == 0
+        && s.optimizer()?.is("FusedAdam")
+    {
+        out.error(|| {
+            s.about(
+                keys::LOSS_SCALE,
+                "before 0.17.1, a fixed scale fails at the first step of DeepSpeed's Adam without ZeRO",
+            )
+            .choose(0)
+        });
+    }
+    if !fp16 || s.number(keys::LOSS_SCALE)? != 0.0 {
+        return None;
+    }
+    for id in [keys::SCALE_WINDOW, keys::MIN_LOSS_SCALE]
+        .into_iter()
+        .filter(|id| s.number(*id).is_some_and(|number| number <= 0.0))
+    {
+        out.add(Severity::error_if(s.since(crate::schema::Version(0, 19, 3))), || {
+            s.about(id, "dynamic loss scaling needs it above 0").removable(false)
+        });
+    }
+    let power = s.number(keys::SCALE_POWER).filter(|power| *power > WASTEFUL_POWER)?;
+    let fails =
+        power >= OVERFLOWING_POWER && trains(s) && (s.stage()? > 0 || power >= f64::from(f64::MAX_EXP));
+    out.add(Severity::error_if(fails), || {
+        let outcome = if fails {
+            "is too large to compute with"
+        } else {
+            "overflows, and steps are skipped until it has been halved enough"
+        };
+        s.about(
+            keys::SCALE_POWER,
+            format!("it is an exponent, and a scale of 2 to the power {power} {outcome}"),
+        )
+        .choose(16)
+    });
+    Some(())
+}

@@ -1,0 +1,41 @@
+//! 16-bit master weights without what they need.
+
+use super::prelude::*;
+
+rule! {
+    /// 16-bit master weights lack the ZeRO settings that they need.
+    ///
+    /// `fp16_master_weights_and_grads` needs ZeRO (stage 2 before 0.18.3) with the optimizer offloaded to DeepSpeed's
+    /// CPU Adam. `bf16_master_weights_and_grads` needs the same, unless `bf16_optimizer_states` is on, which in turn
+    /// needs the master weights.
+    "master-weights", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let fp16 = s.is_on(keys::FP16_MASTER_WEIGHTS)
+        && (s.since(crate::schema::Version(0, 17, 1)) || s.is_on(keys::FP16_ENABLED));
+    let (bf16, states) = (s.is_on(keys::BF16_MASTER_WEIGHTS), s.is_on(keys::BF16_OPTIMIZER_STATES));
+    if states && !s.flag(keys::BF16_MASTER_WEIGHTS)? {
+        out.error(|| s.about(keys::BF16_OPTIMIZER_STATES, "it needs bf16_master_weights_and_grads"));
+    }
+    let id = [(fp16, keys::FP16_MASTER_WEIGHTS), (bf16, keys::BF16_MASTER_WEIGHTS)]
+        .into_iter()
+        .find(|(on, _)| *on)?
+        .1;
+    let stage = s.stage()?;
+    let need = if !s.since(crate::schema::Version(0, 18, 3)) && stage != 2 {
+        "ZeRO stage 2"
+    } else if stage == 0 {
+        "ZeRO stage 1, 2 or 3"
+    } else if !uses_zero_optimizer(s)? {
+        return None;
+    } else if fp16 && bf16 {
+        "bf16_master_weights_and_grads to be off"
+    } else if (fp16 || !states) && (!s.offloads_optimizer()? || builds_other_than_cpu_adam(s)) {
+        "offload_optimizer, with Adam or AdamW and without torch_adam"
+    } else {
+        return None;
+    };
+    out.error(|| s.about(id, format!("it needs {need}")).choose(false));
+    Some(())
+}

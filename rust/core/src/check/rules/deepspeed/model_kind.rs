@@ -1,0 +1,32 @@
+//! Settings that a pipeline or an MoE model refuses.
+
+use super::prelude::*;
+
+rule! {
+    /// The config does not suit the kind of model that you named.
+    ///
+    /// A `PipelineModule` allows ZeRO up to stage 1. DeepSpeed's own `MoE` layer allows it up to stage 2, with
+    /// `reduce_scatter` on, and at stage 2 `contiguous_gradients` too.
+    "model-kind", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let (kind, stage) = (s.script().model_kind?, s.stage()?);
+    let highest = if kind == ModelKind::Pipeline { 1 } else { 2 };
+    let model = if kind == ModelKind::Pipeline { "a pipeline model" } else { "DeepSpeed's MoE layer" };
+    if stage > highest {
+        out.error(|| {
+            s.about(keys::STAGE, format!("{model} allows ZeRO up to stage {highest}")).choose(highest)
+        });
+    }
+    let needed: &[KeyId] = match (kind, stage) {
+        (ModelKind::Pipeline, _) => &[keys::MANAGED_ACCUMULATION],
+        (ModelKind::Moe, 1) if uses_zero_optimizer(s)? => &[keys::REDUCE_SCATTER],
+        (ModelKind::Moe, 2) => &[keys::REDUCE_SCATTER, keys::CONTIGUOUS_GRADIENTS],
+        _ => &[],
+    };
+    for id in needed.iter().filter(|id| s.is_off(**id)) {
+        out.error(|| s.about(*id, format!("{model} needs it on")).choose(true));
+    }
+    Some(())
+}

@@ -1,0 +1,31 @@
+//! NVMe offload without a folder.
+
+use super::prelude::*;
+
+rule! {
+    /// NVMe offload has no folder to write to.
+    ///
+    /// `offload_param` and `offload_optimizer` each need their own `nvme_path`.
+    "nvme-path", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    for (device, path) in
+        [(keys::PARAM_DEVICE, keys::PARAM_NVME_PATH), (keys::OPTIMIZER_DEVICE, keys::OPTIMIZER_NVME_PATH)]
+    {
+        if s.device(device) != Some(Device::Nvme)
+            || s.stage()? != 3
+            || device == keys::OPTIMIZER_DEVICE && !trains(s)
+        {
+            continue;
+        }
+        match s.get(path) {
+            Some(Value::Null) => out.error(|| s.about(path, "offload to NVMe needs a folder here")),
+            Some(Value::Text(folder)) if folder == "none" => {
+                out.warning(|| s.about(path, "DeepSpeed takes this as a folder called none"))
+            }
+            _ => {}
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,70 @@
+//! Optimizer offload at a stage that cannot do it.
+
+use super::prelude::*;
+
+rule! {
+    /// The optimizer is offloaded in a way that its ZeRO stage does not support.
+    ///
+    /// At stage 0 DeepSpeed picks its CPU optimizer but leaves the parameters on the GPU, and the first step fails. At
+    /// stages 1 and 2 `nvme` silently means host memory. A `ratio` below 1 needs stage 3 and DeepSpeed's CPU Adam.
+    "offload-stage", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let partial =
+        s.has(keys::OFFLOAD_RATIO) && s.number(keys::OFFLOAD_RATIO).is_some_and(|ratio| ratio < 1.0);
+    if partial && s.stage()? != 3 {
+        out.add(Severity::error_if(s.since(crate::schema::Version(0, 15, 0))), || {
+            s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs ZeRO stage 3").removable(false)
+        });
+    }
+    let device = s.device(keys::OPTIMIZER_DEVICE).filter(|device| *device != Device::None && trains(s))?;
+    match s.stage()? {
+        0 => {
+            let picks_cpu_optimizer = match s.optimizer() {
+                Some(optimizer) => {
+                    optimizer.class.is_some_and(|class| class.name.starts_with("DeepSpeedCPU"))
+                }
+                None => s.uses_client_optimizer() && s.is_on(keys::FORCE_CPU_OPTIMIZER),
+            };
+            out.add(Severity::error_if(picks_cpu_optimizer), || {
+                let outcome = if picks_cpu_optimizer {
+                    "a CPU optimizer is then handed parameters on the GPU"
+                } else {
+                    "nothing is offloaded"
+                };
+                s.about(
+                    keys::OPTIMIZER_DEVICE,
+                    format!("offload needs ZeRO stage 1 or more; at stage 0 {outcome}"),
+                )
+                .with(
+                    s.has(keys::OFFLOAD_OPTIMIZER)
+                        .then(|| Fix::remove(s.origin(keys::OFFLOAD_OPTIMIZER), false)),
+                )
+            });
+        }
+        1 | 2 if device == Device::Nvme => {
+            out.warning(|| {
+                s.about(
+                    keys::OPTIMIZER_DEVICE,
+                    "NVMe needs ZeRO stage 3; below it the states stay in host memory",
+                )
+                .choose("cpu")
+            });
+        }
+        3 if partial && builds_other_than_cpu_adam(s) => {
+            out.error(|| {
+                s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs Adam or AdamW without torch_adam")
+                    .removable(false)
+            });
+        }
+        3 if partial && s.since(crate::schema::Version(0, 20, 2)) && s.is_off(keys::BIAS_CORRECTION) => {
+            out.error(|| {
+                s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs the optimizer's bias_correction")
+                    .removable(false)
+            });
+        }
+        _ => {}
+    }
+    Some(())
+}

@@ -1,0 +1,29 @@
+//! Runs without an optimizer.
+
+use super::prelude::*;
+
+rule! {
+    /// The run has no optimizer, or two.
+    ///
+    /// An `optimizer` section without a `type` builds nothing. ZeRO stages 1 and 2 cannot even start without an
+    /// optimizer, so a model for evaluation needs stage 0 or 3. If the script passes its own optimizer as well,
+    /// DeepSpeed ignores the section, and the Trainer and Accelerate raise.
+    "optimizer-missing", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let has_type = !s.get(keys::OPTIMIZER_TYPE)?.is_null();
+    if s.uses_client_optimizer() {
+        if s.has(keys::OPTIMIZER) {
+            out.add(Severity::error_if(s.host() != Host::DeepSpeed), || {
+                s.about(keys::OPTIMIZER, "the script passes its own optimizer, so this section is not used")
+                    .removable(false)
+            });
+        }
+    } else if s.has_section(keys::OPTIMIZER) && !has_type {
+        out.error(|| s.about(keys::OPTIMIZER_TYPE, "it is missing, so DeepSpeed builds no optimizer"));
+    } else if !s.has(keys::OPTIMIZER) && matches!(s.stage()?, 1 | 2) {
+        out.error(|| s.about(keys::STAGE, "stages 1 and 2 need an optimizer, and neither the config nor the script has one; use 0 or 3 to evaluate"));
+    }
+    Some(())
+}

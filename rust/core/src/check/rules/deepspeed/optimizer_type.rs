@@ -1,0 +1,94 @@
+//! Optimizer names that select nothing.
+
+use super::prelude::*;
+
+rule! {
+    /// `optimizer.type` names no optimizer that this release can build.
+    ///
+    /// The type is one of DeepSpeed's own, in any case, or the exact name of a class in `torch.optim`. `FusedAdam` and
+    /// `DeepSpeedCPUAdam` are not types: `Adam` and `AdamW` choose between them. The 1-bit optimizers never worked with
+    /// ZeRO, and were removed in 0.19.7. All this passes the config parser and fails in `initialize`.
+    "optimizer-type", DeepSpeed(check)
+}
+
+const ONE_BIT: [&str; 3] = ["onebitadam", "onebitlamb", "zerooneadam"];
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let name = s.text(keys::OPTIMIZER_TYPE).filter(|_| !s.uses_client_optimizer())?;
+    match s.optimizer() {
+        None => out.error(|| unknown(s, name)),
+        Some(optimizer) if optimizer.is("LBFGS") => {
+            out.error(|| {
+                s.about(
+                    keys::OPTIMIZER_TYPE,
+                    "LBFGS needs a closure at each step, which DeepSpeed never passes",
+                )
+            });
+        }
+        Some(optimizer) if optimizer.is("Muon") => {
+            out.warning(|| {
+                s.about(
+                    keys::OPTIMIZER_TYPE,
+                    "before 0.17.6 this is torch's Muon, which refuses any parameter that is not a matrix",
+                )
+            });
+        }
+        Some(optimizer) if optimizer.is("FusedAdam") && s.is_on(keys::LEGACY_FUSION) => {
+            let wrapped = s.model_dtype()? == Dtype::Fp16
+                || s.accumulation_dtype()? == Dtype::Bf16 && s.since(crate::schema::Version(0, 17, 6));
+            if wrapped && s.stage()? == 0 {
+                out.error(|| {
+                    s.about(keys::LEGACY_FUSION, "it calls Adam in a way that Adam no longer accepts")
+                        .removable(true)
+                });
+            }
+        }
+        Some(optimizer) if optimizer.is("SparseAdam") => {
+            out.warning(|| s.about(keys::OPTIMIZER_TYPE, "SparseAdam fails on any gradient that is dense"));
+        }
+        Some(optimizer) if optimizer.is("FusedLamb") && s.offloads_optimizer()? => {
+            out.warning(|| {
+                s.about(
+                    keys::OPTIMIZER_TYPE,
+                    "Lamb has only a GPU kernel, and offload hands it tensors in host memory",
+                )
+            });
+        }
+        Some(optimizer) if matches!(optimizer.builtin?, "muadam" | "muadamw" | "musgd") => {
+            out.note(|| {
+                s.about(keys::OPTIMIZER_TYPE, "it needs the mup package, and its params are not checked")
+            });
+        }
+        Some(optimizer) if ONE_BIT.contains(&optimizer.builtin?) && s.stage()? > 0 => {
+            out.error(|| s.about(keys::OPTIMIZER_TYPE, "the 1-bit optimizers do not work with ZeRO"));
+        }
+        Some(_) => {}
+    }
+    Some(())
+}
+
+fn unknown(s: &Settings, name: &str) -> Finding {
+    let start = format!("DeepSpeed {} has no optimizer {}", s.schema.version, Value::from(name));
+    let lower = name.to_ascii_lowercase();
+    let names = [ClassFamily::TorchOptimizer, ClassFamily::Builtin]
+        .map(|family| s.schema.class_names(family))
+        .concat();
+    if ONE_BIT.contains(&lower.as_str()) {
+        let finding =
+            s.about(keys::OPTIMIZER_TYPE, format!("{start}; the 1-bit optimizers were removed in 0.19.7"));
+        return finding.choose(if lower.ends_with("lamb") { "Lamb" } else { "Adam" });
+    }
+    let bare = ["torch.optim.", "deepspeed", "cpu", "fused"]
+        .iter()
+        .fold(lower.as_str(), |name, prefix| name.trim_start_matches(prefix));
+    match closest(bare.trim_end_matches("_torch"), names.iter().copied()) {
+        Some(near) => {
+            let finding = s.about(keys::OPTIMIZER_TYPE, format!("{start}; did you mean \"{near}\"?"));
+            if near.eq_ignore_ascii_case(bare) { finding.respell(near) } else { finding.choose(near) }
+        }
+        None => s.about(
+            keys::OPTIMIZER_TYPE,
+            format!("{start}; the type is one such as Adam, AdamW or Lion, or a class of torch.optim"),
+        ),
+    }
+}

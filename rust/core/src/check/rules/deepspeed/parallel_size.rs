@@ -1,0 +1,101 @@
+//! Process groups that do not tile the world.
+
+use super::prelude::*;
+use crate::libraries::deepspeed::BatchState;
+
+rule! {
+    /// A parallel size does not fit the number of processes.
+    ///
+    /// Tensor-parallel, expert, hpZ and MiCS groups must each divide the world size, and `data_parallel_size` x
+    /// `sequence_parallel_size` must equal it. DeepSpeed cuts an hpZ size down to the world size, which is a warning,
+    /// since hpZ then saves nothing.
+    "parallel-size", DeepSpeed(check)
+}
+
+/// The keys that split the processes into groups, with their sizes above 1.
+pub(super) fn group_sizes(s: &Settings) -> Vec<(KeyId, i64)> {
+    let applies = |id| match id {
+        keys::HPZ_SIZE | keys::MICS_SHARD_SIZE => s.stage() == Some(3),
+        keys::EXPERT_SIZE => s.is_on(keys::EXPERTS_ENABLED),
+        _ => true,
+    };
+    let ids = [keys::AUTOTP_SIZE, keys::EXPERT_SIZE, keys::HPZ_SIZE, keys::MICS_SHARD_SIZE];
+    let given = ids.into_iter().filter(|id| s.has(*id) && !s.schema.key(*id).removed && applies(*id));
+    given.filter_map(|id| Some((id, s.int(id).filter(|size| *size > 1)?))).collect()
+}
+
+pub(super) fn tiles(id: KeyId, size: i64, world: i64) -> bool {
+    world % size == 0 || id == keys::HPZ_SIZE && size > world
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    for (id, size) in group_sizes(s) {
+        let world = s.world_size()?;
+        if !tiles(id, size, world) {
+            out.error(|| s.about(id, format!("groups of {size} do not divide a world size of {world}")));
+        } else if size > world {
+            out.warning(|| {
+                s.about(
+                    id,
+                    format!(
+                        "{size} is more than the world size, so DeepSpeed uses {world} and hpZ saves nothing"
+                    ),
+                )
+            });
+        }
+    }
+    if s.is_on(keys::HYBRID_ENGINE)
+        && let Some(size) = s.int(keys::INFERENCE_TP_SIZE).filter(|size| *size > 1)
+    {
+        // Only a model that the hybrid engine has kernels for is split.
+        let world = s.world_size()?;
+        if world % size != 0 {
+            out.warning(|| {
+                s.about(
+                    keys::INFERENCE_TP_SIZE,
+                    format!("groups of {size} do not divide a world size of {world}"),
+                )
+            });
+        }
+    }
+    if !s.reads_parallel_sizes() {
+        return None;
+    }
+    let (sequence, world) = (s.int(keys::SEQUENCE_PARALLEL)?, s.world_size()?);
+    if s.has(keys::DATA_PARALLEL) {
+        let data = s.int(keys::DATA_PARALLEL)?;
+        if data.checked_mul(sequence) != Some(world) {
+            out.error(|| {
+                s.about(
+                    keys::DATA_PARALLEL,
+                    format!("{data} x sequence_parallel_size {sequence} is not the world size of {world}"),
+                )
+            });
+        }
+    } else if world % s.sequence_parallel_size()? != 0 {
+        // DeepSpeed goes on with a fraction of a rank, so the batch equation may still hold.
+        let holds = match s.batch() {
+            BatchState::Open(given) => holds_with(given, world as f64 / sequence as f64),
+            _ => true,
+        };
+        let fails = !holds || super::incompatible_features::uses_autosp(s);
+        out.add(Severity::error_if(fails), || {
+            s.about(
+                keys::SEQUENCE_PARALLEL,
+                format!("groups of {sequence} do not divide a world size of {world}"),
+            )
+        });
+    }
+    Some(())
+}
+
+/// The batch equation in floats, rounded as Python rounds them.
+fn holds_with(given: crate::libraries::deepspeed::batch::KnownNumbers, ranks: f64) -> bool {
+    let floor_divide = |a: f64, b: f64| ((a - a % b) / b).round();
+    let [global, micro, steps] = [given.global_batch, given.micro_batch, given.accumulation]
+        .map(|number| number.map(|number| number as f64));
+    let Some(global) = global else { return true };
+    let steps = steps.or(micro.map(|micro| floor_divide(floor_divide(global, micro), ranks))).unwrap_or(1.0);
+    let micro = micro.unwrap_or_else(|| floor_divide(floor_divide(global, ranks), steps));
+    global == micro * steps * ranks
+}

@@ -1,0 +1,67 @@
+//! Precision settings that exclude each other.
+
+use super::prelude::*;
+
+rule! {
+    /// Two precision settings exclude each other.
+    ///
+    /// `fp16` and `bf16` cannot both be on, and `data_types.param_dtype` must name the one that is. Apex `amp`, while
+    /// it existed, went with neither of them nor with ZeRO. `torch_autocast` goes with no quantized weights, and before
+    /// 0.18.3 with neither 16-bit mode.
+    "precision-conflict", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let (fp16, bf16) = (s.is_on(keys::FP16_ENABLED), s.is_on(keys::BF16_ENABLED));
+    if fp16 && bf16 && !(s.host() != Host::DeepSpeed && s.entry(keys::BF16)?.by_alias) {
+        out.error(|| {
+            s.about(
+                keys::FP16_ENABLED,
+                format!("{} is on too, and only one of them can be", s.origin(keys::BF16_ENABLED)),
+            )
+            .choose(false)
+        });
+    }
+    if let (Some(asked), Some(model)) = (s.dtype(keys::PARAM_DTYPE), s.model_dtype())
+        && asked != model
+    {
+        out.error(|| {
+            s.about(
+                keys::PARAM_DTYPE,
+                format!("the model is {}, as fp16 and bf16 decide, not {}", model.name(), asked.name()),
+            )
+            .removable(false)
+        });
+    }
+    if s.is_on(keys::AMP_ENABLED) && trains(s) && (fp16 || bf16 || s.stage()? > 0) {
+        out.error(|| s.about(keys::AMP_ENABLED, "Apex amp works only in fp32 without ZeRO").choose(false));
+    }
+    if !s.is_on(keys::AUTOCAST_ENABLED) {
+        return None;
+    }
+    let refused = |out: &mut Findings, other| {
+        out.error(|| {
+            s.about(other, format!("DeepSpeed {} refuses it together with torch_autocast", s.schema.version))
+        })
+    };
+    if s.is_on(keys::QUANTIZED_WEIGHTS) {
+        refused(out, keys::QUANTIZED_WEIGHTS);
+    }
+    if !s.since(crate::schema::Version(0, 18, 3)) && (fp16 || bf16) {
+        refused(out, if fp16 { keys::FP16_ENABLED } else { keys::BF16_ENABLED });
+    }
+    if !s.since(crate::schema::Version(0, 17, 6))
+        && s.dtype(keys::COMMUNICATION_DTYPE).is_some_and(|dtype| dtype != Dtype::Fp32)
+    {
+        refused(out, keys::COMMUNICATION_DTYPE);
+    }
+    if let dtype @ (Dtype::Fp32 | Dtype::Int8) = s.dtype(keys::AUTOCAST_DTYPE)? {
+        out.warning(|| {
+            s.about(
+                keys::AUTOCAST_DTYPE,
+                format!("autocast is for fp16 and bf16, and gains nothing with {}", dtype.name()),
+            )
+        });
+    }
+    Some(())
+}

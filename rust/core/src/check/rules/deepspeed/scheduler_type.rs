@@ -1,0 +1,60 @@
+//! Scheduler names that select nothing.
+
+use super::prelude::*;
+
+rule! {
+    /// `scheduler.type` names no scheduler that works in this run.
+    ///
+    /// The type is the exact name of one of DeepSpeed's five schedulers or of a class in `torch.optim.lr_scheduler`;
+    /// the Trainer's names, such as `cosine`, are neither. torch's schedulers refuse the wrapper that DeepSpeed puts
+    /// around the optimizer, so they work only in fp32 without ZeRO.
+    "scheduler-type", DeepSpeed(check)
+}
+
+/// These take functions or other schedulers, which no config can hold.
+const NEEDS_OBJECTS: [&str; 4] = ["LambdaLR", "MultiplicativeLR", "SequentialLR", "ChainedScheduler"];
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let name = s.text(keys::SCHEDULER_TYPE).filter(|_| trains(s))?;
+    let Some(class) = s.scheduler() else {
+        out.error(|| {
+            let own = s.schema.class_names(ClassFamily::Scheduler);
+            let near =
+                closest(name, own.iter().copied().chain(s.schema.class_names(ClassFamily::TorchScheduler)));
+            let finding = s.about(
+                keys::SCHEDULER_TYPE,
+                format!(
+                    "DeepSpeed has no scheduler {}; its own are {}",
+                    Value::from(name),
+                    listing(own, "and")
+                ),
+            );
+            match near {
+                Some(near) => finding.with(Fix::set(
+                    s.origin(keys::SCHEDULER_TYPE),
+                    near,
+                    near.eq_ignore_ascii_case(name),
+                )),
+                None if name == "cosine" => finding.choose("WarmupCosineLR"),
+                None if name == "linear" => finding.choose("WarmupDecayLR"),
+                None => finding,
+            }
+        });
+        return None;
+    };
+    if NEEDS_OBJECTS.contains(&class.name) {
+        out.error(|| {
+            s.about(keys::SCHEDULER_TYPE, format!("{name} takes Python objects, so the script must build it"))
+        });
+    } else if class.family == ClassFamily::TorchScheduler
+        && (s.stage()? > 0 || s.model_dtype()? != Dtype::Fp32)
+    {
+        out.error(|| {
+            s.about(
+                keys::SCHEDULER_TYPE,
+                format!("torch's {name} refuses the optimizer wrapper of ZeRO, fp16 and bf16"),
+            )
+        });
+    }
+    Some(())
+}

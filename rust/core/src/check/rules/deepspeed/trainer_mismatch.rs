@@ -1,0 +1,106 @@
+//! Values that differ from the Trainer's arguments.
+
+use super::prelude::*;
+use crate::libraries::transformers::fill::{FILLS, Fill, trainer_value};
+use crate::libraries::transformers::keys as trainer;
+
+rule! {
+    /// A value differs from the Trainer's argument for the same thing.
+    ///
+    /// The Trainer compares thirteen keys with its own arguments, and raises once the model has loaded. `"auto"` always
+    /// matches. Some values can match no argument, such as `"true"` in quotes, a step count of 0, or a learning rate
+    /// and a peak rate that differ; for the others, give `check` the Trainer's arguments.
+    "trainer-mismatch", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    if s.host() != Host::Transformers {
+        return None;
+    }
+    let literal = |id| {
+        s.entry(id)
+            .filter(|entry| !entry.hidden)
+            .map(|entry| s.read(entry).0)
+            .filter(|value| !value.is_auto() && !value.is_null())
+    };
+    for fill @ &Fill { key: id, words: argument, .. } in &FILLS {
+        // A value that DeepSpeed itself refuses has been reported.
+        let Some((written, read)) = literal(id).zip(s.get(id)) else { continue };
+        let expected = s.script().trainer.as_ref().and_then(|_| trainer_value(id, s).ok());
+        let as_python =
+            |value: &Value| value.as_bool().map_or_else(|| value.clone(), |flag| Value::Int(flag.into()));
+        if written.as_text().is_some() {
+            out.error(|| {
+                s.about(
+                    id,
+                    format!(
+                        "the Trainer compares the text {written} with its {argument}, and they never match"
+                    ),
+                )
+                .respell(read.clone())
+            });
+        } else if let Some(expected) = expected.filter(|expected| as_python(expected) != as_python(written)) {
+            out.error(|| differs(s, fill, written, &expected));
+        } else if id != keys::BETAS && written.as_list().is_some() {
+            out.error(|| {
+                s.about(id, format!("the Trainer's {argument} is one number, and never matches a list"))
+                    .choose("auto")
+            });
+        } else if matches!(id, keys::WARMUP_STEPS | keys::TOTAL_STEPS)
+            && written.as_whole().is_none_or(|steps| steps < 1)
+        {
+            out.error(|| {
+                s.about(
+                    id,
+                    format!("the Trainer's {argument} gives a whole number of at least 1, never {written}"),
+                )
+                .choose("auto")
+            });
+        } else if id == keys::WARMUP_MAX_LR && literal(keys::LR).is_some_and(|rate| rate != written) {
+            out.error(|| {
+                s.about(
+                    id,
+                    "it differs from optimizer.params.lr, and both must equal the Trainer's learning_rate",
+                )
+                .choose("auto")
+            });
+        }
+    }
+    let on = |id| s.script().trainer_argument(id).is_some_and(Value::is_truthy);
+    let with_flags = |finding: Finding, ids: &[KeyId]| {
+        let flags = ids.iter().filter_map(|id| s.script().trainer_origin(*id));
+        flags.fold(finding, |finding, flag| finding.also(flag.clone(), "this is switched on"))
+    };
+    if on(trainer::AUTO_FIND_BATCH_SIZE) && s.stage() == Some(3) {
+        out.error(|| {
+            with_flags(
+                s.about(keys::STAGE, "the Trainer refuses auto_find_batch_size at ZeRO stage 3"),
+                &[trainer::AUTO_FIND_BATCH_SIZE],
+            )
+        });
+    }
+    if on(trainer::SAVE_ONLY_MODEL) && on(trainer::LOAD_BEST_MODEL_AT_END) {
+        out.error(|| {
+            with_flags(s.about(
+                keys::ROOT,
+                "with DeepSpeed, the Trainer refuses save_only_model together with load_best_model_at_end",
+            ), &[trainer::SAVE_ONLY_MODEL, trainer::LOAD_BEST_MODEL_AT_END])
+        });
+    }
+    Some(())
+}
+
+fn differs(s: &Settings, fill: &Fill, written: &Value, expected: &Value) -> Finding {
+    // A launcher's `mixed_precision: bf16` stands for a flag of DeepSpeed's, whose value the user never wrote.
+    let stands = if s.origin(fill.key).is_derived {
+        format!("it sets {} to", s.path(fill.key))
+    } else {
+        "it is".to_owned()
+    };
+    let finding =
+        s.about(fill.key, format!("{stands} {written}, but the Trainer's {} gives {expected}", fill.words));
+    let flags = fill.origins(s);
+    flags
+        .fold(finding, |finding, flag| finding.also(flag.clone(), "this is what the Trainer is given"))
+        .choose("auto")
+}

@@ -1,0 +1,30 @@
+//! Optimizers that ZeRO does not list.
+
+use super::prelude::*;
+
+rule! {
+    /// ZeRO refuses an optimizer outside its list.
+    ///
+    /// The list holds Adam, Adagrad, Lion and, since 0.18.5, Muon. Any other, such as SGD or Lamb, needs
+    /// `"zero_allow_untested_optimizer": true`.
+    "untested-optimizer", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let optimizer = s.optimizer()?;
+    let (name, tested) = match optimizer.builtin {
+        // Until then the list imported Muon from a module that does not exist.
+        Some("muon") => ("Muon", s.since(crate::schema::Version(0, 18, 5))),
+        _ => optimizer.class.map(|class| (class.name, class.zero_tested))?,
+    };
+    if !tested && s.stage()? > 0 && !s.flag(keys::ALLOW_UNTESTED)? {
+        out.error(|| {
+            let finding = s.about(
+                keys::OPTIMIZER_TYPE,
+                format!("ZeRO takes {name} only with zero_allow_untested_optimizer"),
+            );
+            finding.with(Fix::set(s.origin(keys::ALLOW_UNTESTED), true, false))
+        });
+    }
+    Some(())
+}

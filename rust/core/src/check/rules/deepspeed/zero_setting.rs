@@ -1,0 +1,32 @@
+//! ZeRO settings that its optimizers refuse.
+
+use super::prelude::*;
+
+rule! {
+    /// ZeRO refuses a setting when it builds its optimizer.
+    ///
+    /// `legacy_stage1` has not worked since 0.5.9. Stages 1 and 2 need an even `allgather_bucket_size`, and quantized
+    /// gradients need `reduce_scatter`.
+    "zero-setting", DeepSpeed(check)
+}
+
+fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let odd = s.int(keys::ALLGATHER_BUCKET).filter(|size| size % 2 != 0);
+    let (legacy, quantized) = (s.is_on(keys::LEGACY_STAGE1), s.is_on(keys::QUANTIZED_GRADIENTS));
+    if !(odd.is_some() || legacy || quantized) || !uses_zero_optimizer(s)? {
+        return None;
+    }
+    if legacy {
+        out.error(|| s.about(keys::LEGACY_STAGE1, "the old stage 1 no longer exists").removable(false));
+    }
+    if s.stage()? < 3 {
+        let size = odd?;
+        out.error(|| {
+            s.about(keys::ALLGATHER_BUCKET, format!("stages 1 and 2 need an even size, not {size}"))
+                .choose(size.saturating_add(1) / 2 * 2)
+        });
+    } else if quantized && s.is_off(keys::REDUCE_SCATTER) {
+        out.error(|| s.about(keys::REDUCE_SCATTER, "zero_quantized_gradients needs it on").choose(true));
+    }
+    Some(())
+}

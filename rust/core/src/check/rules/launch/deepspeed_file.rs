@@ -1,0 +1,35 @@
+//! The DeepSpeed file that a launcher file names.
+
+use crate::check::rules::prelude::*;
+use crate::launch::{FileKind, FileProblem};
+
+rule! {
+    /// The DeepSpeed file that a launcher file names is not there, or is not JSON.
+    ///
+    /// `check` looks in the current folder, as Accelerate does, and then beside the launcher file. A file that is not
+    /// found is a warning, since the job may start in another folder. One that is found is checked with all the rules
+    /// for DeepSpeed configs, for the launcher's number of processes.
+    "launcher-deepspeed-file", Launch(check)
+}
+
+fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
+    let has_own_file = launch.files.iter().any(|file| file.kind == FileKind::Launcher);
+    for file in &launch.unusable_files {
+        let (is_error, message) = match &file.problem {
+            FileProblem::Missing => {
+                let places = if has_own_file { "here or beside the launcher file" } else { "here" };
+                (false, format!("there is no such file {places}, so it is not checked"))
+            }
+            FileProblem::Undecodable(cause) => (true, format!("Accelerate cannot read that file: {cause}")),
+            FileProblem::Unreadable(cause) => (false, format!("it cannot be checked: {cause}")),
+            FileProblem::NotJson => {
+                (true, "Accelerate reads this file as JSON whatever its name, and it is not JSON".to_owned())
+            }
+            FileProblem::IsLauncher { has_zero_section } => {
+                (!has_zero_section, "it names another launcher file, not a DeepSpeed config".to_owned())
+            }
+        };
+        out.add(Severity::error_if(is_error), || Finding::new(file.named_at.clone(), message));
+    }
+    Some(())
+}

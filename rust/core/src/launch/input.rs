@@ -1,0 +1,213 @@
+//! What the caller hands over, a mapping or a file, read as the launches that it describes.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::kind::{CONFIG_ENDINGS, has_ending, is_script};
+use super::parsed_file::parse_as_meant;
+use super::{DeepSpeedConfig, FileKind, Launch, LaunchOptions, ParsedFile};
+use crate::error::{Error, Fault, Result};
+use crate::finding::{Holder, KeyedFile, Known, Origin};
+use crate::libraries::accelerate::{self, ACCELERATE, Launcher, LauncherRun};
+use crate::libraries::deepspeed::Host;
+use crate::read::{Format, Reader, parse};
+use crate::source::Source;
+use crate::value::Map;
+
+#[derive(Clone, Debug)]
+pub enum ConfigOrFile {
+    Config(Map),
+    File(PathBuf),
+}
+
+#[derive(Debug)]
+pub struct Input {
+    pub file: Option<PathBuf>,
+    pub kind: FileKind,
+    /// The whole file or mapping.
+    pub origin: Origin,
+    /// One for a config. None for a file of no known kind, or one that is not text.
+    pub launches: Vec<Launch>,
+    /// Why the file is not text.
+    pub undecodable: Option<Fault>,
+}
+
+impl Input {
+    /// A config that the script passes as a dict, or a launcher config.
+    pub fn of_config(config: &Map, options: &LaunchOptions) -> Self {
+        Self::of_config_as(FileKind::of(config), config, options)
+    }
+
+    fn of_config_as(kind: FileKind, config: &Map, options: &LaunchOptions) -> Self {
+        let launch = Launch::of_config(kind, Holder::Mapping, Some(config), None, options);
+        Self {
+            file: None,
+            kind,
+            origin: Origin::default(),
+            launches: Vec::from_iter(launch),
+            undecodable: None,
+        }
+    }
+
+    /// A file, read as whatever reads it in the launch. Only one that cannot be looked at is an `Err`.
+    pub fn of_file(path: &Path, options: &LaunchOptions) -> Result<Self> {
+        match options.system.read(path) {
+            Ok(source) => Self::of_source(source, options),
+            // A fault without a position is the size limit, which says nothing about the run.
+            Err(Error::Config(fault)) if fault.position.is_some() => {
+                let empty = Arc::new(Source::decode(path, b"")?);
+                Ok(Self { undecodable: Some(*fault), ..Self::without_launches(empty, FileKind::DeepSpeed) })
+            }
+            Err(other) => Err(other),
+        }
+    }
+
+    pub fn of_source(source: Arc<Source>, options: &LaunchOptions) -> Result<Self> {
+        if is_script(&source) {
+            return Ok(Self::without_launches(source, FileKind::Script));
+        }
+        Self::of_config_file(source, options, |config| FileKind::of_file(config, options.host.is_some()))
+    }
+
+    fn of_config_file(
+        source: Arc<Source>,
+        options: &LaunchOptions,
+        kind_of: impl Fn(&Map) -> FileKind,
+    ) -> Result<Self> {
+        let meant = parse_as_meant(&source);
+        // PyYAML accepts a few files whose meaning is refused, and those still have a kind.
+        let by_pyyaml = || parse(&source.text, Reader::PyYaml).ok().filter(|_| source.format == Format::Yaml);
+        let content =
+            meant.as_ref().map(|meant| meant.config.clone()).ok().or_else(|| Some(by_pyyaml()?.config));
+        let kind = match &content {
+            Some(config) => kind_of(config),
+            None if source.format == Format::Json || has_ending(&source.path, &CONFIG_ENDINGS) => {
+                FileKind::DeepSpeed
+            }
+            None => FileKind::Other,
+        };
+        let host = match kind {
+            FileKind::DeepSpeed => options.hosts(&content.unwrap_or_default())[0],
+            FileKind::Launcher => Host::Accelerate,
+            _ => return Ok(Self::without_launches(source, kind)),
+        };
+        let file = ParsedFile::new(source, meant, kind, host, options.deepspeed_release().schema)?;
+        let (path, origin) = (file.source.path.clone(), Origin::top(file.holder.clone()));
+        let mut launch =
+            Launch::of_config(kind, file.holder.clone(), file.config.as_ref(), Some(&file), options);
+        if let Some(launch) = &mut launch {
+            launch.files.insert(0, file);
+        }
+        Ok(Self { file: Some(path), kind, origin, launches: Vec::from_iter(launch), undecodable: None })
+    }
+
+    fn without_launches(source: Arc<Source>, kind: FileKind) -> Self {
+        let file = Some(source.path.clone());
+        let origin = Origin::top(Holder::File(Arc::new(KeyedFile { source, document: None })));
+        Self { file, kind, origin, launches: Vec::new(), undecodable: None }
+    }
+}
+
+impl LaunchOptions {
+    /// The hosts that may read a lone DeepSpeed config, the likeliest first.
+    pub fn hosts(&self, config: &Map) -> &'static [Host] {
+        match self.host.or(self.training_arguments.as_ref().map(|_| Host::Transformers)) {
+            Some(host) => host.alone(),
+            None => Host::inferred(config, self.deepspeed_release().schema),
+        }
+    }
+}
+
+impl Launch {
+    /// The launch of a config that is to be resolved, compared or identified. Its files must have one clear meaning.
+    pub fn of_lone_config(
+        config: &ConfigOrFile,
+        options: &LaunchOptions,
+        kind_of: impl Fn(&Map) -> FileKind,
+    ) -> Result<Self> {
+        let mut input = match config {
+            ConfigOrFile::Config(config) => Input::of_config_as(kind_of(config), config, options),
+            ConfigOrFile::File(path) => {
+                let source = options.system.read(path)?;
+                source.load()?;
+                Input::of_config_file(source, options, kind_of)?
+            }
+        };
+        let Some(launch) = input.launches.pop() else {
+            let error = Error::config(
+                "",
+                format!("this looks like {}, not a DeepSpeed or launcher config", input.kind.in_words()),
+            );
+            return Err(if let Some(file) = &input.file { error.in_file(file, None) } else { error });
+        };
+        launch.files.iter().skip(1).try_for_each(|named| named.source.load().map(drop))?;
+        Ok(launch)
+    }
+
+    /// The launch of a lone config. `config` is absent for a file that cannot be parsed.
+    fn of_config(
+        kind: FileKind,
+        holder: Holder,
+        config: Option<&Map>,
+        file: Option<&ParsedFile>,
+        options: &LaunchOptions,
+    ) -> Option<Self> {
+        let mut launch = Self::from_options(options);
+        match (kind, config) {
+            (FileKind::DeepSpeed, Some(config)) => {
+                let targets = options.hosts(config).iter().map(|host| {
+                    let mut target = launch.target(*host, options);
+                    target.by_path = *host == Host::DeepSpeed && file.is_some_and(ParsedFile::is_json);
+                    target
+                });
+                launch.deepspeed = Some(DeepSpeedConfig::bound(holder, config, targets));
+            }
+            (FileKind::Launcher, Some(config)) => {
+                let launcher = launch.bind_launcher(holder, config, file, options);
+                let folder = file.and_then(|file| file.source.path.parent());
+                let folders: Vec<&Path> = [Some(Path::new("")), folder].into_iter().flatten().collect();
+                launch.start_by_accelerate(launcher, &folders, options);
+            }
+            (FileKind::DeepSpeed | FileKind::Launcher, None) => {}
+            _ => return None,
+        }
+        Some(launch)
+    }
+
+    pub(super) fn bind_launcher(
+        &mut self,
+        holder: Holder,
+        config: &Map,
+        file: Option<&ParsedFile>,
+        options: &LaunchOptions,
+    ) -> Launcher {
+        let host = self.stated_host(options).filter(|host| *host != Host::DeepSpeed);
+        let meant = file.and_then(|file| Some(file.meant.as_ref().ok()?.config.clone()));
+        let schema = self.releases.choose(&ACCELERATE, options).schema;
+        Launcher::new(schema, holder, config, meant, LauncherRun { world_size: options.world_size, host })
+    }
+
+    /// Takes the processes and the DeepSpeed config from the launcher. Files that it names are sought in `folders`.
+    pub(super) fn start_by_accelerate(
+        &mut self,
+        launcher: Launcher,
+        folders: &[&Path],
+        options: &LaunchOptions,
+    ) {
+        let counted = |count: Option<i64>, id| match (count, launcher.known(id)) {
+            (Some(count), _) => Known::Is(count, launcher.place_for(id)),
+            (None, Known::Unknown(reason)) => Known::Unknown(reason),
+            (None, _) => {
+                Known::unknown(format!("the launcher does not settle {}", launcher.schema.key(id).name))
+            }
+        };
+        if options.world_size.is_none() {
+            self.processes.world_size = counted(launcher.world_size(), accelerate::keys::NUM_PROCESSES);
+        }
+        self.processes.nodes = counted(launcher.machines(), accelerate::keys::NUM_MACHINES);
+        if self.deepspeed.is_none() {
+            self.take_deepspeed_from(&launcher, folders, options);
+        }
+        self.accelerate = Some(launcher);
+    }
+}

@@ -1,0 +1,59 @@
+//! What the caller says of a launch.
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::libraries::deepspeed::batch::positive;
+use crate::libraries::deepspeed::{DEEPSPEED, Host, ModelKind};
+use crate::schema::Release;
+use crate::system::{Disk, System};
+use crate::value::Map;
+
+/// Whatever is left out is read from the launch or inferred, and the report says how.
+#[derive(Clone, Debug)]
+pub struct LaunchOptions {
+    /// The number of processes.
+    pub world_size: Option<i64>,
+    /// The library that reads the DeepSpeed config.
+    pub host: Option<Host>,
+    /// The DeepSpeed release; by default the newest known.
+    pub deepspeed: Option<Release>,
+    /// That release is the one installed here, not one that the user named.
+    pub deepspeed_is_installed: bool,
+    /// The Trainer's arguments by name. One that is absent or null is unknown.
+    pub training_arguments: Option<Map>,
+    /// Whether the script passes a plain torch optimizer of its own.
+    pub client_optimizer: Option<bool>,
+    pub model_kind: Option<ModelKind>,
+    pub system: Arc<dyn System>,
+}
+
+impl Default for LaunchOptions {
+    fn default() -> Self {
+        Self {
+            world_size: None,
+            host: None,
+            deepspeed: None,
+            deepspeed_is_installed: false,
+            training_arguments: None,
+            client_optimizer: None,
+            model_kind: None,
+            system: Arc::new(Disk),
+        }
+    }
+}
+
+impl LaunchOptions {
+    /// These options, unless they contradict each other.
+    pub fn validated(self) -> Result<Self> {
+        self.world_size.map(|size| positive("world_size", size)).transpose()?;
+        if self.training_arguments.is_some() && self.host.is_some_and(|host| host != Host::Transformers) {
+            return Err(Error::config("training_arguments", "they belong to the host \"transformers\""));
+        }
+        Ok(self)
+    }
+
+    pub fn deepspeed_release(&self) -> Release {
+        self.deepspeed.unwrap_or_else(|| DEEPSPEED.newest())
+    }
+}

@@ -1,0 +1,27 @@
+//! Ids of the Trainer's arguments that code refers to by name.
+
+crate::schema::named_keys! {
+    PER_DEVICE_TRAIN_BATCH_SIZE = "per_device_train_batch_size",
+    GRADIENT_ACCUMULATION_STEPS = "gradient_accumulation_steps",
+    MAX_GRAD_NORM = "max_grad_norm",
+    LEARNING_RATE = "learning_rate",
+    ADAM_BETA1 = "adam_beta1",
+    ADAM_BETA2 = "adam_beta2",
+    ADAM_EPSILON = "adam_epsilon",
+    WEIGHT_DECAY = "weight_decay",
+    FP16 = "fp16",
+    FP16_FULL_EVAL = "fp16_full_eval",
+    BF16 = "bf16",
+    BF16_FULL_EVAL = "bf16_full_eval",
+    WARMUP_STEPS = "warmup_steps",
+    WARMUP_RATIO = "warmup_ratio",
+    MAX_STEPS = "max_steps",
+    LR_SCHEDULER_TYPE = "lr_scheduler_type",
+    OPTIM = "optim",
+    AUTO_FIND_BATCH_SIZE = "auto_find_batch_size",
+    SAVE_ON_EACH_NODE = "save_on_each_node",
+    SAVE_ONLY_MODEL = "save_only_model",
+    LOAD_BEST_MODEL_AT_END = "load_best_model_at_end",
+    GRADIENT_CHECKPOINTING = "gradient_checkpointing",
+    DEEPSPEED = "deepspeed",
+}
