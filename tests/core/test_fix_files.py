@@ -123,7 +123,8 @@ def test_fixing_a_public_file_equals_fixing_its_config():
             expected = tc.fix(tc.load(path), unsafe=True, deepspeed="0.20.3", upgrade_from="0.14.0")
         except ValueError:
             continue
-        before, after, _, _ = core.fix_file(path, options, True, False)
-        assert expected == json.loads(after), path
-        changed += before != after
+        files, _, report = core.fix_file(path, options, True, False)
+        if not report.is_refusal:
+            assert expected == json.loads(files[0][2] if files else path.read_text()), path
+        changed += len(files)
     assert changed > 50

@@ -186,7 +186,7 @@ def _run(options: argparse.Namespace) -> int:
             continue
         if not report.ok or (options.strict and report.warning_count):
             status = max(status, FOUND_FAULTS)
-        if report.is_refusal:
+        if report.is_refusal and not report.ok:
             status = COULD_NOT_RUN
         reports.append(report)
     _print(core.drop_repeats(reports), passed_over, status == 0, options)

@@ -22,7 +22,7 @@ pub fn report(report: &Report, notes: bool, colour: bool) -> String {
         return report
             .findings
             .iter()
-            .map(|finding| format!("{name}not checked: {}\n", finding.message))
+            .map(|finding| format!("{name}not checked [{}]: {}\n", finding.rule, finding.message))
             .collect();
     }
     let mut out = String::new();
