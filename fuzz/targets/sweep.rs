@@ -3,13 +3,13 @@
 
 use trainconf::libraries::deepspeed::DEEPSPEED;
 use trainconf::map;
-use trainconf::sweep::{Options, Sweep, hydra};
+use trainconf::sweep::{SweepOptions, Sweep, hydra};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (constraint, axis) = text.split_once('\n').unwrap_or((text, "params.seed=0,1"));
     let Ok(axis) = hydra::axis(axis) else { return };
     let constraints = vec![constraint.to_owned()];
-    let options = Options { world_size: Some(2), constraints, ..Options::new(DEEPSPEED.newest()) };
+    let options = SweepOptions { world_size: Some(2), constraints, ..SweepOptions::new(DEEPSPEED.newest()) };
     let Ok(sweep) = Sweep::new(map! { "train_batch_size" => 8 }, vec![axis], options) else { return };
     assert!(sweep.point(sweep.size() - 1).is_ok());
     if sweep.size() <= 16 {

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 Progress: TypeAlias = Callable[[int, int], object]
 Launcher: TypeAlias = Literal["torchrun", "accelerate"]
+# The ids to skip, the threads, and whether runs are unique.
+_ScanArguments: TypeAlias = tuple[list[str], int | None, bool]
 
 # The default of slurm.conf.
 MAX_ARRAY_SIZE = 1001
@@ -176,13 +178,20 @@ def words(command: str | Sequence[object]) -> list[str]:
 
 
 class RunStream(Iterator[Run]):
-    """The runs of a sweep, one after another, as they are found. `Sweep.stream` makes it."""
+    """The runs of a sweep, one after another, as they are found. `Sweep.stream` makes it.
+
+    A copy or a pickle goes on from the same run, without `progress`. To get there it walks the sweep again.
+    """
 
     __module__ = "trainconf"
 
-    def __init__(self, grid: _core.Sweep, scan: _core.Scan, progress: Progress | None) -> None:
-        self._grid, self._scan, self._progress = grid, scan, progress
+    def __init__(
+        self, sweep: Sweep, scan: _core.Scan, arguments: _ScanArguments, progress: Progress | None
+    ) -> None:
+        self._sweep, self._scan, self._arguments, self._progress = sweep, scan, arguments, progress
+        self._grid = sweep._grid
         self._ready: Iterator[_core._RunRow] = iter(())
+        self._passed_on = 0
         self._started = self._ended = False
 
     @property
@@ -197,20 +206,43 @@ class RunStream(Iterator[Run]):
                 "this stream has been started, so the manifest would lack runs; make a new one"
             )
         self._started = True
-        count = self._scan.write_manifest(path, self._progress)
+        self._passed_on = self._scan.write_manifest(path, self._progress)
         self._end()
-        return count
+        return self._passed_on
 
     def __next__(self) -> Run:
         self._started = True
-        row = next(self._ready, None)
-        if row is None:
-            self._ready = iter(self._scan.next_runs(self._progress))
-            row = next(self._ready, None)
+        row = self._next_row()
         if row is None:
             self._end()
             raise StopIteration
         return _points.run_of(self._grid, row)
+
+    def __getstate__(self) -> dict[str, Any]:
+        position = (self._passed_on, self._started, self._ended)
+        return {
+            "version": _points.PICKLE_VERSION,
+            "sweep": self._sweep,
+            "scan": self._arguments,
+            "position": position,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = _points.readable(state, "RunStream")
+        sweep, arguments = state["sweep"], state["scan"]
+        RunStream.__init__(self, sweep, _core.Scan(sweep._grid, *arguments), arguments, None)
+        passed_on, self._started, self._ended = state["position"]
+        # A stream that has ended has also looked past its last run.
+        for _ in range(passed_on + self._ended):
+            self._next_row()
+
+    def _next_row(self) -> _core._RunRow | None:
+        row = next(self._ready, None)
+        if row is None:
+            self._ready = iter(self._scan.next_runs(self._progress))
+            row = next(self._ready, None)
+        self._passed_on += row is not None
+        return row
 
     def _end(self) -> None:
         if not self._ended:

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, overload
+from typing import Any, SupportsIndex, TypeAlias, overload
 
-from trainconf import _points, _release, _skip
-from trainconf._core import Config, memory, printable
+from trainconf import _points, _release
+from trainconf._core import Config, ConfigError, memory, printable
 from trainconf._core import sweep as _core
+from trainconf._memory import Budget
 from trainconf._points import Dropped, Outcome, Point, Run
 from trainconf._runs import Progress, Runs, RunStream, warn
 from trainconf._types import ConfigLike, Host, PathLike
-
-if TYPE_CHECKING:
-    from trainconf._memory import Budget
 
 __all__ = ["Dropped", "Outcome", "Point", "Run", "RunStream", "Runs", "Sweep", "log_uniform", "uniform"]
 
@@ -94,11 +92,12 @@ class Sweep(Sequence[Point]):
         `base` and the `options`, which are `Sweep`'s keywords, replace what the file says. `count` and `seed`
         draw that many points.
         """
-        from trainconf._sweep_file import completed
+        return cls._defined_by(_core.read_file(path, (base, count, seed), list(options)), options)
 
-        config, axes, sample, keywords = _core.read_file(path, base, count, seed)
-        config, keywords = completed(path, config, keywords, options)
-        sweep = cls(config, axes, **keywords)
+    @classmethod
+    def _defined_by(cls, definition: _core._Definition, keywords: dict[str, Any]) -> Sweep:
+        base, axes, sample, options, budget = definition
+        sweep = cls(base, axes, **{"budget": budget and _budget(budget), **options, **keywords})
         return sweep if sample is None else sweep.sample(sample[0], seed=sample[1])
 
     @property
@@ -138,7 +137,7 @@ class Sweep(Sequence[Point]):
             threads: By default, one for each core. The result does not depend on it.
             progress: Called about twenty times a second with the points done and the total.
         """
-        runs, warnings = self._scan(skip, threads, True).finish(progress)
+        runs, warnings = self._scan(self._ids(skip), threads, True).finish(progress)
         warn(warnings)
         return Runs(self, runs)
 
@@ -155,10 +154,13 @@ class Sweep(Sequence[Point]):
         The stream remembers the ids that it has seen. Without `unique` it remembers nothing, and passes on
         points that repeat a run too.
         """
-        return RunStream(self._grid, self._scan(skip, threads, unique), progress)
+        ids = list(self._ids(skip))
+        return RunStream(self, self._scan(ids, threads, unique), (ids, threads, unique), progress)
 
-    def _scan(self, skip: Skip | None, threads: int | None, unique: bool) -> _core.Scan:
-        ids = () if skip is None else _skip.ids(skip, self._grid.options())
+    def _ids(self, skip: object) -> Iterator[str]:
+        return iter(()) if skip is None else _ids_in(skip, self._grid)
+
+    def _scan(self, ids: Iterable[str], threads: int | None, unique: bool) -> _core.Scan:
         scan = _core.Scan(self._grid, ids, threads, unique)
         warn(self._grid.misspelt_axes(), stacklevel=4)
         return scan
@@ -209,6 +211,34 @@ class Sweep(Sequence[Point]):
         Sweep.__init__(self, state["base"], axes, **state["options"])
         for count, seed in state["samples"]:
             self._grid = self._grid.sample(count, seed)
+
+
+def _budget(arguments: _core._BudgetArguments) -> Budget:
+    fields, file, model_path = arguments
+    model = fields.pop("model", None)
+    try:
+        return Budget(model_path or model, **fields)
+    except (ConfigError, TypeError) as error:
+        start = printable(f"{file}: budget") if file else "budget"
+        raise ConfigError(f"{start}: {error}") from None
+
+
+def _ids_in(skip: object, grid: _core.Sweep) -> Iterator[str]:
+    """The ids of ids, runs and paths, or of a collection of them."""
+    if isinstance(skip, Run):
+        yield skip.id
+    elif isinstance(skip, Runs):
+        yield from skip.ids()
+    elif isinstance(skip, str) and _core.is_run_id(skip):
+        yield skip
+    elif isinstance(skip, str | os.PathLike):
+        yield from _core.stored_ids(skip, grid)
+    elif isinstance(skip, Iterable) and not isinstance(skip, bytes):
+        for item in skip:
+            # Text in a collection is an id, so that a damaged one is reported as such.
+            yield from [item] if isinstance(item, str) else _ids_in(item, grid)
+    else:
+        raise TypeError(f"skip: must be run ids, runs, or the path of a manifest or a folder, not {skip!r}")
 
 
 def _axes(axes: Axes) -> list[_core.Axis]:

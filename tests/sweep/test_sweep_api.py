@@ -211,7 +211,7 @@ def test_skip_takes_ids_runs_and_paths(tmp_path):
     assert (rest.outcome(0).reason, rest.outcome(4).reason) == ("skipped", "duplicate")
     assert sweep().runs(skip=runs[0].id) == runs[1:]
     with pytest.raises(
-        tc.ConfigError, match=r"manifest.jsonl:1: the manifest's deepspeed is 0.20.3, not 0.16.9"
+        tc.ConfigError, match=r"manifest.jsonl:1:1: the manifest's deepspeed is 0.20.3, not 0.16.9"
     ):
         sweep(deepspeed="0.16.9").runs(skip=manifest)
     with pytest.raises(tc.ConfigError, match='"1-abc" is not a run id'):

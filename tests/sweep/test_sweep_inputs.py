@@ -90,7 +90,7 @@ def test_keywords_replace_the_files():
         (HEAD + "axes: {}\nworld_size: 0", ":4:1: world_size: must be at least 1"),
         (HEAD + "axes: {}\nwhere:\n- world_size >", ":5:3: where: in `world_size >`"),
         (HEAD + "axes: {}\nignore: [nope]", ':4:10: there is no rule "nope"'),
-        (HEAD + "axes: {}\nbudget: {model: m}", "budget: it needs gpu_memory and seq_len"),
+        (HEAD + "axes: {}\nbudget: {model: m}", "budget: a memory check also needs gpu_memory and seq_len"),
         (HEAD + "axes: {}\nbudget: {model: m, gpu_memory: 1, seq_len: 1, x: 1}", "no argument x"),
         (HEAD + "axes: {a: [1}", "sweep.yaml:3:"),
         ("axes: {}\nbase: gone.json", ":2:1: base: "),
@@ -123,6 +123,10 @@ def test_a_wandb_grid(wandb):
         "world_size": [1, 2],
         "params.dropout": [0.1, 0.2, 0.3],
     }
+
+
+def test_null_is_a_wandb_constant(wandb):
+    assert wandb("grid", "x: {value: null}").axes == {"params.x": [None]}
 
 
 def test_a_wandb_random_search_draws_afresh_and_can_grow():

@@ -30,6 +30,8 @@ class ConfigError(ValueError):
     key: str | None
     line: int | None
     column: int | None
+    # The message without its file and key, for the command line to put after a flag.
+    _cause: str | None
 
 class ConfigWarning(UserWarning):
     """A config very likely does not do what was meant."""

@@ -6,12 +6,29 @@ from trainconf._core import Config
 from trainconf._core.memory import Budget
 from trainconf._types import ConfigLike, PathLike
 
-__all__ = ["Axis", "Jobs", "Runs", "Scan", "Sweep", "draw", "is_sweep_file", "probe_folder", "read_file"]
+__all__ = [
+    "Axis",
+    "Jobs",
+    "Runs",
+    "Scan",
+    "Sweep",
+    "draw",
+    "is_run_id",
+    "probe_folder",
+    "read_file",
+    "read_with_flags",
+    "stored_ids",
+]
 
 _Progress: TypeAlias = Callable[[int, int], object] | None
 _RunRow: TypeAlias = tuple[int, str]
 _OutcomeRow: TypeAlias = tuple[int, str | None, str, _RunRow | None]
 _DroppedRow: TypeAlias = tuple[int, _OutcomeRow]
+_Choices: TypeAlias = tuple[ConfigLike | None, int | None, int | None]
+_BudgetArguments: TypeAlias = tuple[dict[str, Any], Path | None, Path | None]
+_Definition: TypeAlias = tuple[
+    Config, list[Axis], tuple[int, int] | None, dict[str, Any], _BudgetArguments | None
+]
 
 @final
 class Axis:
@@ -98,8 +115,10 @@ class Jobs:
     def write(self, runs: Runs, progress: _Progress) -> Path: ...
 
 def draw(log: bool, arguments: Sequence[float | None]) -> list[float]: ...
-def read_file(
-    path: PathLike, base: ConfigLike | None, count: int | None, seed: int | None
-) -> tuple[Config | None, list[Axis], tuple[int, int] | None, dict[str, Any]]: ...
-def is_sweep_file(content: Config) -> bool: ...
+def read_file(path: PathLike, choices: _Choices, replaced: Sequence[str]) -> _Definition: ...
+def read_with_flags(
+    path: PathLike, choices: _Choices, axes: Sequence[str], flags: Mapping[str, Any]
+) -> _Definition: ...
+def stored_ids(path: PathLike, sweep: Sweep) -> list[str]: ...
+def is_run_id(text: str) -> bool: ...
 def probe_folder(folder: PathLike) -> None: ...

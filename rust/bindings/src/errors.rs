@@ -37,6 +37,7 @@ pub fn exception(error: Error) -> PyErr {
             let instance = raised.value(py);
             let described = instance
                 .setattr("key", Some(fault.key).filter(|key| !key.is_empty()))
+                .and_then(|()| instance.setattr("_cause", &fault.cause))
                 .and_then(|()| instance.setattr("line", fault.position.map(|(line, _)| line)))
                 .and_then(|()| instance.setattr("column", fault.position.map(|(_, column)| column)));
             described.err().unwrap_or(raised)
@@ -62,7 +63,7 @@ fn printable(text: &Bound<'_, pyo3::types::PyString>) -> String {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let class = module.py().get_type::<ConfigError>();
-    for place in ["key", "line", "column"] {
+    for place in ["key", "line", "column", "_cause"] {
         class.setattr(place, module.py().None())?;
     }
     module.add("ConfigError", class)?;

@@ -1,16 +1,13 @@
 //! Axes, and the ways to make them.
 
-use std::path::PathBuf;
-
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList};
+use pyo3::types::PyList;
 use trainconf::Value;
 use trainconf::sweep::draw::{Draws, Scale};
-use trainconf::sweep::{self, MOST_VALUES, file, hydra};
+use trainconf::sweep::{self, MOST_VALUES, hydra};
 
-use crate::config::Config;
 use crate::errors::OrRaise;
-use crate::from_python::{self, integer, optional_integer};
+use crate::from_python::{self, integer};
 use crate::to_python;
 
 #[pyclass(frozen, module = "trainconf._core.sweep")]
@@ -77,34 +74,7 @@ fn draw<'py>(py: Python<'py>, log: bool, arguments: [Bound<'py, PyAny>; 5]) -> P
     list(py, &py.detach(|| draws.values(name)).or_raise()?)
 }
 
-type Definition<'py> = (Option<Config>, Vec<Axis>, Option<(i64, i64)>, Bound<'py, PyDict>);
-
-#[pyfunction]
-fn read_file<'py>(
-    py: Python<'py>,
-    path: PathBuf,
-    base: Option<&Bound<'py, PyAny>>,
-    count: Option<&Bound<'py, PyAny>>,
-    seed: Option<&Bound<'py, PyAny>>,
-) -> PyResult<Definition<'py>> {
-    let given = file::Given {
-        base: base.map(from_python::config).transpose()?,
-        count: optional_integer(count, "count")?,
-        seed: optional_integer(seed, "seed")?,
-    };
-    let read = py.detach(|| file::read(&path, given)).or_raise()?;
-    let axes = read.axes.into_iter().map(Axis).collect();
-    Ok((read.base.map(Config), axes, read.sample, to_python::dict(py, &read.options)?))
-}
-
-#[pyfunction]
-fn is_sweep_file(content: &Config) -> bool {
-    file::is_sweep_file(&content.0)
-}
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Axis>()?;
-    module.add_function(wrap_pyfunction!(draw, module)?)?;
-    module.add_function(wrap_pyfunction!(read_file, module)?)?;
-    module.add_function(wrap_pyfunction!(is_sweep_file, module)?)
+    module.add_function(wrap_pyfunction!(draw, module)?)
 }

@@ -40,7 +40,7 @@ impl Sweep {
             Value::Map(params) => params,
             other => return Err(PyTypeError::new_err(format!("params: must be a mapping, not {other}"))),
         };
-        let options = sweep::Options {
+        let options = sweep::SweepOptions {
             release: DEEPSPEED.release(release).or_raise()?,
             host: Host::named(from_python::text(host, "host")?).or_raise()?,
             world_size: optional_integer(world_size, "world_size")?,

@@ -1,6 +1,7 @@
 //! `trainconf._core.sweep`. `trainconf._sweep` and `trainconf._runs` give it keywords and result types.
 
 mod axis;
+mod files;
 mod grid;
 mod runs;
 mod scan;
@@ -33,17 +34,11 @@ fn watched<T: Send>(
     raised.map_or_else(|| outcome.or_raise(), Err)
 }
 
-/// Raises if a folder cannot be made or written to.
-#[pyfunction]
-fn probe_folder(folder: std::path::PathBuf) -> PyResult<()> {
-    trainconf::sweep::probe_folder(&folder).or_raise()
-}
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     axis::register(module)?;
     module.add_class::<grid::Sweep>()?;
     module.add_class::<runs::Runs>()?;
     module.add_class::<runs::Jobs>()?;
     module.add_class::<scan::Scan>()?;
-    module.add_function(wrap_pyfunction!(probe_folder, module)?)
+    files::register(module)
 }

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyList, PyString};
 use trainconf::Error;
 use trainconf::identity::RunId;
-use trainconf::sweep::{self, Dropped, Outcome, Run, slurm};
+use trainconf::sweep::{self, Dropped, PointOutcome, Run, slurm};
 
 use super::grid::Sweep;
 use super::{Progress, watched};
@@ -27,7 +27,7 @@ pub fn run_row(run: Run) -> RunRow {
     (run.index, run.id.to_string())
 }
 
-fn outcome_row(outcome: Outcome) -> OutcomeRow {
+fn outcome_row(outcome: PointOutcome) -> OutcomeRow {
     (outcome.index, outcome.reason, outcome.message, outcome.run.map(run_row))
 }
 
@@ -69,7 +69,7 @@ impl Runs {
     fn new(sweep: &Sweep, runs: &[u8], skipped: &[u8], dropped: Vec<DroppedRow>) -> PyResult<Self> {
         let entry = |(count, (index, reason, message, run)): DroppedRow| {
             let run = run.map(|(index, id)| RunId::parse(&id).map(|id| Run { id, index })).transpose();
-            Ok(Dropped { count, example: Outcome { index, reason, message, run: run.or_raise()? } })
+            Ok(Dropped { count, example: PointOutcome { index, reason, message, run: run.or_raise()? } })
         };
         let dropped = dropped.into_iter().map(entry).collect::<PyResult<_>>()?;
         let (runs, skipped) = (unpack(runs, &sweep.0)?, unpack(skipped, &sweep.0)?);
@@ -154,7 +154,7 @@ impl Jobs {
         max_array_size: &Bound<'_, PyAny>,
         sbatch: Vec<String>,
     ) -> PyResult<Self> {
-        let options = slurm::Options {
+        let options = slurm::JobOptions {
             command,
             launcher: slurm::Launcher::named(from_python::text(launcher, "launcher")?).or_raise()?,
             gpus_per_node: integer(gpus_per_node, "gpus_per_node")?,

@@ -7,6 +7,7 @@ use crate::build::{DeepSpeedFile, LauncherOptions, Strategy, build_launcher};
 use crate::error::{Error, Result};
 use crate::identity::saved;
 use crate::schema::Release;
+use crate::system::quote::shell_word;
 use crate::value::{Map, Value};
 
 /// Stands in the launcher file for the address that the command supplies.
@@ -48,7 +49,11 @@ pub fn launch_command(launcher: &Path, nodes: i64, script: &Path, trainer_argume
     }
     command += &format!(" {}", word("script", script)?);
     for (name, value) in trainer_arguments.iter().filter(|(_, value)| *value != Value::Bool(false)) {
-        command += &format!(" {} {}", quoted(name, &format!("--{name}"))?, quoted(name, &value.to_string())?);
+        command += &format!(
+            " {} {}",
+            shell_word(name, &format!("--{name}"))?,
+            shell_word(name, &value.to_string())?
+        );
     }
     Ok(command)
 }
@@ -57,13 +62,7 @@ pub fn launch_command(launcher: &Path, nodes: i64, script: &Path, trainer_argume
 fn word(key: &str, path: &Path) -> Result<String> {
     match path.to_str() {
         None => Err(Error::config(key, "the path is not valid Unicode")),
-        Some(text) if text.starts_with('-') => quoted(key, &format!("./{text}")),
-        Some(text) => quoted(key, text),
+        Some(text) if text.starts_with('-') => shell_word(key, &format!("./{text}")),
+        Some(text) => shell_word(key, text),
     }
-}
-
-fn quoted(key: &str, text: &str) -> Result<String> {
-    shlex::try_quote(text)
-        .map(Into::into)
-        .map_err(|_| Error::config(key, "holds a NUL, which no command can"))
 }

@@ -1,7 +1,7 @@
 //! Warnings of axes that do not do what was meant.
 
 use super::axis::Place;
-use super::judge::{Judge, key_of};
+use super::evaluator::{Evaluator, key_of};
 use super::{Axis, Run, Sweep};
 use crate::check::rules;
 use crate::error::{Error, Result};
@@ -12,11 +12,11 @@ use crate::path::KeyPath;
 use crate::schema::{Key, ValueType};
 use crate::text::{brief, closest};
 
-/// So many of an axis's values are tried, where one is enough for an answer.
+/// The most values of an axis that are tried in search of one that repeats a run.
 const PROBES: usize = 64;
 
 impl Sweep {
-    /// Warnings of swept keys that DeepSpeed does not read. They need no walk.
+    /// Warnings of swept keys that DeepSpeed does not read. They need no scan.
     pub fn misspelt_axes(&self) -> Result<Vec<String>> {
         let unknown = self.places().filter(|place| key_of(self, place).is_none());
         let paths: Vec<_> = unknown
@@ -57,8 +57,8 @@ pub(super) fn world_size_missing(sweep: &Sweep) -> Error {
     )
 }
 
-/// `firsts` holds the first point with each id, and the judges have seen every point between them.
-pub(super) fn idle_axes(sweep: &Sweep, firsts: &[Run], judges: &[Judge]) -> Result<Vec<String>> {
+/// `firsts` holds the first point with each id, and the evaluators have seen every point between them.
+pub(super) fn idle_axes(sweep: &Sweep, firsts: &[Run], evaluators: &[Evaluator]) -> Result<Vec<String>> {
     let Some(first) = firsts.first() else { return Ok(Vec::new()) };
     let settings = sweep.settings(&sweep.point(first.index)?);
     let mut warnings = Vec::new();
@@ -70,7 +70,7 @@ pub(super) fn idle_axes(sweep: &Sweep, firsts: &[Run], judges: &[Judge]) -> Resu
             else {
                 continue;
             };
-            let cause = match judges.iter().all(|judge| judge.found_idle(key.id)) {
+            let cause = match evaluators.iter().all(|evaluator| evaluator.found_idle(key.id)) {
                 true => idleness(&settings, key),
                 false if key.id == keys::LR => overridden_rate(sweep, firsts)?,
                 false => None,

@@ -1,14 +1,13 @@
-//! An odometer over a grid.
+//! A position in a grid, which tells which axes change from one point to the next.
 
 use super::{Axis, Sweep};
 
-/// A set of dials, one bit for each.
-pub(super) type Dials = u64;
+/// A set of axes. Only an axis with more than one value has a bit, and a grid below 2^63 points has at most 62.
+pub(super) type AxisSet = u64;
 
-/// A position in a grid. Each axis with more than one value is a *dial*; a grid below 2^63 points has at most 62.
 #[derive(Debug)]
 pub(super) struct Cursor {
-    /// The axis of each dial.
+    /// For each bit of an [`AxisSet`], the axis that it stands for. `sizes` and `at` are in the same order.
     axes: Vec<usize>,
     sizes: Vec<u32>,
     at: [u32; 64],
@@ -24,15 +23,15 @@ impl Cursor {
         Self { axes, sizes, at: [0; 64], index: 0, axis_count: all.len() }
     }
 
-    /// Goes to an index of the whole grid, and returns the dials that moved.
+    /// Goes to an index of the whole grid, and returns the axes that moved.
     #[inline]
-    pub fn go_to(&mut self, index: u64) -> Dials {
+    pub fn go_to(&mut self, index: u64) -> AxisSet {
         let is_next = index == self.index + 1;
         self.index = index;
         let (mut moved, mut rest) = (0, index);
-        for (dial, (at, size)) in self.at.iter_mut().zip(&self.sizes).enumerate().rev() {
+        for (bit, (at, size)) in self.at.iter_mut().zip(&self.sizes).enumerate().rev() {
             if is_next {
-                moved |= 1 << dial;
+                moved |= 1 << bit;
                 *at += 1;
                 if *at < *size {
                     break;
@@ -41,56 +40,56 @@ impl Cursor {
             } else {
                 let position = (rest % u64::from(*size)) as u32;
                 rest /= u64::from(*size);
-                moved |= u64::from(position != *at) << dial;
+                moved |= u64::from(position != *at) << bit;
                 *at = position;
             }
         }
         moved
     }
 
-    /// The dial that moves at every step.
+    /// The axis that moves at every step.
     #[inline]
-    pub fn fastest(&self) -> Dials {
+    pub fn fastest(&self) -> AxisSet {
         (1 << self.sizes.len()) >> 1
     }
 
     #[inline]
-    pub fn at(&self, dial: usize) -> usize {
-        self.at[dial % 64] as usize
+    pub fn at(&self, bit: usize) -> usize {
+        self.at[bit % 64] as usize
     }
 
-    /// A number that tells apart the positions of these dials, and is below [`Cursor::combinations`].
+    /// A number that tells apart the positions of these axes, and is below [`Cursor::combinations`].
     #[inline]
-    pub fn key(&self, dials: Dials) -> u64 {
-        each(dials).fold(0, |key, dial| key * u64::from(self.sizes[dial]) + self.at(dial) as u64)
+    pub fn key(&self, axes: AxisSet) -> u64 {
+        each(axes).fold(0, |key, bit| key * u64::from(self.sizes[bit]) + self.at(bit) as u64)
     }
 
-    pub fn combinations(&self, dials: Dials) -> u64 {
-        each(dials).map(|dial| u64::from(self.sizes[dial])).product()
+    pub fn combinations(&self, axes: AxisSet) -> u64 {
+        each(axes).map(|bit| u64::from(self.sizes[bit])).product()
     }
 
-    /// The position on every axis, dial or not.
+    /// The position on every axis, including those with one value.
     pub fn positions(&self) -> Vec<usize> {
         let mut positions = vec![0; self.axis_count];
-        self.axes.iter().enumerate().for_each(|(dial, axis)| positions[*axis] = self.at(dial));
+        self.axes.iter().enumerate().for_each(|(bit, axis)| positions[*axis] = self.at(bit));
         positions
     }
 
-    /// Each dial with its axis.
-    pub fn dials<'a>(&self, sweep: &'a Sweep) -> impl Iterator<Item = (usize, &'a Axis)> {
+    /// Each axis that has more than one value, with its bit.
+    pub fn varying_axes<'a>(&self, sweep: &'a Sweep) -> impl Iterator<Item = (usize, &'a Axis)> {
         self.axes.iter().map(|axis| &sweep.axes()[*axis]).enumerate()
     }
 
-    pub fn dials_where(&self, sweep: &Sweep, wanted: impl Fn(&Axis) -> bool) -> Dials {
-        self.dials(sweep).filter(|(_, axis)| wanted(axis)).map(|(dial, _)| 1 << dial).sum()
+    pub fn axes_where(&self, sweep: &Sweep, wanted: impl Fn(&Axis) -> bool) -> AxisSet {
+        self.varying_axes(sweep).filter(|(_, axis)| wanted(axis)).map(|(bit, _)| 1 << bit).sum()
     }
 }
 
 #[inline]
-fn each(mut dials: Dials) -> impl Iterator<Item = usize> {
+fn each(mut axes: AxisSet) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let dial = (dials != 0).then(|| dials.trailing_zeros() as usize);
-        dials &= dials.wrapping_sub(1);
-        dial
+        let bit = (axes != 0).then(|| axes.trailing_zeros() as usize);
+        axes &= axes.wrapping_sub(1);
+        bit
     })
 }

@@ -1,169 +1,160 @@
-//! Sweep files: trainconf's own, which docs/sweep.md describes, and W&B's.
+//! Sweep files, and what a caller lays over them. docs/sweep.md describes both.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::draw::{Draws, Scale};
-use super::field::Field;
-use super::range::range;
-use super::{Axis, constraint, wandb};
-use crate::check::rules;
+use foldhash::HashMap;
+
+use super::source_file::SourceFile;
+use super::{Axis, hydra, own_format, wandb};
 use crate::error::{Error, Result};
-use crate::libraries::deepspeed::{DEEPSPEED, Host};
-use crate::schema::Release;
-use crate::value::{Map, Text, Value};
+use crate::system::output;
+use crate::text::listing;
+use crate::value::{Map, Value};
 
-const VERSION: i64 = 1;
-const KEYS: [&str; 11] = [
-    "version",
-    "base",
-    "deepspeed",
-    "host",
-    "world_size",
-    "params",
-    "axes",
-    "where",
-    "ignore",
-    "sample",
-    "budget",
-];
-
-/// What a sweep file says. The caller supplies what it leaves out.
+/// All that makes a sweep.
 #[derive(Clone, Debug, Default)]
 pub struct Definition {
-    /// The base config.
-    pub base: Option<Map>,
-    /// The axes.
+    pub base: Map,
     pub axes: Vec<Axis>,
     /// The count and the seed of a sample to take.
     pub sample: Option<(i64, i64)>,
-    /// `deepspeed`, `host`, `world_size`, `params`, `where`, `ignore` and `budget`, as far as they are given.
+    /// `deepspeed`, `host`, `world_size`, `params`, `where` and `ignore`, as far as they are given.
     pub options: Map,
+    pub budget: Option<BudgetArguments>,
 }
 
-/// What the caller settles, over the file's word.
+/// The arguments of a budget. The caller makes it, since the model may have to be fetched.
+#[derive(Clone, Debug)]
+pub struct BudgetArguments {
+    pub fields: Map,
+    /// The sweep file, if all the arguments come from there.
+    pub file: Option<PathBuf>,
+    /// The model that the sweep file names, if it lies beside that file.
+    pub model_path: Option<PathBuf>,
+}
+
+/// What a caller chooses in place of the file's base and sample.
 #[derive(Clone, Debug, Default)]
-pub struct Given {
-    /// The base config.
+pub struct Choices {
     pub base: Option<Map>,
     /// The number of points to draw.
     pub count: Option<i64>,
-    /// The seed of those draws.
     pub seed: Option<i64>,
 }
 
-/// Whether a file's content describes a sweep, and is not a config.
-pub fn is_sweep_file(content: &Map) -> bool {
-    ["axes", "base", "parameters", "method"].iter().any(|key| content.get(key).is_some())
+/// What a file says, after the caller's [`Choices`].
+#[derive(Default)]
+pub(super) struct FileContent {
+    pub base: Option<Map>,
+    pub axes: Vec<Axis>,
+    pub sample: Option<(i64, i64)>,
+    /// As [`Definition::options`], and `budget`.
+    pub options: Map,
 }
 
-/// Reads a sweep file of either kind.
-pub fn read(path: &Path, given: Given) -> Result<Definition> {
-    let source = crate::system::read(path)?;
-    let document = source.load()?;
-    let top = Field::top(&source, &document);
-    if top.get("axes").is_none() && top.get("parameters").or_else(|| top.get("method")).is_some() {
-        return wandb::read(&top, given);
-    }
-    if let Some(version) = top.get("version").filter(|version| version.value != VERSION.into()) {
-        return Err(version
-            .error(format!("this trainconf reads sweep files of version {VERSION}, not {}", version.value)));
-    }
-    top.only(&KEYS)?;
-    let axes = top.require("axes")?.entries()?.iter().map(axis).collect::<Result<_>>()?;
-    let base = match (given.base, top.get("base")) {
-        (None, Some(base)) => Some(base_config(&base, path)?),
-        (base, _) => base,
+/// Reads a sweep file of either kind. The options named in `replaced` are the caller's, and are left out.
+pub fn read(path: &Path, choices: Choices, replaced: &[String]) -> Result<Definition> {
+    let mut content = read_either_kind(&SourceFile::read(path)?, path, choices)?;
+    content.options = replaced.iter().fold(content.options, |options, name| options.with(name, None));
+    let has_release = replaced.iter().any(|name| name == "deepspeed");
+    content.complete(path, &Map::default(), has_release)
+}
+
+/// Reads a sweep file or a base config, and lays a command line over it.
+///
+/// `axes` are in Hydra's spelling, or `~key` to delete a key of the base. `flags` has the keys of a sweep file.
+pub fn read_with_flags(path: &Path, choices: Choices, axes: &[String], flags: &Map) -> Result<Definition> {
+    let file = SourceFile::read(path)?;
+    let is_sweep_file =
+        ["axes", "base", "parameters", "method"].iter().any(|key| file.content().get(key).is_some());
+    let mut content = if is_sweep_file {
+        read_either_kind(&file, path, choices)?
+    } else if choices.base.is_some() {
+        return Err(Error::config(
+            "--base",
+            format!("{} has no axes, so it is the base config itself", path.display()),
+        ));
+    } else {
+        let sample = choices.count.map(|count| (count, choices.seed.unwrap_or(0)));
+        FileContent { base: Some(file.content().clone()), sample, ..FileContent::default() }
     };
-    let (mut count, mut seed) = (None, 0);
-    if let Some(sample) = top.get("sample") {
-        sample.only(&["count", "seed"])?;
-        (count, seed) = (Some(sample.require("count")?.integer()?), seed_in(&sample)?);
-    }
-    let sample = given.count.or(count).map(|count| (count, given.seed.unwrap_or(seed)));
-    Ok(Definition { base, axes, sample, options: options(&top)? })
+    let (deletions, axes): (Vec<_>, Vec<_>) = axes.iter().partition(|text| text.starts_with('~'));
+    let axes = axes.into_iter().map(|text| hydra::axis(text)).collect::<Result<_>>()?;
+    content.lay_axes_over(axes, flags.get("world_size").is_some());
+    let mut definition = content.complete(path, flags, false)?;
+    definition.base =
+        deletions.into_iter().try_fold(definition.base, |base, text| base.with_override(text))?;
+    Ok(definition)
 }
 
-fn base_config(base: &Field, file: &Path) -> Result<Map> {
-    match &base.value {
-        Value::Map(config) => Ok(config.clone()),
-        Value::Text(name) => {
-            crate::load(file.parent().unwrap_or(file).join(name.as_str())).map_err(|error| match error {
-                Error::Io { .. } => base.error(error.to_string()),
-                Error::Config(_) => error,
-            })
+fn read_either_kind(file: &SourceFile, path: &Path, choices: Choices) -> Result<FileContent> {
+    let has = |key| file.content().get(key).is_some();
+    if !has("axes") && (has("parameters") || has("method")) {
+        wandb::read(file, choices)
+    } else {
+        own_format::read(file, path, choices)
+    }
+}
+
+impl FileContent {
+    /// An axis takes the place of the file's axis for the same keys. The world size is an axis or a number, not both.
+    fn lay_axes_over(&mut self, axes: Vec<Axis>, has_world_size_flag: bool) {
+        let mut places: HashMap<String, usize> = self.axes.iter().map(Axis::name).zip(0..).collect();
+        for axis in axes {
+            if axis.keys().iter().any(|key| key == "world_size") {
+                self.options = self.options.with("world_size", None);
+            }
+            match places.remove(&axis.name()) {
+                Some(place) => self.axes[place] = axis,
+                None => self.axes.push(axis),
+            }
         }
-        _ => Err(base.expected("a config, or the path of one")),
+        if let Some(place) = places.remove("world_size").filter(|_| has_world_size_flag) {
+            self.axes.remove(place);
+        }
     }
-}
 
-/// Checks the options here, where their lines are known.
-fn options(top: &Field) -> Result<Map> {
-    let mut options = Vec::new();
-    for field in top.entries()? {
-        let each = |check: &dyn Fn(&str) -> Result<()>| {
-            field.items().iter().try_for_each(|item| item.place(check(item.text()?)))
+    /// Lays the flags over the options: lists are joined, maps are merged, and anything else is replaced.
+    fn complete(self, path: &Path, flags: &Map, has_release: bool) -> Result<Definition> {
+        let mut options = self.options.merge(flags);
+        for name in ["where", "ignore"] {
+            if let (Some(own), Some(Value::List(added))) = (self.options.get(name), flags.get(name)) {
+                let own = own.as_list().unwrap_or(std::slice::from_ref(own));
+                options = options.with(name, Some([own, &added[..]].concat().into()));
+            }
+        }
+        let missing = |name: &str| {
+            let cause = format!("the file does not name it; pass {name}=, or --{name} on the command line");
+            Error::config(name, cause).in_file(path, None)
         };
-        match field.path.name() {
-            "deepspeed" => {
-                let name = field.value.as_text().map_or_else(|| field.value.to_string(), str::to_owned);
-                if name != "installed" {
-                    field.place(DEEPSPEED.release(&name).and_then(Release::exactly))?;
-                }
-            }
-            "host" => _ = field.place(Host::named(field.text()?))?,
-            "world_size" => {
-                _ = field
-                    .place(crate::libraries::deepspeed::batch::positive("world_size", field.integer()?))?
-            }
-            "params" | "budget" => _ = field.map()?,
-            "where" => each(&constraint::check_syntax)?,
-            "ignore" => each(&|name| rules::named(name).map(drop))?,
-            _ => continue,
+        let base = self.base.ok_or_else(|| missing("base"))?;
+        if !has_release && options.get("deepspeed").is_none() {
+            return Err(missing("deepspeed"));
         }
-        options.push((field.path.name().into(), field.value));
+        let budget = options.get("budget").and_then(Value::as_map);
+        let budget = budget.map(|fields| budget_arguments(fields, path, flags.get("budget"))).transpose()?;
+        Ok(Definition {
+            base,
+            axes: self.axes,
+            sample: self.sample,
+            options: options.with("budget", None),
+            budget,
+        })
     }
-    Ok(Map::from_distinct(options))
 }
 
-fn axis(field: &Field) -> Result<Axis> {
-    let name = field.path.name();
-    let keys: Vec<Text> = name.split(',').map(|key| key.trim().into()).collect();
-    field.place(match &field.value {
-        Value::List(values) if keys.len() == 1 => Axis::new(&keys[0], values.to_vec()),
-        Value::List(rows) => Axis::zipped(keys, rows.to_vec()),
-        Value::Map(_) => Axis::shared(keys, generated(field)?),
-        _ => return Err(field.expected("a list of values, or a map with range, uniform or log_uniform")),
-    })
-}
-
-fn generated(field: &Field) -> Result<Vec<Value>> {
-    let name = field.path.name();
-    if let Some(arguments) = field.get("range") {
-        field.only(&["range"])?;
-        return arguments.place(range(name, arguments.list()?));
+fn budget_arguments(fields: &Map, path: &Path, flags: Option<&Value>) -> Result<BudgetArguments> {
+    let file = flags.is_none().then(|| path.to_owned());
+    let is_given =
+        |key: &str| fields.get(key).is_some() || key == "model" && fields.get("parameters").is_some();
+    let missing: Vec<_> =
+        ["model", "gpu_memory", "seq_len"].into_iter().filter(|key| !is_given(key)).collect();
+    if !missing.is_empty() {
+        let error = Error::config("budget", format!("a memory check also needs {}", listing(missing, "and")));
+        return Err(if file.is_some() { error.in_file(path, None) } else { error });
     }
-    let (scale, bounds) = match (field.get("uniform"), field.get("log_uniform")) {
-        (Some(bounds), _) => (Scale::Linear, bounds),
-        (_, Some(bounds)) => (Scale::Log, bounds),
-        _ => {
-            let cause =
-                "a map here needs range, uniform or log_uniform; write a nested key with dots, as a.b";
-            return Err(field.error(cause));
-        }
-    };
-    field.only(&[bounds.path.name(), "count", "step", "seed"])?;
-    let [low, high] = bounds.list()? else { return Err(bounds.expected("a list of two bounds")) };
-    let draws = Draws {
-        scale,
-        low: low.clone(),
-        high: high.clone(),
-        step: field.get("step").map(|step| step.value),
-        count: field.require("count")?.integer()?,
-        seed: seed_in(field)?,
-    };
-    field.place(draws.values(name))
-}
-
-fn seed_in(field: &Field) -> Result<i64> {
-    field.get("seed").map_or(Ok(0), |seed| seed.integer())
+    let is_files_model = flags.is_none_or(|flags| flags.child("model").is_none());
+    let model = fields.get("model").and_then(Value::as_text).filter(|_| is_files_model);
+    let model_path = model.map(|name| path.with_file_name("").join(name)).filter(|path| output::exists(path));
+    Ok(BudgetArguments { fields: fields.clone(), file, model_path })
 }

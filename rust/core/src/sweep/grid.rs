@@ -19,7 +19,7 @@ use crate::value::{Map, Value};
 
 /// What holds for every point of a sweep.
 #[derive(Clone, Debug)]
-pub struct Options {
+pub struct SweepOptions {
     /// The DeepSpeed release, which must be a known one.
     pub release: Release,
     /// The library that reads the configs.
@@ -36,7 +36,7 @@ pub struct Options {
     pub budget: Option<Budget>,
 }
 
-impl Options {
+impl SweepOptions {
     /// A script that reads the config itself, with nothing else settled.
     pub fn new(release: Release) -> Self {
         Self {
@@ -70,7 +70,7 @@ pub struct Point {
 struct Grid {
     base: Map,
     axes: Vec<Axis>,
-    options: Options,
+    options: SweepOptions,
     constraints: Vec<Constraint>,
     size: u64,
 }
@@ -91,7 +91,7 @@ pub struct Sweep {
 
 impl Sweep {
     /// The grid that the axes span over a base config.
-    pub fn new(base: Map, axes: Vec<Axis>, options: Options) -> Result<Self> {
+    pub fn new(base: Map, axes: Vec<Axis>, options: SweepOptions) -> Result<Self> {
         options.release.exactly()?;
         options.world_size.map(|size| batch::positive("world_size", size)).transpose()?;
         let mut seen = HashSet::default();
@@ -152,7 +152,7 @@ impl Sweep {
     }
 
     /// What holds for every point.
-    pub fn options(&self) -> &Options {
+    pub fn options(&self) -> &SweepOptions {
         &self.grid.options
     }
 

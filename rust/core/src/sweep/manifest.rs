@@ -3,14 +3,17 @@
 use std::io::Write;
 use std::path::Path;
 
+use serde::Deserialize;
+
 use super::{Run, Runs, Scan, Sweep, Watch};
 use crate::error::{Error, Result};
-use crate::identity::SCHEME;
+use crate::identity::{RunId, SCHEME};
 use crate::map;
 use crate::system::atomic;
 use crate::value::{Map, Value};
 use crate::write;
 
+const FORMAT: &str = "trainconf-manifest";
 const VERSION: i64 = 1;
 
 struct Manifest<'a> {
@@ -25,7 +28,7 @@ impl<'a> Manifest<'a> {
         let options = sweep.options();
         let mut manifest = Self { sweep, out, path, line: String::new() };
         manifest.write(map! {
-            "format" => "trainconf-manifest",
+            "format" => FORMAT,
             "version" => VERSION,
             "id_scheme" => SCHEME,
             "deepspeed" => options.release.asked.to_string(),
@@ -69,6 +72,42 @@ impl<'a> Manifest<'a> {
         self.line.push('\n');
         self.out.write_all(self.line.as_bytes()).map_err(|error| Error::io(self.path, error))
     }
+}
+
+/// What is read again of a manifest's line: the header's fields, or a run's id.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Line {
+    format: Value,
+    version: Value,
+    id_scheme: Value,
+    deepspeed: Value,
+    host: Value,
+    id: Value,
+}
+
+/// The id on a line of a manifest, or `None` for the header, which must be one whose ids this sweep can have.
+pub(super) fn id_on_line(text: &str, sweep: &Sweep) -> Result<Option<RunId>> {
+    let line: Line = serde_json::from_str(text).ok().filter(|_| text.starts_with('{')).unwrap_or_default();
+    if line.format.as_text() != Some(FORMAT) {
+        return match line.id.as_text().filter(|id| RunId::is_spelt_by(id)) {
+            Some(id) => RunId::parse(id).map(Some),
+            None => Err(Error::config("", "the line is neither a run id nor a line of a manifest")),
+        };
+    }
+    let options = sweep.options();
+    let compared: [(&str, Value, Value); 4] = [
+        ("version", line.version, VERSION.into()),
+        ("id_scheme", line.id_scheme, SCHEME.into()),
+        ("deepspeed", line.deepspeed, options.release.asked.to_string().into()),
+        ("host", line.host, options.host.name().into()),
+    ];
+    let Some((key, found, own)) = compared.into_iter().find(|(_, found, own)| found != own) else {
+        return Ok(None);
+    };
+    let [found, own] =
+        [found, own].map(|value| value.as_text().map_or_else(|| value.to_string(), str::to_owned));
+    Err(Error::config("", format!("the manifest's {key} is {found}, not {own}, so no id would match")))
 }
 
 fn has_infinity(map: &Map) -> bool {

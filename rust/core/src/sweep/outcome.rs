@@ -1,7 +1,7 @@
 //! What became of a point, in words. Only examples are worded, and by the ordinary checker.
 
-use super::constraint::{Facts, first_unmet};
-use super::judge::Refusal;
+use super::constraint::{PointValues, first_unmet};
+use super::evaluator::Refusal;
 use super::{Point, Run, Sweep};
 use crate::check::{Collected, check_settings, rules};
 use crate::error::{Error, Result};
@@ -10,7 +10,7 @@ use crate::text::{brief, listing};
 
 /// What became of one point.
 #[derive(Clone, Debug)]
-pub struct Outcome {
+pub struct PointOutcome {
     /// The point's index.
     pub index: u64,
     /// Why it was dropped: a rule's name, `constraint`, `will-not-fit`, `duplicate` or `skipped`. `None` for a run.
@@ -27,7 +27,7 @@ pub struct Dropped {
     /// How many there are.
     pub count: u64,
     /// The first of them.
-    pub example: Outcome,
+    pub example: PointOutcome,
 }
 
 impl Sweep {
@@ -38,12 +38,12 @@ impl Sweep {
     }
 
     /// Words a refusal. A constraint that cannot be evaluated is an `Err`.
-    pub(super) fn refused(&self, index: u64, refusal: Refusal) -> Result<Outcome> {
+    pub(super) fn refused(&self, index: u64, refusal: Refusal) -> Result<PointOutcome> {
         let point = self.point(index)?;
         let settings = self.settings(&point);
         let (reason, message) = match refusal {
             Refusal::CONSTRAINT | Refusal::UNDECIDED => {
-                let facts = Facts { settings: &settings, config: &point.config, params: &point.params };
+                let facts = PointValues { settings: &settings, config: &point.config, params: &point.params };
                 let unmet = first_unmet(self.constraints(), &facts).map_err(|mut error| {
                     if let Error::Config(fault) = &mut error {
                         fault.cause += &format!(", at point {index}");
@@ -64,11 +64,16 @@ impl Sweep {
                 (rule, cause.map(|finding| format!("{}: {}", finding.path(), finding.message)))
             }
         };
-        Ok(Outcome { index, reason: Some(reason.into()), message: message.unwrap_or_default(), run: None })
+        Ok(PointOutcome {
+            index,
+            reason: Some(reason.into()),
+            message: message.unwrap_or_default(),
+            run: None,
+        })
     }
 
     /// Words a valid point, given the first point with its id.
-    pub(super) fn passed(&self, index: u64, first: Run, is_skipped: bool) -> Result<Outcome> {
+    pub(super) fn passed(&self, index: u64, first: Run, is_skipped: bool) -> Result<PointOutcome> {
         let (reason, message) = if first.index != index {
             let (here, there) = (self.point(index)?.values, self.point(first.index)?.values);
             let changed: Vec<_> =
@@ -83,6 +88,6 @@ impl Sweep {
         } else {
             (None, format!("it is run {}", first.id))
         };
-        Ok(Outcome { index, reason: reason.map(Into::into), message, run: Some(first) })
+        Ok(PointOutcome { index, reason: reason.map(Into::into), message, run: Some(first) })
     }
 }

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashSet;
 
 use super::draw::Stream;
-use super::judge::Judge;
-use super::ledger::Index;
-use super::{Dropped, Outcome, Sweep};
+use super::evaluator::Evaluator;
+use super::results::RunIndex;
+use super::{Dropped, PointOutcome, Sweep};
 use crate::error::{Error, Result};
 use crate::identity::{RunId, run_id};
 
@@ -24,7 +24,7 @@ pub struct Run {
 #[derive(Debug)]
 struct List {
     runs: Vec<Run>,
-    index: OnceLock<Index>,
+    index: OnceLock<RunIndex>,
 }
 
 impl List {
@@ -34,8 +34,8 @@ impl List {
 
     fn find(&self, id: RunId) -> Option<Run> {
         let build = || {
-            let mut index = Index::default();
-            (0..).zip(&self.runs).for_each(|(at, run)| _ = index.find_or_enter(run.id, at, &self.runs));
+            let mut index = RunIndex::default();
+            (0..).zip(&self.runs).for_each(|(at, run)| _ = index.find_or_insert(run.id, at, &self.runs));
             index
         };
         self.index.get_or_init(build).find(id, &self.runs)
@@ -52,7 +52,7 @@ pub struct Runs {
 }
 
 impl Runs {
-    /// Puts together what the accessors gave.
+    /// Makes runs again from their parts, as when they are unpickled.
     pub fn from_parts(sweep: Sweep, runs: Vec<Run>, skipped: Vec<Run>, dropped: Vec<Dropped>) -> Self {
         Self { sweep, kept: List::new(runs), skipped: List::new(skipped), dropped: dropped.into() }
     }
@@ -98,9 +98,9 @@ impl Runs {
     }
 
     /// What became of a point of the sweep.
-    pub fn outcome(&self, index: u64) -> Result<Outcome> {
+    pub fn outcome(&self, index: u64) -> Result<PointOutcome> {
         self.sweep.positions(index)?;
-        let id = match Judge::new(&self.sweep).verdict(index)? {
+        let id = match Evaluator::new(&self.sweep).verdict(index)? {
             Ok(id) => id,
             Err(refusal) => return self.sweep.refused(index, refusal),
         };

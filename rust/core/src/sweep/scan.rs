@@ -1,6 +1,6 @@
 //! Walks a sweep on all cores.
 //!
-//! Threads take pages of points in turn, and the calling thread enters the pages in order, so the result does not
+//! Threads take pages of points in turn, and the calling thread adds the pages to the results in order, so the result does not
 //! depend on their number. No thread outlives a call, so a process can fork between calls.
 
 use std::collections::BTreeMap;
@@ -12,8 +12,8 @@ use std::thread;
 
 use foldhash::HashSet;
 
-use super::judge::Judge;
-use super::ledger::{Ledger, Page};
+use super::evaluator::Evaluator;
+use super::results::{Page, Results};
 use super::watch::{PERIOD, Watch};
 use super::{Dropped, Run, Runs, Sweep, advice};
 use crate::error::{Error, Result};
@@ -40,11 +40,11 @@ pub struct ScanOptions {
 pub struct Scan {
     sweep: Sweep,
     threads: Option<NonZero<usize>>,
-    judges: Vec<Judge>,
-    ledger: Ledger,
-    /// The points before this one have been entered.
+    evaluators: Vec<Evaluator>,
+    results: Results,
+    /// The points before this one are in `results`.
     next: u64,
-    /// How many of the ledger's runs a stream has passed on.
+    /// How many of the runs found a stream has passed on.
     passed_on: usize,
 }
 
@@ -54,12 +54,12 @@ impl Sweep {
         if self.point(0)?.world_size.is_none() {
             return Err(advice::world_size_missing(self));
         }
-        let ledger = Ledger::new(options.skip, !options.keep_duplicates);
+        let results = Results::new(options.skip, !options.keep_duplicates);
         Ok(Scan {
             sweep: self.clone(),
             threads: options.threads,
-            judges: Vec::new(),
-            ledger,
+            evaluators: Vec::new(),
+            results,
             next: 0,
             passed_on: 0,
         })
@@ -80,13 +80,13 @@ impl Scan {
     /// The next runs, at least one, or `None` at the end. After an interruption it can be called again.
     pub fn next_runs(&mut self, watch: &mut Watch) -> Result<Option<Vec<Run>>> {
         loop {
-            let Ledger { firsts, skip, .. } = &self.ledger;
+            let Results { firsts, skip, .. } = &self.results;
             let runs: Vec<Run> =
                 firsts[self.passed_on..].iter().filter(|run| !skip.contains(&run.id)).copied().collect();
-            if !self.ledger.is_unique() {
-                self.ledger.firsts.clear();
+            if !self.results.is_unique() {
+                self.results.firsts.clear();
             }
-            self.passed_on = self.ledger.firsts.len();
+            self.passed_on = self.results.firsts.len();
             if !runs.is_empty() || self.next == self.sweep.size() {
                 return Ok(Some(runs).filter(|runs| !runs.is_empty()));
             }
@@ -96,32 +96,32 @@ impl Scan {
 
     /// The points dropped so far.
     pub fn dropped(&self) -> Result<Vec<Dropped>> {
-        self.ledger.dropped(&self.sweep)
+        self.results.dropped(&self.sweep)
     }
 
-    /// Warnings of axes without effect. They hold only once the walk has ended.
+    /// Warnings about axes without effect. They are reliable only once the walk has ended.
     pub fn idle_axes(&self) -> Result<Vec<String>> {
-        advice::idle_axes(&self.sweep, &self.ledger.firsts, &self.judges)
+        advice::idle_axes(&self.sweep, &self.results.firsts, &self.evaluators)
     }
 
     /// Walks to the end. Returns the runs and [`Scan::idle_axes`].
     pub fn finish(mut self, watch: &mut Watch) -> Result<(Runs, Vec<String>)> {
         while self.next < self.sweep.size() {
-            if self.ledger.firsts.len() > MOST_HELD_RUNS {
+            if self.results.firsts.len() > MOST_HELD_RUNS {
                 let cause = format!("the sweep has more than {MOST_HELD_RUNS} runs; sample it or stream it");
                 return Err(Error::config("", cause));
             }
             self.walk_to(self.next + 16 * MOST_STEP_POINTS, watch)?;
         }
         let (dropped, warnings) = (self.dropped()?, self.idle_axes()?);
-        let Ledger { firsts: mut runs, skip, .. } = self.ledger;
+        let Results { firsts: mut runs, skip, .. } = self.results;
         let skipped = runs.extract_if(.., |run| skip.contains(&run.id)).collect();
         runs.shrink_to_fit();
         Ok((Runs::from_parts(self.sweep, runs, skipped, dropped), warnings))
     }
 
     fn walk_to(&mut self, end: u64, watch: &mut Watch) -> Result<()> {
-        let Self { sweep, judges, ledger, next, threads, .. } = self;
+        let Self { sweep, evaluators, results, next, threads, .. } = self;
         let queue = Queue { next: AtomicU64::new(*next), end: end.min(sweep.size()) };
         let count = match (queue.end - *next).div_ceil(PAGE_POINTS) {
             ..=1 => 1,
@@ -130,17 +130,18 @@ impl Scan {
                 threads.get_or_insert_with(cores).get().min(pages as usize)
             }
         };
-        judges.resize_with(judges.len().max(count), || Judge::new(sweep));
-        let (own, others) = judges[..count].split_at_mut(1);
+        evaluators.resize_with(evaluators.len().max(count), || Evaluator::new(sweep));
+        let (own, others) = evaluators[..count].split_at_mut(1);
         thread::scope(|scope| {
             let (sender, receiver) = sync_channel(4 * count);
-            for judge in others {
+            for evaluator in others {
                 let (sender, queue) = (sender.clone(), &queue);
                 // If the system has no thread to spare, the others do its share.
                 let _ =
                     thread::Builder::new().name("trainconf-sweep".into()).spawn_scoped(scope, move || {
                         while let Some(points) = queue.take() {
-                            let page = (points.start, Page::judge(judge, points, &mut || queue.poll()));
+                            let page =
+                                (points.start, Page::evaluate(evaluator, points, &mut || queue.poll()));
                             if sender.send(page).is_err() {
                                 break;
                             }
@@ -148,7 +149,7 @@ impl Scan {
                     });
             }
             drop(sender);
-            let outcome = Clerk { sweep, ledger, next, watch }.work(&mut own[0], &queue, receiver);
+            let outcome = Collector { sweep, results, next, watch }.work(&mut own[0], &queue, receiver);
             queue.close();
             outcome
         })
@@ -183,16 +184,22 @@ impl Queue {
     }
 }
 
-/// The calling thread, which enters pages, reports progress, and judges pages itself while none waits.
-struct Clerk<'a, 'w> {
+/// The calling thread, which adds finished pages to the results and reports progress. While none is
+/// ready, it evaluates a page itself.
+struct Collector<'a, 'w> {
     sweep: &'a Sweep,
-    ledger: &'a mut Ledger,
+    results: &'a mut Results,
     next: &'a mut u64,
     watch: &'a mut Watch<'w>,
 }
 
-impl Clerk<'_, '_> {
-    fn work(&mut self, judge: &mut Judge, queue: &Queue, pages: Receiver<(u64, Result<Page>)>) -> Result<()> {
+impl Collector<'_, '_> {
+    fn work(
+        &mut self,
+        evaluator: &mut Evaluator,
+        queue: &Queue,
+        pages: Receiver<(u64, Result<Page>)>,
+    ) -> Result<()> {
         let (mut waiting, total) = (BTreeMap::<u64, Result<Page>>::new(), self.sweep.size());
         let mut has_pages = true;
         while *self.next < queue.end {
@@ -200,15 +207,16 @@ impl Clerk<'_, '_> {
             if let Some(page) = waiting.remove(self.next) {
                 let page = page?;
                 let end = page.end;
-                self.ledger.enter(page, self.sweep)?;
+                self.results.add_page(page, self.sweep)?;
                 *self.next = end;
             } else if let Ok((start, page)) = pages.try_recv() {
                 waiting.insert(start, page);
             } else if let Some(points) = has_pages.then(|| queue.take()).flatten() {
-                // A fault of a point waits for its turn, so that the first is reported. An interruption does not.
+                // An error is held until its page is due, so that the earliest point's is the one reported.
+                // An interruption stops the work at once.
                 let mut interrupted = false;
                 let mut poll = || self.watch.tick(*self.next, total).inspect_err(|_| interrupted = true);
-                match (points.start, Page::judge(judge, points, &mut poll)) {
+                match (points.start, Page::evaluate(evaluator, points, &mut poll)) {
                     (_, Err(error)) if interrupted => return Err(error),
                     (start, page) => waiting.insert(start, page),
                 };

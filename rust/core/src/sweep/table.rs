@@ -8,7 +8,7 @@ use arrow_array::{
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
 
 use super::axis::Place;
-use super::judge::Judge;
+use super::evaluator::Evaluator;
 use super::{Run, Runs};
 use crate::error::Result;
 use crate::identity::SCHEME;
@@ -74,7 +74,7 @@ impl Holds {
 /// column for each swept key.
 pub struct Table {
     runs: Runs,
-    judge: Judge,
+    evaluator: Evaluator,
     schema: SchemaRef,
     /// The axis, the key within it, and the type of each swept column.
     swept: Vec<(usize, usize, Holds)>,
@@ -107,14 +107,14 @@ impl Runs {
         let metadata: std::collections::HashMap<String, String> =
             metadata.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         let schema = Arc::new(Schema::new_with_metadata(fields, metadata));
-        Table { runs: self.clone(), judge: Judge::new(self.sweep()), schema, swept, next: 0 }
+        Table { runs: self.clone(), evaluator: Evaluator::new(self.sweep()), schema, swept, next: 0 }
     }
 }
 
 impl Table {
     fn columns(&mut self, runs: &[Run]) -> Result<Vec<ArrayRef>> {
         let sweep = self.runs.sweep();
-        let sizes = runs.iter().map(|run| self.judge.sizes(run.index)).collect::<Result<Vec<_>>>()?;
+        let sizes = runs.iter().map(|run| self.evaluator.sizes(run.index)).collect::<Result<Vec<_>>>()?;
         let positions = runs.iter().map(|run| sweep.positions(run.index)).collect::<Result<Vec<_>>>()?;
         let batch = |number: fn(Batch) -> i64| -> ArrayRef {
             Arc::new(sizes.iter().map(|(_, batch)| batch.map(number)).collect::<Int64Array>())

@@ -4,7 +4,7 @@ mod parse;
 
 use self::parse::{Expression, parse};
 use super::axis::{Axis, Place};
-use super::grid::Options;
+use super::grid::SweepOptions;
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::{Settings, effective, keys};
 use crate::path::KeyPath;
@@ -32,7 +32,7 @@ pub(super) enum Name {
 }
 
 /// A point, as names read it. Keys of the schema come from the settings, which record the read.
-pub(super) struct Facts<'a> {
+pub(super) struct PointValues<'a> {
     pub settings: &'a Settings,
     pub config: &'a Map,
     pub params: &'a Map,
@@ -40,7 +40,7 @@ pub(super) struct Facts<'a> {
 
 impl Name {
     /// Looks a name up. One that no point can have is refused.
-    pub fn new(text: &str, base: &Map, axes: &[Axis], options: &Options) -> Result<Self, String> {
+    pub fn new(text: &str, base: &Map, axes: &[Axis], options: &SweepOptions) -> Result<Self, String> {
         let schema = options.release.schema;
         let is_swept =
             |place: &Place| axes.iter().flat_map(|axis| &axis.places).any(|own| own.overlaps(place));
@@ -79,7 +79,7 @@ impl Name {
     }
 
     /// The value that the run works with: defaults are filled in and the batch is derived. Null if there is none.
-    pub fn value(&self, facts: &Facts) -> Value {
+    pub fn value(&self, facts: &PointValues) -> Value {
         let settings = facts.settings;
         let found = match self {
             Self::WorldSize => return settings.world_size().into(),
@@ -111,7 +111,7 @@ pub(super) struct Constraint {
 }
 
 impl Constraint {
-    pub fn new(text: &str, base: &Map, axes: &[Axis], options: &Options) -> Result<Self> {
+    pub fn new(text: &str, base: &Map, axes: &[Axis], options: &SweepOptions) -> Result<Self> {
         let mut reads_params = false;
         let expression = parse(text, &mut |name| {
             Name::new(name, base, axes, options)
@@ -128,7 +128,7 @@ pub(super) fn check_syntax(text: &str) -> Result<()> {
 }
 
 /// The first constraint that a point does not meet. Those after it are not evaluated.
-pub(super) fn first_unmet<'a>(all: &'a [Constraint], facts: &Facts) -> Result<Option<&'a Constraint>> {
+pub(super) fn first_unmet<'a>(all: &'a [Constraint], facts: &PointValues) -> Result<Option<&'a Constraint>> {
     for constraint in all {
         if !evaluate(&constraint.expression, facts)
             .map_err(|cause| refusal(&constraint.text, &cause))?
@@ -144,7 +144,7 @@ fn refusal(text: &str, cause: &str) -> Error {
     Error::config("where", format!("in `{}`: {cause}", brief(text)))
 }
 
-fn evaluate(expression: &Expression<Name>, facts: &Facts) -> Result<Value, String> {
+fn evaluate(expression: &Expression<Name>, facts: &PointValues) -> Result<Value, String> {
     let value = |expression| evaluate(expression, facts);
     Ok(match expression {
         Expression::Literal(literal) => literal.clone(),

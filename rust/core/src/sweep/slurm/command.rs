@@ -2,7 +2,7 @@
 
 use super::quote;
 use crate::error::{Error, Result};
-use crate::sweep::constraint::{Facts, Name};
+use crate::sweep::constraint::{Name, PointValues};
 use crate::sweep::{Point, Run, Sweep};
 use crate::text::brief;
 use crate::write::json_line;
@@ -32,7 +32,8 @@ impl Command {
 
     /// The words for one run, quoted for bash.
     pub fn line(&self, sweep: &Sweep, run: Run, point: &Point, config_path: &str) -> Result<String> {
-        let facts = Facts { settings: &sweep.settings(point), config: &point.config, params: &point.params };
+        let facts =
+            PointValues { settings: &sweep.settings(point), config: &point.config, params: &point.params };
         let text = |piece: &Piece| match piece {
             Piece::Text(text) => text.clone(),
             Piece::Config => config_path.to_owned(),

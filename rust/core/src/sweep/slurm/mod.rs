@@ -4,19 +4,21 @@ mod command;
 mod quote;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use self::command::Command;
 use self::quote::{directive, word};
-use super::folder::{MANIFEST, probe_folder, write_folder};
+use super::folder::MANIFEST;
 use super::{Run, Runs, Sweep, Watch};
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::batch::{divisors, positive};
+use crate::system::output;
 use crate::text::{brief, is_unprintable};
 use crate::write::json_line;
 
-const SUBMIT: &str = "submit.sh";
+pub(super) const SUBMIT: &str = "submit.sh";
+/// The folder in which a task that succeeds leaves a file named by its run id.
+pub(super) const DONE: &str = "done";
 /// Without a file, `accelerate launch` would add the user's default one, which may contradict the run.
 const ACCELERATE_CONFIG: &str = "compute_environment: LOCAL_MACHINE\ndistributed_type: DEEPSPEED\n";
 /// Slurm's default `max_script_size` is twice this.
@@ -49,7 +51,7 @@ impl Launcher {
 
 /// The cluster, and how to train on it.
 #[derive(Clone, Debug)]
-pub struct Options {
+pub struct JobOptions {
     /// The training script and its arguments, with placeholders.
     pub command: Vec<String>,
     /// The launcher.
@@ -66,7 +68,7 @@ pub struct Options {
 
 /// Options that have been checked against a sweep, so that a fault shows before any work.
 pub struct Jobs {
-    options: Options,
+    options: JobOptions,
     command: Command,
     folder: PathBuf,
     /// The absolute paths that the scripts hold: of the folder, and of where the training starts.
@@ -77,11 +79,11 @@ pub struct Jobs {
 
 impl Jobs {
     /// Plans to write into a folder. The training will start in the current folder.
-    pub fn new(sweep: &Sweep, folder: &Path, options: Options) -> Result<Self> {
+    pub fn new(sweep: &Sweep, folder: &Path, options: JobOptions) -> Result<Self> {
         positive("gpus_per_node", options.gpus_per_node)?;
         positive("max_array_size", options.max_array_size)?;
         let command = Command::new(&options.command, sweep)?;
-        let folder_text = absolute(folder)?;
+        let folder_text = output::absolute_text(folder)?;
         if folder_text.contains(|c| c == '\\' || is_unprintable(c)) {
             let cause = "Slurm cannot log to a folder whose path holds a backslash or a control character";
             return Err(Error::config("", cause).in_file(folder, None));
@@ -97,20 +99,19 @@ impl Jobs {
             }
             directives += &directive(option)?;
         }
-        probe_folder(folder)?;
-        let work_folder = absolute(Path::new("."))?;
+        output::probe_folder(folder)?;
+        let work_folder = output::absolute_text(Path::new("."))?;
         Ok(Self { options, command, folder: folder.to_owned(), folder_text, work_folder, directives })
     }
 
     /// Writes the configs, the manifest, the job arrays and `submit.sh`, whose path it returns.
     pub fn write(&self, runs: &Runs, watch: &mut Watch) -> Result<PathBuf> {
-        write_folder(&self.folder, &[MANIFEST, SUBMIT], |draft| {
-            for name in ["configs", "done", "logs"] {
-                fs::create_dir(draft.join(name)).map_err(|error| Error::io(&self.folder, error))?;
+        output::write_folder(&self.folder, &[MANIFEST, SUBMIT], |draft| {
+            for name in ["configs", DONE, "logs"] {
+                output::add_folder(&draft.join(name))?;
             }
             if self.options.launcher == Launcher::Accelerate {
-                let path = draft.join("accelerate.yaml");
-                fs::write(&path, ACCELERATE_CONFIG).map_err(|error| Error::io(&path, error))?;
+                output::add_file(&draft.join("accelerate.yaml"), ACCELERATE_CONFIG)?;
             }
             self.write_scripts(runs, draft, watch)?;
             runs.fill_with_configs(&draft.join("configs"), watch)?;
@@ -139,7 +140,7 @@ impl Jobs {
             let (nodes, processes) = self.shape(world_size);
             for (part, array) in arrays.iter().enumerate() {
                 let name = format!("nodes{nodes}x{processes}-{part}.sbatch");
-                write_script(&draft.join(&name), &self.array_script(nodes, processes, array)?)?;
+                output::add_script(&draft.join(&name), &self.array_script(nodes, processes, array)?)?;
                 let ids: String = array.runs.iter().map(|run| format!(" \\\n    {}", run.id)).collect();
                 calls += &format!("submit {name}{ids}\n");
                 largest = largest.max(array.runs.len());
@@ -154,7 +155,7 @@ impl Jobs {
             word(&self.folder_text)?,
             include_str!("submit.bash"),
         );
-        write_script(&draft.join(SUBMIT), &script)
+        output::add_script(&draft.join(SUBMIT), &script)
     }
 
     /// A run's world size, and the commands that select it.
@@ -220,19 +221,4 @@ impl Array {
         self.cases += &format!("{}) {task} ;;\n", self.runs.len());
         self.runs.push(run);
     }
-}
-
-fn absolute(path: &Path) -> Result<String> {
-    let full = std::path::absolute(path).map_err(|error| Error::io(path, error))?;
-    let text = full.components().collect::<PathBuf>().into_os_string().into_string();
-    text.map_err(|_| Error::config("", "the path is not valid text").in_file(&full, None))
-}
-
-fn write_script(path: &Path, text: &str) -> Result<()> {
-    let mut options = fs::OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o777);
-    let file = options.write(true).create_new(true).open(path);
-    file.and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()))
-        .map_err(|error| Error::io(path, error))
 }

@@ -1,15 +1,14 @@
 //! Text that stays text in a script.
 
 use crate::error::{Error, Result};
+use crate::system::quote::shell_word;
 use crate::text::{brief, is_unprintable};
 
 /// One word for bash, on one line.
 pub(super) fn word(text: &str) -> Result<String> {
-    let quoted = shlex::try_quote(text).map_err(|_| {
-        Error::config("command", format!("\"{}\" holds a NUL, which no argument can", brief(text)))
-    })?;
+    let quoted = shell_word("command", text)?;
     if !text.contains(is_unprintable) {
-        return Ok(quoted.into_owned());
+        return Ok(quoted);
     }
     // sbatch refuses a script with a carriage return, and looks for directives at the start of every line.
     Ok(format!("$'{}'", text.bytes().map(|byte| format!("\\x{byte:02x}")).collect::<String>()))

@@ -1,19 +1,19 @@
-//! Accounts for every point, in order: as a run, a repeat of one, or a refusal.
+//! The results of a scan so far. Every point counts as a run, as a repeat of one, or as refused.
 
 use std::ops::Range;
 
 use foldhash::HashSet;
 use hashbrown::hash_table::{Entry, HashTable};
 
-use super::judge::{Judge, Refusal};
+use super::evaluator::{Evaluator, Refusal};
 use super::{Dropped, Run, Sweep};
 use crate::error::{Error, Result};
 use crate::identity::RunId;
 
-/// A judge asks whether to go on after this many points.
+/// An evaluator checks for an interruption after this many points.
 const POINTS_BETWEEN_POLLS: u64 = 256;
 
-/// How many points share a fate, and the first of them.
+/// How many points were dropped for one reason, and the index of the first.
 #[derive(Clone, Copy, Debug, Default)]
 struct Tally {
     count: u64,
@@ -34,12 +34,13 @@ impl Tally {
 pub(super) struct Page {
     pub end: u64,
     valid: Vec<Run>,
+    /// By the number of the [`Refusal`].
     refused: Box<[Tally; 256]>,
 }
 
 impl Page {
-    pub fn judge(
-        judge: &mut Judge,
+    pub fn evaluate(
+        evaluator: &mut Evaluator,
         points: Range<u64>,
         poll: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Self> {
@@ -49,7 +50,7 @@ impl Page {
             if index % POINTS_BETWEEN_POLLS == 0 {
                 poll()?;
             }
-            match judge.verdict(index)? {
+            match evaluator.verdict(index)? {
                 Ok(id) => page.valid.push(Run { id, index }),
                 Err(refusal) => page.refused[usize::from(refusal.0)].add(1, index),
             }
@@ -60,12 +61,12 @@ impl Page {
 
 /// Finds a run by its id, at 9 bytes for each slot.
 #[derive(Debug, Default)]
-pub(super) struct Index(HashTable<(u32, u32)>);
+pub(super) struct RunIndex(HashTable<(u32, u32)>);
 
-impl Index {
-    /// Where the id stands among `runs`. If nowhere, it is entered as standing at `place`.
+impl RunIndex {
+    /// The run with this id. If there is none, the id is recorded as that of `runs[place]`.
     #[inline]
-    pub fn find_or_enter(&mut self, id: RunId, place: u32, runs: &[Run]) -> Option<Run> {
+    pub fn find_or_insert(&mut self, id: RunId, place: u32, runs: &[Run]) -> Option<Run> {
         let tag = tag(id);
         // The tag is kept beside the place, so that the table can grow without visiting the runs.
         let is_it = |&(other, at): &(u32, u32)| other == tag && runs[at as usize].id == id;
@@ -95,23 +96,24 @@ fn spread(tag: u32) -> u64 {
     u64::from(tag) << 32 | u64::from(tag)
 }
 
-pub(super) struct Ledger {
+pub(super) struct Results {
     /// The first point with each id, skipped or not.
     pub firsts: Vec<Run>,
     pub skip: HashSet<RunId>,
     /// `None` if repeats are kept.
-    index: Option<Index>,
+    index: Option<RunIndex>,
+    /// By the number of the [`Refusal`].
     refused: Box<[Tally; 256]>,
     duplicates: (Tally, Option<Run>),
     skipped: (Tally, Option<Run>),
 }
 
-impl Ledger {
+impl Results {
     pub fn new(skip: HashSet<RunId>, unique: bool) -> Self {
         Self {
             firsts: Vec::new(),
             skip,
-            index: unique.then(Index::default),
+            index: unique.then(RunIndex::default),
             refused: Box::new([Tally::default(); 256]),
             duplicates: Default::default(),
             skipped: Default::default(),
@@ -122,8 +124,8 @@ impl Ledger {
         self.index.is_some()
     }
 
-    /// Enters the page that follows the last one.
-    pub fn enter(&mut self, page: Page, sweep: &Sweep) -> Result<()> {
+    /// Adds the page that follows the last one.
+    pub fn add_page(&mut self, page: Page, sweep: &Sweep) -> Result<()> {
         let undecided = page.refused[usize::from(Refusal::UNDECIDED.0)];
         if undecided.count > 0 {
             sweep.refused(undecided.first, Refusal::UNDECIDED)?;
@@ -141,7 +143,7 @@ impl Ledger {
         };
         for run in page.valid {
             let place = self.firsts.len() as u32;
-            match self.index.as_mut().and_then(|index| index.find_or_enter(run.id, place, &self.firsts)) {
+            match self.index.as_mut().and_then(|index| index.find_or_insert(run.id, place, &self.firsts)) {
                 Some(first) => note(&mut self.duplicates, run.index, first),
                 None => {
                     self.firsts.push(run);

@@ -1,7 +1,7 @@
 //! The last few run ids, by what they were hashed from. Most duplicates stand close to the run that they repeat.
 
 use crate::identity::{IdDigests, RunId};
-use crate::sweep::cursor::{Cursor, Dials};
+use crate::sweep::cursor::{AxisSet, Cursor};
 
 const SLOTS: usize = 64;
 
@@ -13,22 +13,22 @@ struct Slot {
 }
 
 #[derive(Default)]
-pub(super) struct Recent {
-    /// The dials that the last step of an id has read beside the digests.
-    reads: Dials,
+pub(super) struct RecentIds {
+    /// The axes that the last step of an id has read beside the digests.
+    reads: AxisSet,
     slots: Vec<Option<Slot>>,
 }
 
-impl Recent {
+impl RecentIds {
     #[inline]
-    pub fn recall(&self, digests: &IdDigests, cursor: &Cursor) -> Option<RunId> {
+    pub fn look_up(&self, digests: &IdDigests, cursor: &Cursor) -> Option<RunId> {
         let key = cursor.key(self.reads);
         let slot = self.slots.get(place(digests, key))?.as_ref()?;
         (slot.key == key && slot.digests == *digests).then_some(slot.id)
     }
 
     #[inline]
-    pub fn file(&mut self, digests: IdDigests, id: RunId, reads: Dials, cursor: &Cursor) {
+    pub fn store(&mut self, digests: IdDigests, id: RunId, reads: AxisSet, cursor: &Cursor) {
         if self.slots.is_empty() || reads & !self.reads != 0 {
             self.reads |= reads;
             self.slots = vec![None; SLOTS];

@@ -6,7 +6,7 @@ use crate::libraries::deepspeed::Settings;
 use crate::path::KeyPath;
 use crate::schema::{self, Key, KeyId, State, ValueType};
 use crate::sweep::axis::Place;
-use crate::sweep::cursor::{Cursor, Dials};
+use crate::sweep::cursor::{AxisSet, Cursor};
 use crate::sweep::{Axis, Point, Sweep};
 use crate::value::{Map, Value};
 
@@ -22,7 +22,7 @@ enum Slot {
 }
 
 struct Swap {
-    dial: usize,
+    bit: usize,
     axis: Axis,
     /// Which of the axis's keys it is.
     column: usize,
@@ -32,25 +32,25 @@ struct Swap {
 /// One config, bound twice: to the live facts for the rules, and to the frozen facts for the id.
 ///
 /// Most points are answered from caches, so each of the two is brought up to date only when it is asked for.
-pub(super) struct Live {
+pub(super) struct PointSettings {
     /// The config that was bound. Only the values that are swapped are out of date in it.
     pub config: Map,
     settings: Settings,
     id_settings: IdSettings,
     swaps: Vec<Swap>,
     /// The axes that have moved since `settings` was last asked for.
-    stale: Dials,
+    stale: AxisSet,
     /// The same for `id_settings`.
-    stale_for_id: Dials,
+    stale_for_id: AxisSet,
 }
 
-impl Live {
+impl PointSettings {
     /// Binds the point at the cursor. Also returns the further axes that turn out to be structural.
-    pub fn new(sweep: &Sweep, point: Point, cursor: &Cursor, structural: Dials) -> Result<(Self, Dials)> {
+    pub fn new(sweep: &Sweep, point: Point, cursor: &Cursor, structural: AxisSet) -> Result<(Self, AxisSet)> {
         let mut settings = sweep.settings(&point);
         let mut id_settings = IdSettings::new(&point.config, &sweep.target(&point))?;
         let (mut swaps, mut unswappable) = (Vec::new(), 0);
-        for (dial, axis) in cursor.dials(sweep).filter(|(dial, _)| structural & 1 << dial == 0) {
+        for (bit, axis) in cursor.varying_axes(sweep).filter(|(bit, _)| structural & 1 << bit == 0) {
             for (column, place) in axis.places.iter().enumerate() {
                 let slot = match place {
                     Place::Param(_) => continue,
@@ -61,14 +61,14 @@ impl Live {
                         .map(|(for_rules, for_id)| Slot::Entry { for_rules, for_id }),
                 };
                 match slot {
-                    Some(slot) => swaps.push(Swap { dial, axis: axis.clone(), column, slot }),
-                    None => unswappable |= 1 << dial,
+                    Some(slot) => swaps.push(Swap { bit, axis: axis.clone(), column, slot }),
+                    None => unswappable |= 1 << bit,
                 }
             }
         }
-        swaps.retain(|swap| unswappable & 1 << swap.dial == 0);
+        swaps.retain(|swap| unswappable & 1 << swap.bit == 0);
         for swap in &swaps {
-            let mark = 1 << swap.dial;
+            let mark = 1 << swap.bit;
             match swap.slot {
                 Slot::Entry { for_rules, for_id } => {
                     settings.mark(for_rules, mark);
@@ -87,14 +87,13 @@ impl Live {
     }
 
     #[inline]
-    pub fn note_moved(&mut self, moved: Dials) {
+    pub fn note_moved(&mut self, moved: AxisSet) {
         self.stale |= moved;
         self.stale_for_id |= moved;
     }
 
-    /// The settings at the cursor, for the rules.
     #[inline]
-    pub fn settings(&mut self, cursor: &Cursor) -> &Settings {
+    pub fn for_rules(&mut self, cursor: &Cursor) -> &Settings {
         for (slot, value) in due(&self.swaps, std::mem::take(&mut self.stale), cursor) {
             match slot {
                 Slot::Entry { for_rules, .. } => self.settings.replace(for_rules, value),
@@ -104,9 +103,8 @@ impl Live {
         &self.settings
     }
 
-    /// The settings at the cursor, for the id.
     #[inline]
-    pub fn id_settings(&mut self, cursor: &Cursor) -> &IdSettings {
+    pub fn for_id(&mut self, cursor: &Cursor) -> &IdSettings {
         for (slot, value) in due(&self.swaps, std::mem::take(&mut self.stale_for_id), cursor) {
             match slot {
                 Slot::Entry { for_id, .. } => self.id_settings.bound_mut().replace(for_id, value),
@@ -119,11 +117,11 @@ impl Live {
 
 /// The values that the stale axes have at the cursor, and where each goes.
 #[inline]
-fn due<'a>(swaps: &'a [Swap], stale: Dials, cursor: &'a Cursor) -> impl Iterator<Item = (Slot, &'a Value)> {
+fn due<'a>(swaps: &'a [Swap], stale: AxisSet, cursor: &'a Cursor) -> impl Iterator<Item = (Slot, &'a Value)> {
     (if stale == 0 { &[] } else { swaps })
         .iter()
-        .filter(move |swap| stale & 1 << swap.dial != 0)
-        .map(|swap| (swap.slot, &swap.axis.row(cursor.at(swap.dial))[swap.column]))
+        .filter(move |swap| stale & 1 << swap.bit != 0)
+        .map(|swap| (swap.slot, &swap.axis.row(cursor.at(swap.bit))[swap.column]))
 }
 
 /// The key of the schema that a place names.

@@ -4,7 +4,7 @@ use super::Refusal;
 use crate::check::{Collected, Scope, rules};
 use crate::libraries::deepspeed::Settings;
 use crate::sweep::Sweep;
-use crate::sweep::cursor::Dials;
+use crate::sweep::cursor::AxisSet;
 
 #[derive(Clone, Copy)]
 pub(super) enum Check {
@@ -21,8 +21,8 @@ impl Check {
         (0..settings.entries().len()).map(Self::Entry).chain(whole.map(|(place, _)| Self::Config(place)))
     }
 
-    /// The first rule that gives an error and is not silenced, and the dials that were read to find it.
-    pub fn run(self, settings: &Settings, sweep: &Sweep) -> (Refusal, Dials) {
+    /// The first rule that gives an error and is not silenced, and the axes that were read to find it.
+    pub fn run(self, settings: &Settings, sweep: &Sweep) -> (Refusal, AxisSet) {
         let (scopes, mut found) = (rules::deepspeed_scopes(), Collected::counted());
         let mut places = match self {
             Self::Entry(_) => 0..scopes.len(),

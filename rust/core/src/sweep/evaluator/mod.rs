@@ -1,0 +1,166 @@
+//! Decides whether each point is valid and gives it its run id, repeating only the work that a changed axis affects.
+//!
+//! Most axes set plain values, which are swapped inside settings that were bound once. Any other axis, such as one
+//! that sets a whole section, is *structural*: it changes the *shape* of the config, and each shape is bound anew.
+
+mod check;
+mod point_settings;
+mod recent;
+mod shape;
+
+use foldhash::HashMap;
+
+use self::point_settings::PointSettings;
+pub(super) use self::point_settings::key_of;
+use self::shape::ShapeEvaluator;
+use super::Sweep;
+use super::axis::Place;
+use super::cursor::{AxisSet, Cursor};
+use super::grid::solved;
+use super::memo::Memo;
+use crate::error::Result;
+use crate::identity::RunId;
+use crate::identity::fingerprint::{Digest, digest_of};
+use crate::libraries::deepspeed::batch::Batch;
+use crate::schema::KeyId;
+
+/// The most shapes that one thread keeps.
+const MOST_SHAPES: u64 = 256;
+/// The most results of one task that one thread caches, over all its shapes.
+const MOST_RESULTS: u64 = 1 << 14;
+
+/// Why a point is no run. Of several reasons, the one with the lowest number is reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Refusal(pub u8);
+
+impl Refusal {
+    // Lower numbers are indices of `rules::deepspeed_scopes`.
+    pub const CONSTRAINT: Self = Self(252);
+    /// A constraint cannot be evaluated, which stops the sweep.
+    pub const UNDECIDED: Self = Self(253);
+    pub const WILL_NOT_FIT: Self = Self(254);
+    const NONE: Self = Self(255);
+}
+
+impl Default for Refusal {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
+pub(super) type Verdict = std::result::Result<RunId, Refusal>;
+
+/// Evaluates points of one sweep. Each thread has its own.
+pub(super) struct Evaluator {
+    sweep: Sweep,
+    cursor: Cursor,
+    structural: AxisSet,
+    shapes: Vec<ShapeEvaluator>,
+    /// For each position of the structural axes, the index in `shapes`.
+    shape_at: HashMap<u64, usize>,
+    current: usize,
+    /// The axes that have moved since the current shape was last evaluated.
+    moved: AxisSet,
+    params: Memo<Digest>,
+    param_axes: AxisSet,
+    /// The axes that have moved since the last valid point.
+    moved_since_run: AxisSet,
+    /// The swept keys that have had no effect in any run so far.
+    idle: Vec<KeyId>,
+}
+
+impl Evaluator {
+    pub fn new(sweep: &Sweep) -> Self {
+        let cursor = Cursor::new(sweep);
+        let overlaps_another =
+            |place: &Place| sweep.places().filter(|other| other.overlaps(place)).count() > 1;
+        let structural = cursor.axes_where(sweep, |axis| {
+            axis.places.iter().enumerate().any(|(column, place)| {
+                matches!(place, Place::Config(_))
+                    && (overlaps_another(place) || axis.column(column).any(|value| value.as_map().is_some()))
+            })
+        });
+        let param_axes =
+            cursor.axes_where(sweep, |axis| axis.places.iter().any(|place| matches!(place, Place::Param(_))));
+        Self {
+            sweep: sweep.clone(),
+            cursor,
+            structural,
+            shapes: Vec::new(),
+            shape_at: HashMap::default(),
+            current: 0,
+            moved: AxisSet::MAX,
+            params: Memo::new(MOST_RESULTS),
+            param_axes,
+            moved_since_run: AxisSet::MAX,
+            idle: sweep.places().filter_map(|place| Some(key_of(sweep, place)?.id)).collect(),
+        }
+    }
+
+    /// The verdict on a point. Points that follow each other cost least.
+    #[inline]
+    pub fn verdict(&mut self, index: u64) -> Result<Verdict> {
+        self.go_to(index)?;
+        let (shape, cursor) = (&mut self.shapes[self.current], &self.cursor);
+        let refusal = shape.refusal(std::mem::take(&mut self.moved), cursor, &self.sweep, self.param_axes)?;
+        if refusal != Refusal::NONE {
+            return Ok(Err(refusal));
+        }
+        if !self.params.look_up(std::mem::take(&mut self.moved_since_run), cursor) {
+            let params = self.sweep.params_at(&cursor.positions())?;
+            self.params.store(digest_of(&params), self.param_axes, cursor);
+        }
+        Ok(Ok(shape.run_id(cursor, self.params.value, &mut self.idle)))
+    }
+
+    /// The world size and the batch numbers of a point.
+    pub fn sizes(&mut self, index: u64) -> Result<(Option<i64>, Option<Batch>)> {
+        self.go_to(index)?;
+        let point = &mut self.shapes[self.current].point;
+        point.note_moved(self.moved);
+        let settings = point.for_rules(&self.cursor);
+        let sizes = (settings.world_size(), solved(settings));
+        settings.take_marks_read();
+        Ok(sizes)
+    }
+
+    /// Whether a swept key was without effect in every run that this evaluator has seen.
+    pub fn found_idle(&self, key: KeyId) -> bool {
+        self.idle.contains(&key)
+    }
+
+    #[inline]
+    fn go_to(&mut self, index: u64) -> Result<()> {
+        let moved = self.cursor.go_to(self.sweep.grid_index(index));
+        self.moved |= moved;
+        self.moved_since_run |= moved;
+        if moved & self.structural != 0 || self.shapes.is_empty() {
+            self.moved = AxisSet::MAX;
+            self.bind(index).inspect_err(|_| self.forget())?;
+        }
+        Ok(())
+    }
+
+    fn bind(&mut self, index: u64) -> Result<()> {
+        if let Some(place) = self.shape_at.get(&self.cursor.key(self.structural)) {
+            self.current = *place;
+            return Ok(());
+        }
+        let point = self.sweep.point_at(index, &self.cursor.positions())?;
+        let (settings, unswappable) = PointSettings::new(&self.sweep, point, &self.cursor, self.structural)?;
+        if unswappable != 0 || self.shapes.len() as u64 == MOST_SHAPES {
+            self.structural |= unswappable;
+            self.forget();
+        }
+        let most_results = MOST_RESULTS / self.cursor.combinations(self.structural).min(MOST_SHAPES);
+        self.current = self.shapes.len();
+        self.shapes.push(ShapeEvaluator::new(&self.sweep, settings, &self.cursor, most_results));
+        self.shape_at.insert(self.cursor.key(self.structural), self.current);
+        Ok(())
+    }
+
+    fn forget(&mut self) {
+        self.shapes.clear();
+        self.shape_at.clear();
+    }
+}
