@@ -14,9 +14,12 @@ This page is generated: `python scripts/generate_cli_page.py > docs/cli.md`.
 | Exit status | Meaning |
 |---|---|
 | 0 | Done, and nothing is wrong |
-| 1 | `check` found an error, or with `--strict` a warning; `diff` found a difference; no `plan` fits |
+| 1 | `check` found an error, or with `--strict` a warning; `diff` found a difference; no `plan` fits; \
+no point of a `sweep` is valid |
 | 2 | The command could not run; one message on standard error says why |
+| 130, 141 | Ctrl-C stopped it; the reader of its output went away |
 
+A flag means the same on every command that takes it.
 Output has colour only on a terminal, and not if `NO_COLOR` is set."""
 
 

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
 from trainconf import _release
 from trainconf._core import Config, ConfigError, memory
+from trainconf._memory_options import MemoryOptions, RunMemoryOptions, Size, completed, spelt_out
 from trainconf._types import ConfigLike, PathLike
 
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from typing_extensions import Unpack
+
     from trainconf._model import ModelLike
 
 __all__ = ["Budget", "DoesNotFitError", "Estimate", "Plan", "estimate", "plan"]
-
-Attention: TypeAlias = Literal["sdpa", "eager", "flash_attention_2", "flash_attention_3"]
-Size: TypeAlias = str | int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,29 +115,16 @@ class Budget(memory.Budget):
     __module__ = "trainconf"
     __slots__ = ()
 
+    @spelt_out(RunMemoryOptions)
     def __new__(
-        cls,
-        model: ModelLike,
-        *,
-        gpu_memory: Size,
-        seq_len: int,
-        checkpointing: bool = False,
-        micro_batch: int | None = None,
-        attention: Attention = "sdpa",
-        padded: bool = False,
-        lora_rank: int | None = None,
-        lora_targets: str | Collection[str] | None = None,
-        lora_dropout: float = 0.0,
-        parameters: int | None = None,
-        reserve: Size | None = None,
+        cls, model: ModelLike, *, gpu_memory: Size, seq_len: int, **options: Unpack[RunMemoryOptions]
     ) -> Budget:
-        options = {"seq_len": seq_len, "checkpointing": checkpointing, "micro_batch": micro_batch}
-        shared = _options(attention, padded, lora_rank, lora_targets, lora_dropout, parameters, reserve)
-        return super().__new__(cls, _locate(model, parameters), options | shared, gpu_memory)
+        values = {"seq_len": seq_len} | completed(options, RunMemoryOptions, "Budget")
+        return super().__new__(cls, _locate(model, values["parameters"]), values, gpu_memory)
 
-    def __getnewargs_ex__(self) -> tuple[tuple[Config], dict[str, Any]]:
+    def __reduce__(self) -> tuple[Callable[..., Budget], tuple[Config]]:
         model, options = self._parts()
-        return (model,), {"gpu_memory": f"{self.gpu_memory}B", **options}
+        return functools.partial(type(self), gpu_memory=f"{self.gpu_memory}B", **options), (model,)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Budget) and (self.gpu_memory, self._parts()) == (
@@ -154,23 +142,16 @@ class Budget(memory.Budget):
         return f"Budget(<{model.get('model_type', 'any model')}>, gpu_memory={size!r}{given})"
 
 
+@spelt_out(RunMemoryOptions)
 def estimate(
     model: ModelLike,
     config: ConfigLike,
     *,
     world_size: int,
     seq_len: int,
-    checkpointing: bool = False,
-    micro_batch: int | None = None,
     gpus_per_node: int | None = None,
-    attention: Attention = "sdpa",
-    padded: bool = False,
-    lora_rank: int | None = None,
-    lora_targets: str | Collection[str] | None = None,
-    lora_dropout: float = 0.0,
-    parameters: int | None = None,
-    reserve: Size | None = None,
     deepspeed: str | None = None,
+    **options: Unpack[RunMemoryOptions],
 ) -> Estimate:
     """The memory that one GPU needs to train a model under a DeepSpeed config. Nothing is run.
 
@@ -192,13 +173,13 @@ def estimate(
         reserve: A size that replaces the allowance for the CUDA context and fragmentation.
         deepspeed: The DeepSpeed release; by default the installed one, else the newest known.
     """
-    options = {"seq_len": seq_len, "checkpointing": checkpointing, "micro_batch": micro_batch}
-    shared = _options(attention, padded, lora_rank, lora_targets, lora_dropout, parameters, reserve)
+    values = {"seq_len": seq_len} | completed(options, RunMemoryOptions, "estimate")
     sizes = (world_size, gpus_per_node)
     release, _ = _release.chosen(deepspeed)
-    return Estimate(**memory.estimate(_locate(model, parameters), options | shared, config, sizes, release))
+    return Estimate(**memory.estimate(_locate(model, values["parameters"]), values, config, sizes, release))
 
 
+@spelt_out(MemoryOptions)
 def plan(
     model: ModelLike,
     *,
@@ -211,14 +192,8 @@ def plan(
     precision: Literal["bf16", "fp16", "fp32"] | None = None,
     offload: bool = True,
     checkpointing: bool | None = None,
-    attention: Attention = "sdpa",
-    padded: bool = False,
-    lora_rank: int | None = None,
-    lora_targets: str | Collection[str] | None = None,
-    lora_dropout: float = 0.0,
-    parameters: int | None = None,
-    reserve: Size | None = None,
     deepspeed: str | None = None,
+    **options: Unpack[MemoryOptions],
 ) -> list[Plan]:
     """The ways to train a model that fit a cluster, best first. Raises `DoesNotFitError` if there is none.
 
@@ -233,11 +208,11 @@ def plan(
         offload: Whether offloading may be chosen.
         checkpointing: Whether the script checkpoints; by default both are tried.
     """
-    shared = _options(attention, padded, lora_rank, lora_targets, lora_dropout, parameters, reserve)
+    values = {"seq_len": seq_len} | completed(options, MemoryOptions, "plan")
     release, _ = _release.chosen(deepspeed)
     found, shortfall = memory.plan(
-        _locate(model, parameters),
-        {"seq_len": seq_len} | shared,
+        _locate(model, values["parameters"]),
+        values,
         (nodes, gpus_per_node),
         (gpu_memory, host_memory),
         global_batch,
@@ -252,21 +227,6 @@ def plan(
         raise error
     cluster: dict[str, Any] = {"nodes": int(nodes), "gpus_per_node": int(gpus_per_node), "deepspeed": release}
     return [Plan(estimate=Estimate(**fields.pop("estimate")), **fields, **cluster) for fields in found]
-
-
-def _options(
-    attention: str,
-    padded: bool,
-    lora_rank: int | None,
-    lora_targets: str | Collection[str] | None,
-    lora_dropout: float,
-    parameters: int | None,
-    reserve: Size | None,
-) -> dict[str, Any]:
-    # PEFT keeps its target modules in a set.
-    targets = sorted(lora_targets) if isinstance(lora_targets, set | frozenset) else lora_targets
-    lora = {"lora_rank": lora_rank, "lora_targets": targets, "lora_dropout": lora_dropout}
-    return {"attention": attention, "padded": padded, **lora, "parameters": parameters, "reserve": reserve}
 
 
 def _locate(model: ModelLike, parameters: int | None) -> ConfigLike:

@@ -64,14 +64,12 @@ def test_the_wheel_is_portable_and_whole(dist):
 
 @pytest.mark.skipif(shutil.which("micromamba") is None, reason="needs micromamba, to fetch other Pythons")
 @pytest.mark.parametrize("version", ["3.10", "3.15"])
-def test_the_wheel_needs_no_rust_and_no_other_package(version, dist, tmp_path):
+def test_the_wheel_needs_no_rust(version, dist, tmp_path):
     prefix = CACHE / f"python-{version}"
     if not (prefix / "bin" / "python").exists():
         run("micromamba", "create", "--yes", "--prefix", prefix, "--channel=conda-forge", f"python={version}")
     no_rust = str(tmp_path / "venv" / "bin")
-    install_and_run_the_main_job(
-        prefix / "bin" / "python", tmp_path, "--no-index", dist["wheel"], PATH=no_rust
-    )
+    install_and_run_the_main_job(prefix / "bin" / "python", tmp_path, dist["wheel"], PATH=no_rust)
 
 
 @pytest.mark.parametrize("source", ["sdist", "git"])

@@ -97,6 +97,35 @@ def test_budget_flags(command):
     assert (summary["runs"], summary["dropped"][0]["reason"]) == (1, "will-not-fit")
 
 
+def test_memory_flags_are_laid_over_the_files_budget(command):
+    shutil.copytree(ROOT / "examples" / "models" / "llama-3.2-3b", "sub/model")
+    budget = "{model: model, gpu_memory: 24GiB, seq_len: 128}"
+    Path("sub/s.yaml").write_text(f"base: ../base.json\naxes: {{{STAGE}: [2]}}\nbudget: {budget}\n")
+    assert "will-not-fit" in command(f"sub/s.yaml {TARGET}")[1]
+    assert command(f"sub/s.yaml {TARGET} --lora-rank 8 --lora-targets q_proj,v_proj")[0] == 0
+
+
+def test_ignore_takes_a_list(command):
+    line = f"base.json {TARGET} {MICRO}=3 zero_optimization.nope=1"
+    assert command(f"{line} --ignore unknown-key")[0] == 1
+    assert command(f"{line} --ignore unknown-key,batch-mismatch")[0] == 0
+
+
+def test_an_auto_base_without_a_host_names_the_flag(command):
+    Path("auto.json").write_text(json.dumps({MICRO: "auto", "zero_optimization": {"stage": 2}}))
+    status, _, err = command(f"auto.json {TARGET}")
+    assert status == 1 and "--host transformers" in err
+    assert command(f"auto.json {TARGET} --host transformers")[::2] == (0, "")
+
+
+def test_text_in_the_table_is_neither_markup_nor_wrapped(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    where = "params.x == '[/bold] :smile: [red]'"
+    out = command(f'base.json {TARGET} params.x=a --where "{where}"')[1]
+    assert f"     1  constraint  point 0: `{where}` does not hold" in out.splitlines()
+
+
 def test_no_runs_is_a_fault_and_a_misspelling_a_warning(command):
     status, out, err = command(f"base.json zero_optimization.stgae=1,2 {TARGET} --out out")
     assert (status, Path("out").exists()) == (1, False)
@@ -123,7 +152,7 @@ def test_no_runs_is_a_fault_and_a_misspelling_a_warning(command):
         (f"base.json {TARGET} --slurm j", "--slurm needs --command"),
         (f"base.json {TARGET} --command t", "--command needs --slurm"),
         (f"base.json {TARGET} --slurm j --command {{nope}} --gpus-per-node 1", "nope is not a key"),
-        (f"base.json {TARGET} --gpu H100", "budget: it needs model and seq_len"),
+        (f"base.json {TARGET} --gpu H100", "budget: a memory check also needs model and seq_len"),
     ],
 )
 def test_a_fault_is_one_line_before_any_work(command, line, message):
@@ -164,7 +193,7 @@ def test_long_work_shows_a_bar_and_ends_on_ctrl_c(command):
     with subprocess.Popen(
         arguments,
         stderr=stderr,
-        env=ranks.environment(COLUMNS="100"),
+        env=ranks.environment(COLUMNS="100", TERM="xterm"),
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
@@ -180,4 +209,5 @@ def test_long_work_shows_a_bar_and_ends_on_ctrl_c(command):
         finally:
             process.kill()
             os.close(terminal)
-    assert b"checking [---" in shown and b" of 1,000,000,000,000" in shown and shown.endswith(b" \r")
+    assert b"checking" in shown and b" of 1,000,000,000,000" in shown
+    assert shown.endswith(b"\x1b[2K"), "the bar is erased"

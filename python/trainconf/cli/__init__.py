@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from trainconf import ConfigError, ConfigWarning, __version__
 from trainconf._core import printable
-from trainconf.cli._shared import COULD_NOT_RUN, complain
+from trainconf.cli._shared import COULD_NOT_RUN, add_subcommands, complain
 
 __all__ = ["main"]
 
@@ -34,11 +34,22 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"trainconf {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = add_subcommands(parser, "commands", "COMMAND")
     # Loading only the command that was named keeps start-up short.
     for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
         importlib.import_module(f"trainconf.cli.{name}").register(commands)
     return parser
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    # The command's own parser reads the arguments, so that a mistake is answered with that command's usage.
+    parser = _parser(arguments)
+    while arguments and arguments[0] in (commands := parser.get_default("subcommands") or {}):
+        parser, arguments = commands[arguments[0]], arguments[1:]
+    # Older Pythons lose a `--` when they parse intermixed arguments.
+    if parser.get_default("intermixed") and "--" not in arguments:
+        return parser.parse_intermixed_args(arguments)
+    return parser.parse_args(arguments)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -46,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    options = _parser(arguments).parse_args(arguments)
+    options = _parse(arguments)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", ConfigWarning)

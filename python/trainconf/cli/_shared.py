@@ -21,19 +21,27 @@ def add_command(
     *,
     summary: str,
     examples: list[str],
+    intermixed: bool = False,
 ) -> argparse.ArgumentParser:
-    """Add a subcommand. Each example is what follows `trainconf NAME`."""
+    """Add a subcommand. Examples leave out its name. `intermixed` lets arguments stand between flags."""
     parser = commands.add_parser(
         name,
         help=summary,
         description=summary[0].upper() + summary[1:] + ".",
-        epilog="examples:\n" + "\n".join(f"  trainconf {name} {example}".rstrip() for example in examples),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         # An abbreviation that works today would break as soon as a flag is added.
         allow_abbrev=False,
     )
-    parser.set_defaults(run=run)
+    parser.epilog = "examples:\n" + "\n".join(f"  {parser.prog} {example}".rstrip() for example in examples)
+    parser.set_defaults(run=run, intermixed=intermixed)
     return parser
+
+
+def add_subcommands(parser: argparse.ArgumentParser, title: str, metavar: str) -> Commands:
+    """Give a parser subcommands, one of which must be named."""
+    commands = parser.add_subparsers(title=title, metavar=metavar, required=True)
+    parser.set_defaults(subcommands=commands.choices)
+    return commands
 
 
 def complain(error: Exception) -> None:

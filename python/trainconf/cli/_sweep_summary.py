@@ -7,6 +7,7 @@ from typing import Any
 
 from trainconf import Dropped, Run, Sweep
 from trainconf._core import printable
+from trainconf.cli._drawing import table
 
 _JSON_VERSION = 1
 
@@ -17,10 +18,9 @@ def as_text(sweep: Sweep, count: int, dropped: Mapping[str, Dropped], shown: Seq
     for reason, each in dropped.items():
         rows.append((f"{each.count:,}", reason, f"point {each.example.point.index}: {each.example.message}"))
     rows.append((f"{count:,}", "run" if count == 1 else "runs", ""))
-    numbers, names = (max(len(row[column]) for row in rows) for column in (0, 1))
     points = f"{len(sweep):,} point{'s' * (len(sweep) != 1)}"
     lines = [f"{points} for DeepSpeed {sweep.deepspeed}, host {sweep.host}", ""]
-    lines += [f"{number:>{numbers}}  {name:<{names}}  {example}".rstrip() for number, name, example in rows]
+    lines += table(rows, ["right", "left", "left"])
     if shown:
         lines.append("")
     for run in shown:

@@ -5,6 +5,8 @@ import dataclasses
 import json
 
 import trainconf
+from trainconf.cli._drawing import table
+from trainconf.cli._flags import add_flag, add_flags, add_format
 from trainconf.cli._shared import Commands, add_command
 
 _PARALLEL = ("tensor_parallel", "pipeline_parallel", "sequence_parallel")
@@ -19,19 +21,11 @@ def register(commands: Commands) -> None:
         summary="solve the batch equation, or list the micro batches that reach a global batch",
         examples=["--world-size 16 --global-batch 512 --micro-batch 4", "--world-size 16 --global-batch 512"],
     )
-    parser.add_argument("--world-size", type=int, required=True, metavar="N", help="the number of processes")
-    parser.add_argument("--global-batch", type=int, metavar="N", help="samples in one optimizer step")
-    parser.add_argument("--micro-batch", type=int, metavar="N", help="samples in one pass of one process")
-    parser.add_argument("--accumulation", type=int, metavar="N", help="passes in one optimizer step")
+    add_flags(parser, "world_size", "global_batch", "micro_batch", "accumulation", required=["world_size"])
     for name in _PARALLEL:
-        flag = "--" + name.replace("_", "-")
-        parser.add_argument(
-            flag, type=int, default=1, metavar="N", help="as in the script's mpu (default: 1)"
-        )
-    parser.add_argument(
-        "--round-up", action="store_true", help="round the accumulation up instead of refusing"
-    )
-    parser.add_argument("--format", choices=["text", "json"], default="text", help="how to print the result")
+        add_flag(parser, name, default=1)
+    add_flags(parser, "round_up")
+    add_format(parser, "text", "json")
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -48,7 +42,9 @@ def _run(options: argparse.Namespace) -> int:
     if options.format == "json":
         print(json.dumps([dataclasses.asdict(batch) for batch in batches], indent=2))
         return 0
-    print("global batch  micro batch  accumulation  data-parallel ranks")
+    rows = [["global batch", "micro batch", "accumulation", "data-parallel ranks"]]
     for batch in batches:
-        print(f"{batch.global_batch:12}{batch.micro_batch:13}{batch.accumulation:14}{batch.data_parallel:21}")
+        numbers = (batch.global_batch, batch.micro_batch, batch.accumulation, batch.data_parallel)
+        rows.append([str(number) for number in numbers])
+    print("\n".join(table(rows, ["right"] * 4)))
     return 0

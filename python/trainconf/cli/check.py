@@ -8,8 +8,16 @@ from pathlib import Path
 from trainconf import Budget, ConfigError, _release
 from trainconf._core import check as core
 from trainconf._core import printable
+from trainconf.cli._flags import (
+    BUDGET,
+    NEWEST_UNLESS_INSTALLED,
+    add_flag,
+    add_flags,
+    add_format,
+    given,
+    pairs,
+)
 from trainconf.cli._shared import COULD_NOT_RUN, FOUND_FAULTS, Commands, add_command, complain, wants_colour
-from trainconf.cli._target import add_pairs_flag, add_target_flags, pairs
 
 _JSON_VERSION = 1
 _SHOWN_PASSED_OVER = 3
@@ -30,49 +38,17 @@ def register(commands: Commands) -> None:
         ],
     )
     parser.add_argument("paths", nargs="+", type=Path, metavar="FILE", help="a config, or a folder to search")
-    add_target_flags(
-        parser,
-        host_default="inferred",
-        release_help="the release (default: the installed one, else the newest)",
+    add_flags(parser, "world_size")
+    add_flag(parser, "host", unless_given="inferred")
+    add_flag(parser, "deepspeed", unless_given=NEWEST_UNLESS_INSTALLED)
+    add_flags(
+        parser.add_argument_group("what the script does"), "trainer_arg", "client_optimizer", "model_kind"
     )
-    script = parser.add_argument_group("what the script does")
-    add_pairs_flag(script, "--trainer-arg", "one of the Trainer's arguments")
-    script.add_argument(
-        "--client-optimizer",
-        action=argparse.BooleanOptionalAction,
-        help="whether it passes a torch optimizer",
-    )
-    script.add_argument(
-        "--model-kind", choices=["pipeline", "moe"], help="a PipelineModule, or DeepSpeed's MoE"
-    )
-    memory = parser.add_argument_group("whether it fits (give the first three together)")
-    memory.add_argument(
-        "--model", metavar="MODEL", help="a Hugging Face config.json, its folder, or a hub id"
-    )
-    memory.add_argument("--gpu-memory", metavar="SIZE", help="such as 40GiB, or a GPU's name")
-    memory.add_argument("--seq-len", type=int, metavar="N", help="tokens in one sample")
-    memory.add_argument("--checkpointing", action="store_true", help="the script checkpoints activations")
-    fixing = parser.add_argument_group("fixing")
-    fixing.add_argument("--fix", action="store_true", help="apply the safe fixes in place")
-    fixing.add_argument(
-        "--unsafe-fixes", action="store_true", help="also those that choose or switch on a value"
-    )
-    fixing.add_argument("--diff", action="store_true", help="show the fixes instead of writing them")
-    fixing.add_argument(
-        "--upgrade-from", metavar="VERSION", help="report defaults changed since this release"
-    )
+    add_flags(parser.add_argument_group("whether it fits (give the first three together)"), *BUDGET)
+    add_flags(parser.add_argument_group("fixing"), "fix", "unsafe_fixes", "diff", "upgrade_from")
     output = parser.add_argument_group("output")
-    output.add_argument(
-        "--format", choices=["text", "json", "github"], default="text", help="(default: text)"
-    )
-    output.add_argument("--notes", action="store_true", help="show notes in full")
-    output.add_argument("--strict", action="store_true", help="exit 1 on warnings too")
-    output.add_argument(
-        "--ignore", action="append", default=[], metavar="RULE,...", help="silence these rules"
-    )
-    output.add_argument(
-        "--only-configs", action="store_true", help="skip named files that look like no config"
-    )
+    add_format(output, "text", "json", "github")
+    add_flags(output, "notes", "strict", "ignore", "only_configs")
 
 
 def _files(options: argparse.Namespace) -> tuple[list[Path], list[tuple[Path, str]], list[Exception]]:
@@ -95,17 +71,12 @@ def _files(options: argparse.Namespace) -> tuple[list[Path], list[tuple[Path, st
 
 
 def _budget(options: argparse.Namespace) -> Budget | None:
-    needed = (options.model, options.gpu_memory, options.seq_len)
-    if needed == (None, None, None) and not options.checkpointing:
+    keywords = given(options, BUDGET)
+    if not keywords:
         return None
-    if None in needed:
+    if not ({"gpu_memory", "seq_len"} <= keywords.keys() and {"model", "parameters"} & keywords.keys()):
         raise ConfigError("a memory check needs --model, --gpu-memory and --seq-len")
-    return Budget(
-        options.model,
-        gpu_memory=options.gpu_memory,
-        seq_len=options.seq_len,
-        checkpointing=options.checkpointing,
-    )
+    return Budget(keywords.pop("model", None), **keywords)
 
 
 def _options_for(folder: Path, options: argparse.Namespace, budget: Budget | None) -> core.Options:
@@ -118,7 +89,7 @@ def _options_for(folder: Path, options: argparse.Namespace, budget: Budget | Non
         options.client_optimizer,
         options.model_kind,
         options.upgrade_from,
-        silenced + [name.strip() for names in options.ignore for name in names.split(",")],
+        silenced + options.ignore,
         budget,
     )
 

@@ -6,8 +6,8 @@ import json
 
 import trainconf
 from trainconf._core import printable
+from trainconf.cli._flags import NEWEST_UNLESS_INSTALLED, add_flag, add_flags, add_format
 from trainconf.cli._shared import FOUND_FAULTS, Commands, add_command
-from trainconf.cli._target import add_target_flags
 
 
 def register(commands: Commands) -> None:
@@ -20,20 +20,17 @@ def register(commands: Commands) -> None:
         examples=["old.json new.json --world-size 8", "ds_config.json --deepspeed 0.16.9 --deepspeed 0.20.3"],
     )
     parser.add_argument("a", metavar="FILE", help="a config")
-    parser.add_argument("b", nargs="?", metavar="OTHER", help="the config to compare it with")
-    add_target_flags(parser, host_default="inferred", release_help=None)
     parser.add_argument(
-        "--deepspeed",
-        action="append",
-        default=[],
-        metavar="VERSION",
-        help="the release; give two to compare them",
+        "b", nargs="?", metavar="OTHER", help="the config to compare it with, unless two releases are"
     )
-    parser.add_argument("--format", choices=["text", "json"], default="text", help="(default: text)")
+    add_flags(parser, "world_size")
+    add_flag(parser, "host", unless_given="inferred")
+    add_flag(parser, "deepspeed", unless_given=NEWEST_UNLESS_INSTALLED, repeats=True)
+    add_format(parser, "text", "json")
 
 
 def _run(options: argparse.Namespace) -> int:
-    releases = options.deepspeed
+    releases = options.deepspeed or []
     deepspeed = tuple(releases) if len(releases) > 1 else next(iter(releases), None)
     differences = trainconf.diff(
         options.a, options.b, world_size=options.world_size, host=options.host, deepspeed=deepspeed

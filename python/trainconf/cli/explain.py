@@ -3,6 +3,8 @@
 import argparse
 
 from trainconf._core import check as core
+from trainconf.cli._drawing import table
+from trainconf.cli._flags import add_flags
 from trainconf.cli._shared import Commands, add_command
 
 
@@ -13,7 +15,7 @@ def register(commands: Commands) -> None:
     )
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("rule", nargs="?", metavar="RULE", help="the name shown with a finding")
-    choice.add_argument("--markdown", action="store_true", help="print every rule as one page")
+    add_flags(choice, "markdown")
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -22,7 +24,5 @@ def _run(options: argparse.Namespace) -> int:
     elif options.rule is not None:
         print(f"{options.rule}: {core.explain(options.rule)}")
     else:
-        summaries = core.rule_summaries()
-        width = max(len(name) for name, _ in summaries)
-        print("\n".join(f"{name:{width}}  {summary}" for name, summary in summaries))
+        print("\n".join(table(core.rule_summaries(), ["left", "left"])))
     return 0

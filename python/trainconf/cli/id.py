@@ -4,8 +4,8 @@ import argparse
 
 import trainconf
 from trainconf._types import Host
+from trainconf.cli._flags import add_flag, add_flags, pairs
 from trainconf.cli._shared import Commands, add_command
-from trainconf.cli._target import add_pairs_flag, add_target_flags, pairs
 
 
 def register(commands: Commands) -> None:
@@ -18,8 +18,8 @@ def register(commands: Commands) -> None:
         examples=["ds_config.json", "ds_config.json --world-size 8 --deepspeed 0.20.3 --param seed=1"],
     )
     parser.add_argument("files", nargs="+", metavar="FILE", help="a config; each gets one line")
-    add_target_flags(parser, host_default="deepspeed", release_help='the release, or "installed"')
-    add_pairs_flag(parser, "--param", "a hyperparameter of your own that counts in the run id")
+    add_flags(parser, "world_size", "deepspeed", "param")
+    add_flag(parser, "host", unless_given="deepspeed")
 
 
 def _run(options: argparse.Namespace) -> int:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import trainconf
 from trainconf._core import dumps, printable
+from trainconf.cli._flags import add_flag, add_format
 from trainconf.cli._shared import Commands, add_command
 
 
@@ -20,8 +21,8 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "layers", nargs="+", metavar="FILE|OVERRIDE", help="a file, key=value, or ~key to delete"
     )
-    parser.add_argument("--format", choices=["json", "yaml"], help="the format to write (default: json)")
-    parser.add_argument("--out", metavar="DIR", help="save into this folder and print the path")
+    add_format(parser, "json", "yaml", unless_given="json, but yaml for a launcher file that is saved")
+    add_flag(parser, "out", unless_given="print the config")
 
 
 def _is_override(layer: str) -> bool:

@@ -3,22 +3,17 @@
 import argparse
 import dataclasses
 import json
-import re
 import sys
-from decimal import Decimal
 from typing import Any
 
 import trainconf
 from trainconf import _memory_report as report
 from trainconf._core import memory, printable
+from trainconf.cli._flags import NEWEST_UNLESS_INSTALLED, WORKLOAD, add_flag, add_flags, add_format, given
 from trainconf.cli._shared import FOUND_FAULTS, Commands, add_command, wants_colour
 
-_KEYWORDS = (
-    *("nodes", "gpus_per_node", "gpu_memory", "host_memory", "global_batch", "seq_len", "precision"),
-    *("offload", "checkpointing", "attention", "padded", "lora_rank", "lora_targets", "lora_dropout"),
-    *("parameters", "reserve", "deepspeed"),
-)
-_COUNT_POWERS = {"": 0, "K": 3, "M": 6, "B": 9, "T": 12}
+_KEYWORDS = (*WORKLOAD, "global_batch", "nodes", "gpus_per_node", "host_memory", "deepspeed", "precision")
+_REQUIRED = ("gpu_memory", "seq_len", "global_batch", "gpus_per_node")
 
 
 def register(commands: Commands) -> None:
@@ -33,51 +28,28 @@ def register(commands: Commands) -> None:
             "--model Qwen/Qwen3-8B --gpus-per-node 4 --gpu H100 --global-batch 64 --seq-len 8192 --out run",
         ],
     )
-    add = parser.add_argument_group("model").add_argument
-    add("--model", metavar="M", help="a config.json, its folder, or a hub id")
-    add("--parameters", type=_count, metavar="N", help="a count such as 7.5B, to plan model states only")
-    add("--seq-len", type=int, required=True, metavar="N", help="tokens in a sample")
-    add("--global-batch", type=int, required=True, metavar="N", help="samples in one optimizer step")
-    add("--attention", default="sdpa", metavar="KIND", help="sdpa (default), eager or flash_attention_2")
-    add("--padded", action="store_true", help="batches carry a padding mask")
-    add("--lora-rank", type=int, metavar="N", help="train LoRA adapters of this rank")
-    add("--lora-targets", type=lambda text: text.split(","), metavar="A,B", help="modules, or all-linear")
-    add("--lora-dropout", type=float, default=0.0, metavar="P", help="the adapters' dropout")
+    add_flags(parser.add_argument_group("what must fit"), *WORKLOAD, "global_batch", required=_REQUIRED)
 
-    add = parser.add_argument_group("cluster").add_argument
-    add("--nodes", type=int, default=1, metavar="N", help="machines (default: 1)")
-    add("--gpus-per-node", type=int, required=True, metavar="N", help="GPUs in each machine")
-    gpus = f"a size such as 40GiB, or one of {', '.join(memory.gpu_names())}"
-    add("--gpu-memory", "--gpu", required=True, metavar="SIZE", help=gpus)
-    add("--host-memory", metavar="SIZE", help="the most that offloading may take on each node")
-    add("--reserve", metavar="SIZE", help="your own allowance for the CUDA context and fragmentation")
-    add(
-        "--deepspeed", metavar="V", help="the DeepSpeed release (default: the installed one, else the newest)"
-    )
+    cluster = parser.add_argument_group("cluster")
+    add_flag(cluster, "nodes", default=1)
+    add_flags(cluster, "gpus_per_node", "host_memory", required=_REQUIRED)
+    add_flag(cluster, "deepspeed", unless_given=NEWEST_UNLESS_INSTALLED)
 
-    add = parser.add_argument_group("search").add_argument
-    add("--precision", choices=["bf16", "fp16", "fp32"], help="default: bf16, or fp16 on a GPU without it")
-    add("--no-offload", dest="offload", action="store_false", help="never offload to host memory")
-    add("--checkpointing", action=argparse.BooleanOptionalAction, help="default: try both")
+    search = parser.add_argument_group("search (with and without checkpointing, unless that is given)")
+    add_flag(search, "precision", unless_given="bf16, or fp16 on a GPU without it")
+    add_flags(search, "no_offload")
 
-    add = parser.add_argument_group("output").add_argument
-    add("--out", metavar="DIR", help="write the DeepSpeed JSON and the Accelerate YAML here")
-    add("--choice", type=int, default=1, metavar="N", help="the row to describe and write (default: 1)")
-    add("--script", default="train.py", metavar="FILE", help="the script in the launch command")
-    add("--format", choices=["text", "json"], default="text", help="how to print the result")
-
-
-def _count(text: str) -> int:
-    parts = re.fullmatch(r"(\d{1,20}(?:\.\d{1,20})?(?:E\d{1,2})?)([KMBT]?)", re.sub("[_,]", "", text.upper()))
-    count = Decimal(parts[1]).scaleb(_COUNT_POWERS[parts[2]]) if parts else None
-    if count is None or count != count.to_integral_value():
-        raise argparse.ArgumentTypeError(f"must be a count such as 7.5B or 350M, not {printable(text)}")
-    return int(count)
+    output = parser.add_argument_group("output")
+    add_flags(output, "out")
+    add_flag(output, "choice", default=1)
+    add_flag(output, "script", default="train.py")
+    add_format(output, "text", "json")
 
 
 def _run(options: argparse.Namespace) -> int:
+    keywords = given(options, _KEYWORDS)
     try:
-        plans = trainconf.plan(options.model, **{name: getattr(options, name) for name in _KEYWORDS})
+        plans = trainconf.plan(keywords.pop("model", None), offload=not options.no_offload, **keywords)
     except trainconf.DoesNotFitError as error:
         _print_shortfall(error, options.format)
         return FOUND_FAULTS
@@ -120,6 +92,8 @@ def _describe(
     written: dict[str, str] | None,
     options: argparse.Namespace,
 ) -> list[str]:
+    from trainconf.cli._plan_table import plan_table  # it imports rich, which JSON output does not need
+
     gpu_memory = memory.gpu_bytes(options.gpu_memory)
     precision = next((name for name in ("bf16", "fp16") if chosen.trainer_arguments[name]), "fp32")
     lines = [
@@ -127,7 +101,7 @@ def _describe(
         f"{chosen.gpus_per_node} GPUs; {options.global_batch} samples of {options.seq_len} tokens a step",
         "Best first: less offload, then no checkpointing, then lower stage. Batch is micro x accumulation.",
         "",
-        *report.table(plans, gpu_memory, colour=wants_colour(sys.stdout)),
+        *plan_table(plans, gpu_memory, colour=wants_colour(sys.stdout)),
         "",
         f"Choice {options.choice}:",
         *(f"  {line}" for line in report.breakdown(chosen.estimate)[1:]),

@@ -4,8 +4,8 @@ import argparse
 
 import trainconf
 from trainconf._core import dumps
+from trainconf.cli._flags import NEWEST_UNLESS_INSTALLED, add_flag, add_flags, add_format, pairs
 from trainconf.cli._shared import Commands, add_command
-from trainconf.cli._target import add_pairs_flag, add_target_flags, pairs
 
 
 def register(commands: Commands) -> None:
@@ -21,18 +21,11 @@ def register(commands: Commands) -> None:
         ],
     )
     parser.add_argument("file", metavar="FILE", help="a DeepSpeed config")
-    add_target_flags(
-        parser,
-        host_default="inferred",
-        release_help="the release (default: the installed one, else the newest)",
-    )
-    add_pairs_flag(parser, "--trainer-arg", "one of the Trainer's arguments")
-    add_pairs_flag(parser, "--accelerate-arg", "something that the script gives to Accelerate")
-    parser.add_argument("--hidden-size", type=int, metavar="N", help="the model's hidden size")
-    parser.add_argument(
-        "--total-steps", type=int, metavar="N", help="the optimizer steps that the Trainer plans"
-    )
-    parser.add_argument("--format", choices=["json", "yaml"], default="json", help="(default: json)")
+    add_flags(parser, "world_size")
+    add_flag(parser, "host", unless_given="inferred")
+    add_flag(parser, "deepspeed", unless_given=NEWEST_UNLESS_INSTALLED)
+    add_flags(parser, "trainer_arg", "accelerate_arg", "hidden_size", "total_steps")
+    add_format(parser, "json", "yaml")
 
 
 def _run(options: argparse.Namespace) -> int:

@@ -4,6 +4,7 @@ import argparse
 
 from trainconf import ConfigError, _release
 from trainconf._core import schema as core
+from trainconf.cli._flags import NEWEST_UNLESS_INSTALLED, add_flag
 from trainconf.cli._shared import Commands, add_command
 
 
@@ -19,11 +20,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "kind", nargs="?", choices=["deepspeed", "launcher"], default="deepspeed", help="(default: deepspeed)"
     )
-    parser.add_argument(
-        "--deepspeed",
-        metavar="VERSION",
-        help="the release (default: the installed one, else the newest known)",
-    )
+    add_flag(parser, "deepspeed", unless_given=NEWEST_UNLESS_INSTALLED)
 
 
 def _run(options: argparse.Namespace) -> int:
