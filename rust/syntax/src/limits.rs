@@ -52,3 +52,27 @@ pub fn too_deep() -> String {
 pub fn too_large() -> String {
     format!("the file is larger than {} MiB, which is the limit", FILE_BYTES >> 20)
 }
+
+/// The longest shell script that is read, in bytes.
+pub const SCRIPT_BYTES: usize = 2 << 20;
+
+/// The most levels of blocks, substitutions and brackets that a script may write inside each other.
+pub const SCRIPT_NESTING: usize = 64;
+
+/// The most levels of blocks, function calls, sourced files and nested shells that are followed at once.
+pub const SCRIPT_DEPTH: usize = 200;
+
+/// The most rounds of one loop.
+pub const SCRIPT_ROUNDS: usize = 10_000;
+
+/// The most words that one brace expansion or `seq` gives.
+pub const SCRIPT_WORDS: usize = 100_000;
+
+/// The longest value that a script may build, in bytes.
+pub const SCRIPT_VALUE_BYTES: usize = 1 << 20;
+
+/// The longest arithmetic expression, test or pattern, in bytes.
+pub const SCRIPT_EXPRESSION_BYTES: usize = 2_000;
+
+/// The most work on one script. A command, a word and 64 bytes of text each count about one step.
+pub const SCRIPT_STEPS: usize = 2_000_000;

@@ -1,0 +1,78 @@
+//! Reads a Bash script and says which commands it would start, without running anything.
+//!
+//! The script is followed as if started without arguments. What only a run could tell is an [`Unknown`] with a
+//! reason, and every known byte remembers where it is written.
+
+mod builtins;
+mod expand;
+mod fault;
+mod parse;
+mod run;
+mod state;
+mod text;
+mod tools;
+mod trace;
+mod word;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use fault::{Fault, FaultKind};
+pub use trace::{Command, Gap, Place, Trace, Written};
+pub use word::{Expansion, Unknown, Word};
+
+use crate::source::Source;
+use run::Shell;
+use state::State;
+
+/// Holds the deepest script that the limits allow, whatever thread calls. Only the pages in use take memory.
+const STACK_BYTES: usize = 64 << 20;
+
+/// The files that a script can see. Paths are joined to the working folder and have no `.` or `..` inside.
+pub trait Files {
+    /// The text of a file, if it is there and is text.
+    fn read(&self, path: &Path) -> Option<Arc<Source>>;
+    /// Whether a file is there.
+    fn is_file(&self, path: &Path) -> bool;
+    /// Whether a folder is there.
+    fn is_folder(&self, path: &Path) -> bool;
+}
+
+/// Where a script starts, and what its caller has exported.
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    /// The working folder, as an absolute path. A relative path of the script counts from here.
+    pub cwd: PathBuf,
+    /// Names and values. `Err` means set, to a value that is unknown for this reason.
+    pub variables: Vec<(String, Result<String, String>)>,
+}
+
+/// Follows a script from its first line.
+pub fn evaluate(script: &Arc<Source>, start: &Start, files: &dyn Files) -> Trace {
+    stacker::grow(STACK_BYTES, || {
+        let place = Place { source: script.clone(), span: 0..0 };
+        let mut state = State::new(&start.cwd);
+        state.export_all(&start.variables, &place);
+        let mut shell = Shell::new(state, place, Arc::default(), files);
+        shell.run_main(script);
+        shell.finish()
+    })
+}
+
+/// Follows `words` as a command that `parent` starts with more `variables`, as `srun` starts what stands after
+/// its own flags. A shell or a script is followed; any other command is the only one of the trace.
+pub fn evaluate_nested(
+    parent: &Command,
+    words: &[Word],
+    variables: &[(String, Result<String, String>)],
+    files: &dyn Files,
+) -> Trace {
+    stacker::grow(STACK_BYTES, || {
+        let mut state = State::clone(&parent.state);
+        state.export_all(variables, &parent.place);
+        state.is_doubtful = !parent.is_certain;
+        let mut shell = Shell::new(state, parent.place.clone(), parent.reads.clone(), files);
+        shell.run_wrapped(words);
+        shell.finish()
+    })
+}
