@@ -36,9 +36,7 @@ impl Map {
 
     /// The config with the value at `path` replaced. Sections on the way are created, and replace scalars.
     pub fn set(&self, path: &KeyPath, value: Value) -> Result<Map> {
-        if path.steps().len() + value.depth() > limits::DEPTH {
-            return Err(Error::config(path, limits::too_deep()));
-        }
+        refuse_too_deep(path, value.depth())?;
         self.edit(path, Some(value))
     }
 
@@ -69,7 +67,16 @@ impl Value {
     }
 }
 
-fn edited(old: &Value, steps: &[Text], new: Option<Value>) -> Result<Option<Value>, String> {
+/// Refuses a value that is `depth` levels deep at a path, if that passes [`limits::DEPTH`].
+pub(crate) fn refuse_too_deep(path: &KeyPath, depth: usize) -> Result<()> {
+    if path.steps().len() + depth > limits::DEPTH {
+        return Err(Error::config(path, limits::too_deep()));
+    }
+    Ok(())
+}
+
+/// `old` with the value at the end of `steps` replaced by `new`, or removed if that is `None`.
+pub(crate) fn edited(old: &Value, steps: &[Text], new: Option<Value>) -> Result<Option<Value>, String> {
     let Some((step, rest)) = steps.split_first() else { return Ok(new) };
     let child = edited(old.child(step).unwrap_or(&Value::Null), rest, new)?;
     Ok(Some(match (old, step.parse::<usize>()) {

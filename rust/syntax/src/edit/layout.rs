@@ -2,18 +2,18 @@
 
 use foldhash::HashMap;
 
-use super::spell::Style;
+use super::spell::SectionStyle;
 use crate::read::{Children, Document, Format, Member, Node, Reader, Span, trivia};
 
 /// Where one entry is written. The offsets rise in the order of the fields.
-pub(super) struct Place<'a> {
-    /// Blank lines and comments that belong to no entry.
+pub(super) struct EntrySpans<'a> {
+    /// The start of the blank lines and comments before the entry that belong to no entry.
     pub gap: usize,
-    /// The line break before the entry, the comments right above it, and its indentation.
+    /// The start of the line break before the entry, the comments right above it, and its indentation.
     pub lead: usize,
     /// The key, a block list's dash, or nothing.
     pub key: Span,
-    /// For a YAML block, everything from the end of the key's line.
+    /// The value. A YAML block starts at the end of the key's line.
     pub value: Span,
     pub comma: Option<usize>,
     /// The end of the comment that follows on the same line.
@@ -25,20 +25,20 @@ pub(super) struct Place<'a> {
     pub node: &'a Node,
 }
 
-/// The text of a map or a list.
-pub(super) struct Layout<'a> {
+/// Where a map or a list is written, and each of its entries.
+pub(super) struct SectionLayout<'a> {
     pub node: &'a Node,
     pub whole: Span,
     /// The text between the brackets.
     pub inner: Span,
     /// The entries, in the order of the text.
-    pub places: Vec<Place<'a>>,
+    pub places: Vec<EntrySpans<'a>>,
     /// For each index in the value, its place. A key that a YAML merge brings in has none.
     pub place_of: Vec<Option<usize>>,
-    pub style: Style,
+    pub style: SectionStyle,
 }
 
-/// A parsed text.
+/// A text with its syntax tree, from which the layout of each section is worked out.
 pub(super) struct Page<'a> {
     pub text: &'a str,
     pub format: Format,
@@ -73,15 +73,21 @@ impl<'a> Page<'a> {
         self.cut(node.span.clone()).starts_with(['{', '['])
     }
 
-    /// The style that a first entry would get.
-    pub fn plain_style(&self) -> Style {
+    /// The style of a file that has no entry to imitate.
+    pub fn plain_style(&self) -> SectionStyle {
         let block = self.format == Format::Yaml;
         let quote = (!block).then_some('"');
-        Style { block, multiline: true, indent: String::new(), quote, commas: !block, tight: false }
+        SectionStyle { block, multiline: true, indent: String::new(), quote, commas: !block, tight: false }
     }
 
     /// The layout of a node whose text is `whole`, inside a section of the style `outer`.
-    pub fn layout(&self, node: &'a Node, whole: Span, outer: &Style, unit: &str) -> Option<Layout<'a>> {
+    pub fn layout(
+        &self,
+        node: &'a Node,
+        whole: Span,
+        outer: &SectionStyle,
+        unit: &str,
+    ) -> Option<SectionLayout<'a>> {
         let bracketed = self.has_brackets(node);
         let block = self.format == Format::Yaml && !bracketed;
         if block && !outer.block {
@@ -89,7 +95,7 @@ impl<'a> Page<'a> {
         }
         let margin = usize::from(bracketed);
         let inner = whole.start + margin..whole.end - margin;
-        let mut places: Vec<Place> = Vec::new();
+        let mut places: Vec<EntrySpans> = Vec::new();
         let mut place_of = Vec::new();
         for (index, overridden, key, node) in self.written(node, &mut place_of)? {
             if !overridden {
@@ -105,10 +111,10 @@ impl<'a> Page<'a> {
             });
             let (value, comma, end) = self.ending(node, key.end, block);
             let lead = self.lead(gap, key.start);
-            places.push(Place { gap, lead, key, value, comma, end, index, overridden, node });
+            places.push(EntrySpans { gap, lead, key, value, comma, end, index, overridden, node });
         }
         let style = self.style(node, &places, block, outer, unit);
-        Some(Layout { node, whole, inner, places, place_of, style })
+        Some(SectionLayout { node, whole, inner, places, place_of, style })
     }
 
     /// The index, whether it is overridden, the key and the node of each entry, in the order of the text.
@@ -158,7 +164,8 @@ impl<'a> Page<'a> {
         if at == self.text.len() || trivia::break_end(self.text, at).is_some() { at } else { from }
     }
 
-    /// The line break before the comments that stand right above `start`, or the space before it on its line.
+    /// Where the entry whose key is at `start` begins: at the line break before the comments right above it, or,
+    /// if the key does not start a line, at the space before it.
     fn lead(&self, gap: usize, start: usize) -> usize {
         let own = self.indent_at(start);
         let Some(own) = own else { return gap + self.cut(gap..start).trim_end_matches([' ', '\t']).len() };
@@ -183,8 +190,15 @@ impl<'a> Page<'a> {
         before.ends_with(['\n', '\r']).then(|| self.cut(before.len()..at))
     }
 
-    fn style(&self, node: &Node, places: &[Place], block: bool, outer: &Style, unit: &str) -> Style {
-        let mut style = Style { block, ..outer.clone() };
+    fn style(
+        &self,
+        node: &Node,
+        places: &[EntrySpans],
+        block: bool,
+        outer: &SectionStyle,
+        unit: &str,
+    ) -> SectionStyle {
+        let mut style = SectionStyle { block, ..outer.clone() };
         let own_line = places.iter().rev().find_map(|place| self.indent_at(place.key.start));
         let last = places.last();
         style.multiline = block
@@ -226,7 +240,7 @@ impl<'a> Page<'a> {
 
 type Written<'a> = (usize, bool, Option<Span>, &'a Node);
 
-impl Place<'_> {
+impl EntrySpans<'_> {
     /// The comment after the entry on its line, with the space before it.
     pub fn trail(&self) -> Span {
         self.comma.map_or(self.value.end, |comma| comma + 1)..self.end

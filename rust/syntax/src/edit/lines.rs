@@ -1,13 +1,13 @@
 //! Joins the entries of a section with the commas and line breaks that their new neighbours need.
 
-use super::spell::Style;
+use super::spell::SectionStyle;
 
 const BLANKS: [char; 2] = [' ', '\t'];
 const BREAKS: [char; 2] = ['\r', '\n'];
 
-/// The text of one entry.
+/// An entry cut into the parts that [`Lines`] joins.
 #[derive(Default)]
-pub(super) struct Entry {
+pub(super) struct EntryText {
     /// The space and comments before it. Empty for an entry that has none of its own.
     pub lead: String,
     pub body: String,
@@ -17,32 +17,33 @@ pub(super) struct Entry {
     pub trail: String,
     /// It ends in Hjson text without quotes, which would swallow a comma.
     pub quoteless: bool,
-    /// It stood before another entry, so having no comma was its author's choice.
-    pub settled: bool,
+    /// Another entry already followed it, so if it has no comma the author chose that, and none is added.
+    pub keeps_comma_choice: bool,
     /// It stands where it was read.
     pub in_place: bool,
 }
 
+/// The entries of one section, collected in order.
 pub(super) struct Lines<'a> {
-    style: &'a Style,
+    style: &'a SectionStyle,
     newline: &'a str,
     /// The indentation of the closing bracket.
     margin: &'a str,
-    entries: Vec<Entry>,
+    entries: Vec<EntryText>,
     /// Text that belongs to no entry, since the last one.
     loose: String,
-    /// The space before the first entry that was skipped since then, for the next to take over.
+    /// The space before an entry that was left out. The next entry takes it, unless it starts a line of its own.
     vacated: Option<String>,
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(style: &'a Style, newline: &'a str, margin: &'a str) -> Self {
+    pub fn new(style: &'a SectionStyle, newline: &'a str, margin: &'a str) -> Self {
         Self { style, newline, margin, entries: Vec::new(), loose: String::new(), vacated: None }
     }
 
     /// Adds blank lines or comments that belong to no entry.
     pub fn gap(&mut self, text: &str) {
-        // Blank lines that parted a skipped entry from the next one go with it, unless they are the only ones.
+        // An entry that is left out may have blank lines on both sides. Only those before it are kept.
         let doubles = self.vacated.is_some() && (self.entries.is_empty() || !self.loose.is_empty());
         if !(doubles && self.loose.trim().is_empty() && text.trim().is_empty()) {
             self.loose.push_str(text);
@@ -63,7 +64,7 @@ impl<'a> Lines<'a> {
         }
     }
 
-    pub fn push(&mut self, mut entry: Entry) {
+    pub fn push(&mut self, mut entry: EntryText) {
         let vacated = self.vacated.take();
         let is_first = self.entries.is_empty() && self.loose.is_empty();
         if !entry.in_place && entry.lead.is_empty() {
@@ -102,7 +103,9 @@ impl<'a> Lines<'a> {
             let wants_comma = match self.entries.get(index + 1) {
                 None => trailing_comma,
                 Some(next) => {
-                    entry.comma.is_some() || self.style.commas && !entry.settled || !starts_line(&next.lead)
+                    entry.comma.is_some()
+                        || self.style.commas && !entry.keeps_comma_choice
+                        || !starts_line(&next.lead)
                 }
             };
             let pad = entry.comma.as_deref().unwrap_or_default();

@@ -1,11 +1,11 @@
 //! Changes to a config, as data, and the same changes made in a file's text with its layout kept.
 
-mod draft;
 mod layout;
 mod lines;
 mod print;
 mod spell;
 mod strict;
+mod tree;
 
 pub use strict::{has_comments, strict_json};
 
@@ -14,8 +14,8 @@ use crate::path::KeyPath;
 use crate::read;
 use crate::read::{Document, Reader};
 use crate::value::{Map, Value};
-use draft::Section;
 use print::Printer;
+use tree::Section;
 
 /// One change to a config.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +46,7 @@ pub fn drop_duplicates(text: &str, reader: Reader) -> Result<String> {
     reprint(text, reader, true, |document| {
         let mut root = Section::edited(&document.config, &[])?;
         for duplicate in &document.duplicates {
-            // A section that is missing lies in an overridden value, which goes as a whole.
+            // Only opened sections are printed anew. One that cannot be found lies inside a value that is dropped.
             root.existing(duplicate.path.parent().steps());
         }
         Ok(root)
@@ -57,13 +57,13 @@ fn reprint(
     text: &str,
     reader: Reader,
     drops_duplicates: bool,
-    draft: impl FnOnce(&Document) -> Result<Section>,
+    edit: impl FnOnce(&Document) -> Result<Section>,
 ) -> Result<String> {
     // An entry owns the line break before it, so the first one needs one too.
     let newline = spell::newline_of(text);
     let padded = format!("{newline}{text}");
     let document = parse(&padded, reader)?;
-    let root = draft(&document)?;
+    let root = edit(&document)?;
     let printed = Printer::new(&padded, reader, &document, drops_duplicates).document(&root);
     let printed = printed.strip_prefix(newline).unwrap_or(&printed);
     let reread = verify(printed, reader, &root.to_map())?;

@@ -1,13 +1,13 @@
-//! Prints a draft, copying the text of whatever no edit touched.
+//! Prints an edited config, copying the text of whatever no edit touched.
 
 use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::draft::{Draft, Section, Slot};
-use super::layout::{Layout, Page, Place};
-use super::lines::{Entry, Lines};
-use super::spell::{self, Style};
+use super::layout::{EntrySpans, Page, SectionLayout};
+use super::lines::{EntryText, Lines};
+use super::spell::{self, SectionStyle};
+use super::tree::{Content, Section, Slot};
 use crate::path::KeyPath;
 use crate::read::{Document, Format, Reader, trivia};
 use crate::value::Value;
@@ -18,11 +18,11 @@ pub(super) struct Printer<'a> {
     unit: &'a str,
     drops_duplicates: bool,
     /// The layouts found so far, by the section's path before any edit.
-    layouts: HashMap<KeyPath, Option<Rc<Layout<'a>>>>,
+    layouts: HashMap<KeyPath, Option<Rc<SectionLayout<'a>>>>,
 }
 
-/// A value written anew.
-enum Fresh {
+/// The text of a value that has none to copy.
+enum NewText {
     Inline(String),
     /// A YAML block, which starts with a line break.
     Block(String),
@@ -61,7 +61,7 @@ impl<'a> Printer<'a> {
         if !style.block {
             style.indent.push_str(self.unit);
         }
-        let (Fresh::Inline(printed) | Fresh::Block(printed)) = self.fresh_section(root, &style, "");
+        let (NewText::Inline(printed) | NewText::Block(printed)) = self.fresh_section(root, &style, "");
         let (before, after) = match node.span.is_empty() {
             true => (text.trim_end(), newline),
             false => (self.page.cut(0..node.span.start).trim_end(), self.page.rest(node.span.end)),
@@ -69,8 +69,8 @@ impl<'a> Printer<'a> {
         [before, newline, printed.trim_start(), after].concat()
     }
 
-    /// The layout of the section that had this path. One with nothing worth keeping has none.
-    fn layout(&mut self, path: &KeyPath) -> Option<Rc<Layout<'a>>> {
+    /// The layout of the section that had this path. `None` if it holds neither an entry nor a comment to keep.
+    fn layout(&mut self, path: &KeyPath) -> Option<Rc<SectionLayout<'a>>> {
         if let Some(known) = self.layouts.get(path) {
             return known.clone();
         }
@@ -94,7 +94,7 @@ impl<'a> Printer<'a> {
     }
 
     /// The layout in which the entry with this path is written, and its place there.
-    fn home(&mut self, path: &KeyPath) -> Option<(Rc<Layout<'a>>, usize)> {
+    fn home(&mut self, path: &KeyPath) -> Option<(Rc<SectionLayout<'a>>, usize)> {
         let layout = self.layout(&path.parent())?;
         let index = match &layout.node.value {
             Value::Map(map) => map.position(path.name())?,
@@ -104,8 +104,8 @@ impl<'a> Printer<'a> {
         Some((layout, at))
     }
 
-    /// A section in its old layout. `margin` is the indentation of its closing bracket.
-    fn section(&mut self, section: &Section, layout: &Layout<'a>, margin: &str) -> String {
+    /// The text of a section that keeps the layout it was read with. `margin` is the indentation of its closing bracket.
+    fn section(&mut self, section: &Section, layout: &SectionLayout<'a>, margin: &str) -> String {
         let style = &layout.style;
         let mut lines = Lines::new(style, self.newline, margin);
         for place in &layout.places {
@@ -114,8 +114,8 @@ impl<'a> Printer<'a> {
                 !section.is_list() && slot.origin.as_ref().is_some_and(|old| old.name() != slot.key);
             let lead = self.page.cut(place.lead..place.key.start);
             lines.gap(self.page.cut(place.gap..place.lead));
-            if !slot.draft.is_live() || place.overridden && (renamed || self.drops_duplicates) {
-                lines.skip(lead, place.overridden || matches!(slot.draft, Draft::Removed));
+            if !slot.content.is_live() || place.overridden && (renamed || self.drops_duplicates) {
+                lines.skip(lead, place.overridden || matches!(slot.content, Content::Removed));
                 continue;
             }
             let mut entry = match place.overridden {
@@ -125,7 +125,7 @@ impl<'a> Printer<'a> {
             entry.lead = lead.to_owned();
             entry.in_place = true;
             entry.comma = place.comma.map(|comma| self.page.cut(place.value.end..comma).to_owned());
-            entry.settled &= place.end != layout.places.last().map_or(0, |last| last.end);
+            entry.keeps_comma_choice &= place.end != layout.places.last().map_or(0, |last| last.end);
             lines.push(entry);
         }
         let mut tail =
@@ -133,10 +133,10 @@ impl<'a> Printer<'a> {
         if style.block {
             lines.gap(std::mem::take(&mut tail));
         }
-        for (index, slot) in section.slots.iter().enumerate().filter(|(_, slot)| slot.draft.is_live()) {
+        for (index, slot) in section.slots.iter().enumerate().filter(|(_, slot)| slot.content.is_live()) {
             let is_placed = layout.place_of.get(index).is_some_and(Option::is_some);
             let is_inherited = index < layout.place_of.len()
-                && matches!(slot.draft, Draft::Kept(_))
+                && matches!(slot.content, Content::Kept(_))
                 && slot.origin.as_ref().is_some_and(|old| old.name() == slot.key);
             if !is_placed && !is_inherited {
                 lines.push(self.added(slot, style, false));
@@ -148,28 +148,28 @@ impl<'a> Printer<'a> {
         [page.cut(whole.start..layout.inner.start), &inner, page.cut(layout.inner.end..whole.end)].concat()
     }
 
-    fn copied(&self, place: &Place) -> Entry {
-        Entry {
+    fn copied(&self, place: &EntrySpans) -> EntryText {
+        EntryText {
             body: self.page.cut(place.key.start..place.value.end).to_owned(),
             trail: self.page.cut(place.trail()).to_owned(),
             quoteless: self.page.is_quoteless(place.node),
-            settled: true,
-            ..Entry::default()
+            keeps_comma_choice: true,
+            ..EntryText::default()
         }
     }
 
-    /// An entry as it reads in its old place.
-    fn entry(&mut self, slot: &Slot, place: &Place, style: &Style, renamed: bool) -> Entry {
+    /// The text of an entry that was read, after its edits, indented as where it was read.
+    fn entry(&mut self, slot: &Slot, place: &EntrySpans, style: &SectionStyle, renamed: bool) -> EntryText {
         let mut entry = self.copied(place);
-        if !matches!(slot.draft, Draft::Kept(_)) {
+        if !matches!(slot.content, Content::Kept(_)) {
             let opener = self.page.cut(place.key.start..place.value.start);
-            match (&slot.draft, self.kept_layout(slot)) {
-                (Draft::Open(section), Some(layout)) if section.is_empty() && layout.style.block => {
+            match (&slot.content, self.kept_layout(slot)) {
+                (Content::Open(section), Some(layout)) if section.is_empty() && layout.style.block => {
                     let comments = self.section(section, &layout, "");
                     self.replace(&mut entry, slot, place, style);
                     entry.trail.push_str(&comments);
                 }
-                (Draft::Open(section), Some(layout)) => {
+                (Content::Open(section), Some(layout)) => {
                     entry.body = opener.to_owned() + &self.section(section, &layout, &style.indent);
                 }
                 _ => self.replace(&mut entry, slot, place, style),
@@ -182,13 +182,13 @@ impl<'a> Printer<'a> {
         entry
     }
 
-    fn kept_layout(&mut self, slot: &Slot) -> Option<Rc<Layout<'a>>> {
-        let Draft::Open(section) = &slot.draft else { return None };
+    fn kept_layout(&mut self, slot: &Slot) -> Option<Rc<SectionLayout<'a>>> {
+        let Content::Open(section) = &slot.content else { return None };
         section.read.and(slot.origin.as_ref()).and_then(|origin| self.layout(origin))
     }
 
     /// Gives an entry a value written anew.
-    fn replace(&mut self, entry: &mut Entry, slot: &Slot, place: &Place, style: &Style) {
+    fn replace(&mut self, entry: &mut EntryText, slot: &Slot, place: &EntrySpans, style: &SectionStyle) {
         let page = &self.page;
         let key_quote = page.quote_at(place.key.start).filter(|_| !place.key.is_empty()).or(style.quote);
         let is_hjson_text =
@@ -203,11 +203,11 @@ impl<'a> Printer<'a> {
         let opener = page.cut(place.key.start..place.value.start);
         let is_item = page.cut(place.key.clone()) == "-" && slot.key.is_empty();
         let fresh = self.fresh(slot, style, quote, is_item);
-        entry.settled &= !entry.quoteless;
+        entry.keeps_comma_choice &= !entry.quoteless;
         entry.quoteless = false;
         if self.page.format == Format::Json {
-            let (Fresh::Inline(value) | Fresh::Block(value)) = fresh;
-            entry.quoteless = quote.is_none() && is_text(&slot.draft) && !value.starts_with('"');
+            let (NewText::Inline(value) | NewText::Block(value)) = fresh;
+            entry.quoteless = quote.is_none() && is_text(&slot.content) && !value.starts_with('"');
             entry.body = opener.to_owned() + &value;
             return;
         }
@@ -215,18 +215,18 @@ impl<'a> Printer<'a> {
         let is_bare = comments.is_empty() && !place.value.is_empty() && !opener.contains(['\r', '\n', '!']);
         entry.trail.insert_str(0, &comments);
         entry.body = match fresh {
-            Fresh::Inline(value) if is_bare && opener.ends_with(' ') => opener.to_owned() + &value,
-            Fresh::Inline(value) if head.is_empty() => value,
-            Fresh::Inline(value) => format!("{head} {value}"),
-            Fresh::Block(block) if head == "-" && entry.trail.is_empty() => {
+            NewText::Inline(value) if is_bare && opener.ends_with(' ') => opener.to_owned() + &value,
+            NewText::Inline(value) if head.is_empty() => value,
+            NewText::Inline(value) => format!("{head} {value}"),
+            NewText::Block(block) if head == "-" && entry.trail.is_empty() => {
                 format!("- {}", block.trim_start())
             }
-            Fresh::Block(block) => head + &std::mem::take(&mut entry.trail) + &block,
+            NewText::Block(block) => head + &std::mem::take(&mut entry.trail) + &block,
         };
     }
 
     /// The key with its colon and anchor, and the comments before the value. The old value's tag is dropped.
-    fn yaml_opener(&self, place: &Place, is_item: bool) -> (String, String) {
+    fn yaml_opener(&self, place: &EntrySpans, is_item: bool) -> (String, String) {
         let page = &self.page;
         let (mut head, mut comments) = (page.cut(place.key.clone()).to_owned(), String::new());
         if !is_item && !place.key.is_empty() {
@@ -256,7 +256,7 @@ impl<'a> Printer<'a> {
     }
 
     /// An entry that is new to its section. If it was moved here, its old text and comments come along.
-    fn added(&mut self, slot: &Slot, style: &Style, is_item: bool) -> Entry {
+    fn added(&mut self, slot: &Slot, style: &SectionStyle, is_item: bool) -> EntryText {
         let Some((home, at)) = slot.origin.as_ref().and_then(|origin| self.home(origin)) else {
             return self.fresh_entry(slot, style, is_item, String::new());
         };
@@ -265,7 +265,12 @@ impl<'a> Printer<'a> {
         let mut entry = if old.block == style.block && home.node.value.as_list().is_some() == is_item {
             let renamed = !is_item && slot.origin.as_ref().is_some_and(|old| old.name() != slot.key);
             let entry = self.entry(slot, place, old, renamed);
-            Entry { body: shift(entry.body), trail: shift(entry.trail), settled: false, ..entry }
+            EntryText {
+                body: shift(entry.body),
+                trail: shift(entry.trail),
+                keeps_comma_choice: false,
+                ..entry
+            }
         } else {
             let comments = if old.block { self.yaml_opener(place, false).1 } else { String::new() };
             self.fresh_entry(slot, style, is_item, comments + self.page.cut(place.trail()))
@@ -277,37 +282,43 @@ impl<'a> Printer<'a> {
         entry
     }
 
-    fn fresh_entry(&mut self, slot: &Slot, style: &Style, is_item: bool, mut trail: String) -> Entry {
+    fn fresh_entry(
+        &mut self,
+        slot: &Slot,
+        style: &SectionStyle,
+        is_item: bool,
+        mut trail: String,
+    ) -> EntryText {
         let body = match (self.fresh(slot, style, self.new_quote(style.quote), is_item), is_item) {
-            (Fresh::Inline(value), true) if !style.block => value,
-            (Fresh::Inline(value) | Fresh::Block(value), true) => format!("- {}", value.trim_start()),
-            (Fresh::Inline(value), false) => {
+            (NewText::Inline(value), true) if !style.block => value,
+            (NewText::Inline(value) | NewText::Block(value), true) => format!("- {}", value.trim_start()),
+            (NewText::Inline(value), false) => {
                 format!("{}:{}{value}", spell::text(&slot.key, style.quote), self.after_colon(style))
             }
-            (Fresh::Block(block), false) => {
+            (NewText::Block(block), false) => {
                 format!("{}:{}{block}", spell::text(&slot.key, style.quote), std::mem::take(&mut trail))
             }
         };
-        Entry { body, trail, ..Entry::default() }
+        EntryText { body, trail, ..EntryText::default() }
     }
 
-    fn after_colon(&self, style: &Style) -> &'static str {
+    fn after_colon(&self, style: &SectionStyle) -> &'static str {
         if self.page.format == Format::Yaml { " " } else { style.space() }
     }
 
     /// The value of a slot written anew, inside a section of the style `outer`.
-    fn fresh(&mut self, slot: &Slot, outer: &Style, quote: Option<char>, is_item: bool) -> Fresh {
+    fn fresh(&mut self, slot: &Slot, outer: &SectionStyle, quote: Option<char>, is_item: bool) -> NewText {
         let unpacked = slot.unpacked();
-        let section = match (&slot.draft, &unpacked) {
-            (Draft::Open(section), _) => section,
+        let section = match (&slot.content, &unpacked) {
+            (Content::Open(section), _) => section,
             (_, Some(section)) => section,
-            (Draft::Kept(value) | Draft::New(value), None) => {
-                return Fresh::Inline(spell::scalar(value, self.page.format, quote));
+            (Content::Kept(value) | Content::New(value), None) => {
+                return NewText::Inline(spell::scalar(value, self.page.format, quote));
             }
-            (Draft::Removed | Draft::MovedAway, None) => return Fresh::Inline(String::new()),
+            (Content::Removed | Content::MovedAway, None) => return NewText::Inline(String::new()),
         };
         let mut style = outer.clone();
-        if section.is_list() && section.slots.iter().all(|slot| !has_parts(&slot.draft)) {
+        if section.is_list() && section.slots.iter().all(|slot| !has_parts(&slot.content)) {
             (style.block, style.multiline) = (false, false);
         }
         if style.multiline {
@@ -320,31 +331,31 @@ impl<'a> Printer<'a> {
         self.fresh_section(section, &style, &outer.indent)
     }
 
-    fn fresh_section(&mut self, section: &Section, style: &Style, margin: &str) -> Fresh {
+    fn fresh_section(&mut self, section: &Section, style: &SectionStyle, margin: &str) -> NewText {
         let [open, close] = if section.is_list() { ["[", "]"] } else { ["{", "}"] };
         if section.is_empty() {
-            return Fresh::Inline([open, close].concat());
+            return NewText::Inline([open, close].concat());
         }
         let mut lines = Lines::new(style, self.newline, margin);
-        for slot in section.slots.iter().filter(|slot| slot.draft.is_live()) {
+        for slot in section.slots.iter().filter(|slot| slot.content.is_live()) {
             lines.push(self.added(slot, style, section.is_list()));
         }
         if style.block {
-            return Fresh::Block(lines.finish(false, ""));
+            return NewText::Block(lines.finish(false, ""));
         }
         let tail = if style.multiline { [self.newline, margin].concat() } else { String::new() };
-        Fresh::Inline([open, &lines.finish(false, &tail), close].concat())
+        NewText::Inline([open, &lines.finish(false, &tail), close].concat())
     }
 }
 
-fn is_text(draft: &Draft) -> bool {
-    matches!(draft, Draft::Kept(Value::Text(_)) | Draft::New(Value::Text(_)))
+fn is_text(content: &Content) -> bool {
+    matches!(content, Content::Kept(Value::Text(_)) | Content::New(Value::Text(_)))
 }
 
-fn has_parts(draft: &Draft) -> bool {
-    match draft {
-        Draft::Kept(value) | Draft::New(value) => matches!(value, Value::Map(_) | Value::List(_)),
-        Draft::Open(_) => true,
-        Draft::Removed | Draft::MovedAway => false,
+fn has_parts(content: &Content) -> bool {
+    match content {
+        Content::Kept(value) | Content::New(value) => matches!(value, Value::Map(_) | Value::List(_)),
+        Content::Open(_) => true,
+        Content::Removed | Content::MovedAway => false,
     }
 }

@@ -6,7 +6,7 @@ use crate::write;
 
 /// What the entries of one section have in common.
 #[derive(Clone)]
-pub(super) struct Style {
+pub(super) struct SectionStyle {
     /// YAML without brackets.
     pub block: bool,
     /// Each entry starts a line.
@@ -21,7 +21,7 @@ pub(super) struct Style {
     pub tight: bool,
 }
 
-impl Style {
+impl SectionStyle {
     pub fn space(&self) -> &'static str {
         if self.tight { "" } else { " " }
     }

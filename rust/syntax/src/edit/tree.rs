@@ -4,27 +4,30 @@ use foldhash::HashMap;
 
 use super::Edit;
 use crate::error::{Error, Result};
-use crate::limits;
+use crate::merge::{edited, refuse_too_deep};
 use crate::path::KeyPath;
 use crate::value::{Map, Text, Value};
 
-/// A value, opened only as far down as edits have reached.
-pub(super) enum Draft {
-    /// As it was read.
+/// What a slot holds. A map or a list is split into slots of its own only when an edit reaches inside it.
+pub(super) enum Content {
+    /// Unchanged, so its text can be copied.
     Kept(Value),
-    /// Given by an edit.
+    /// Given by an edit, so it has no text yet.
     New(Value),
     Open(Box<Section>),
+    /// Deleted. The comments above it stay.
     Removed,
+    /// Now in another slot, and the comments above it with it.
     MovedAway,
 }
 
+/// One entry of a map, or one item of a list.
 pub(super) struct Slot {
     /// Empty for an item of a list.
     pub key: Text,
     /// The path that the entry had before any edit.
     pub origin: Option<KeyPath>,
-    pub draft: Draft,
+    pub content: Content,
 }
 
 /// A map or a list. Slots are never taken out, so those that were read keep their indexes.
@@ -35,13 +38,13 @@ pub(super) struct Section {
     live: Live,
 }
 
-/// The slots that hold a value.
+/// The indexes of the slots that still hold a value.
 enum Live {
     Keys(HashMap<Text, usize>),
     Items(Vec<usize>),
 }
 
-impl Draft {
+impl Content {
     pub fn is_live(&self) -> bool {
         !matches!(self, Self::Removed | Self::MovedAway)
     }
@@ -50,7 +53,7 @@ impl Draft {
         match self {
             Self::Kept(value) | Self::New(value) => Some(value.clone()),
             Self::Open(section) if section.is_list() => {
-                Some(Value::List(section.slots.iter().filter_map(|slot| slot.draft.to_value()).collect()))
+                Some(Value::List(section.slots.iter().filter_map(|slot| slot.content.to_value()).collect()))
             }
             Self::Open(section) => Some(section.to_map().into()),
             Self::Removed | Self::MovedAway => None,
@@ -60,7 +63,9 @@ impl Draft {
     fn depth(&self) -> usize {
         match self {
             Self::Kept(value) | Self::New(value) => value.depth(),
-            Self::Open(section) => 1 + section.slots.iter().map(|slot| slot.draft.depth()).max().unwrap_or(0),
+            Self::Open(section) => {
+                1 + section.slots.iter().map(|slot| slot.content.depth()).max().unwrap_or(0)
+            }
             Self::Removed | Self::MovedAway => 0,
         }
     }
@@ -69,18 +74,18 @@ impl Draft {
 impl Slot {
     /// The value's parts as slots, if it is a map or a list that is not open yet.
     pub fn unpacked(&self) -> Option<Section> {
-        match &self.draft {
-            Draft::Kept(value) => Section::of(value, self.origin.as_ref()),
-            Draft::New(value) => Section::of(value, None),
+        match &self.content {
+            Content::Kept(value) => Section::of(value, self.origin.as_ref()),
+            Content::New(value) => Section::of(value, None),
             _ => None,
         }
     }
 
     fn open(&mut self) -> Option<&mut Section> {
         if let Some(section) = self.unpacked() {
-            self.draft = Draft::Open(Box::new(section));
+            self.content = Content::Open(Box::new(section));
         }
-        if let Draft::Open(section) = &mut self.draft { Some(section) } else { None }
+        if let Content::Open(section) = &mut self.content { Some(section) } else { None }
     }
 }
 
@@ -90,8 +95,8 @@ impl Section {
         let mut root = Self::of_map(config, Some(&KeyPath::root()));
         for edit in edits {
             match edit {
-                Edit::Set(path, value) => root.put(path, None, Draft::New(value.clone()), true)?,
-                Edit::Remove(path) => drop(root.take(path, Draft::Removed)?),
+                Edit::Set(path, value) => root.put(path, None, Content::New(value.clone()), true)?,
+                Edit::Remove(path) => drop(root.take(path, Content::Removed)?),
                 Edit::Move(from, to) => root.relocate(from, to)?,
             }
         }
@@ -125,7 +130,7 @@ impl Section {
     }
 
     pub fn to_map(&self) -> Map {
-        let entries = self.slots.iter().filter_map(|slot| Some((slot.key.clone(), slot.draft.to_value()?)));
+        let entries = self.slots.iter().filter_map(|slot| Some((slot.key.clone(), slot.content.to_value()?)));
         Map::from_distinct(entries.collect())
     }
 
@@ -153,14 +158,15 @@ impl Section {
         found.ok_or_else(|| Error::config(path, "there is no such key"))
     }
 
-    fn take(&mut self, path: &KeyPath, mark: Draft) -> Result<(Option<KeyPath>, Draft)> {
+    /// Empties the slot at a path, and returns its origin and what it held.
+    fn take(&mut self, path: &KeyPath, mark: Content) -> Result<(Option<KeyPath>, Content)> {
         let (section, at) = self.locate(path)?;
         match &mut section.live {
             Live::Keys(keys) => drop(keys.remove(path.name())),
             Live::Items(items) => drop(items.remove(items.partition_point(|item| *item < at))),
         }
         let slot = &mut section.slots[at];
-        Ok((slot.origin.clone(), std::mem::replace(&mut slot.draft, mark)))
+        Ok((slot.origin.clone(), std::mem::replace(&mut slot.content, mark)))
     }
 
     fn relocate(&mut self, from: &KeyPath, to: &KeyPath) -> Result<()> {
@@ -172,58 +178,64 @@ impl Section {
             section.slots[at].key = to.name().into();
             return keys.insert(to.name().into(), at).map_or(Ok(()), |_| Err(taken(to)));
         }
-        let (origin, draft) = self.take(from, Draft::MovedAway)?;
-        self.put(to, origin, draft, false)
+        let (origin, content) = self.take(from, Content::MovedAway)?;
+        self.put(to, origin, content, false)
     }
 
     /// Puts a value at a path, making sections on the way. Without `replaces`, no value may be lost.
-    fn put(&mut self, path: &KeyPath, origin: Option<KeyPath>, draft: Draft, replaces: bool) -> Result<()> {
-        let steps = path.steps();
-        if steps.len() + draft.depth() > limits::DEPTH {
-            return Err(Error::config(path, limits::too_deep()));
-        }
-        let Some(name) = steps.last() else { return Err(Error::config(path, "an edit needs a key")) };
-        let mut section = self;
-        for [step, next] in steps.windows(2).map(|pair| [&pair[0], &pair[1]]) {
-            let at = section.position_or_add(step, path)?;
-            let slot = &mut section.slots[at];
-            if slot.open().is_none_or(|inner| inner.is_list() && next.parse::<usize>().is_err()) {
-                if !replaces && !matches!(slot.draft, Draft::Kept(Value::Null) | Draft::New(Value::Null)) {
-                    return Err(taken(path));
-                }
-                slot.draft = Draft::New(Map::default().into());
-            }
-            section = slot.open().ok_or_else(|| taken(path))?;
-        }
-        if !replaces && section.position(name).is_some() {
-            return Err(taken(path));
-        }
-        let at = section.position_or_add(name, path)?;
+    fn put(
+        &mut self,
+        path: &KeyPath,
+        origin: Option<KeyPath>,
+        content: Content,
+        replaces: bool,
+    ) -> Result<()> {
+        refuse_too_deep(path, content.depth())?;
+        self.make_slot(path, replaces)?;
+        let (section, at) = self.locate(path)?;
         let slot = &mut section.slots[at];
         slot.origin = origin.or(slot.origin.take());
-        slot.draft = draft;
+        slot.content = content;
         Ok(())
     }
 
-    fn position_or_add(&mut self, step: &Text, path: &KeyPath) -> Result<usize> {
-        match (self.position(step), &mut self.live) {
-            (Some(at), _) => Ok(at),
-            (None, Live::Items(items)) => {
-                Err(Error::config(path, format!("index {step} is past the end of a list of {}", items.len())))
+    /// Follows a path as far as it exists. The rest is made as [`Map::set`] makes it, and ends in a null.
+    fn make_slot(&mut self, path: &KeyPath, replaces: bool) -> Result<()> {
+        let extended = |old: &Value, rest: &[Text]| match edited(old, rest, Some(Value::Null)) {
+            Ok(new) => Ok(Content::New(new.unwrap_or_default())),
+            Err(cause) => Err(Error::config(path, cause)),
+        };
+        let (mut section, mut steps) = (self, path.steps());
+        while let [step, rest @ ..] = steps {
+            let Some(at) = section.position(step) else {
+                section.add(step, extended(&Value::Null, rest)?);
+                return Ok(());
+            };
+            let Some(next) = rest.first() else { return if replaces { Ok(()) } else { Err(taken(path)) } };
+            let slot = &mut section.slots[at];
+            if slot.open().is_none_or(|inner| inner.is_list() && inner.position(next).is_none()) {
+                let old = slot.content.to_value().unwrap_or_default();
+                slot.content = extended(&old, rest)?;
+                return if replaces || old.is_null() { Ok(()) } else { Err(taken(path)) };
             }
-            (None, Live::Keys(keys)) => {
-                keys.insert(step.clone(), self.slots.len());
-                self.slots.push(Slot { key: step.clone(), origin: None, draft: Draft::New(Value::Null) });
-                Ok(self.slots.len() - 1)
-            }
+            (section, steps) = (slot.open().ok_or_else(|| taken(path))?, rest);
+        }
+        Err(Error::config(path, "an edit needs a key"))
+    }
+
+    /// Adds a key to a map. A list never grows.
+    fn add(&mut self, key: &Text, content: Content) {
+        if let Live::Keys(keys) = &mut self.live {
+            keys.insert(key.clone(), self.slots.len());
+            self.slots.push(Slot { key: key.clone(), origin: None, content });
         }
     }
 }
 
 fn slot(key: &str, step: &str, value: &Value, section: Option<&KeyPath>) -> Slot {
     let origin = section.map(|section| section.child(step));
-    let draft = if origin.is_some() { Draft::Kept(value.clone()) } else { Draft::New(value.clone()) };
-    Slot { key: key.into(), origin, draft }
+    let content = if origin.is_some() { Content::Kept(value.clone()) } else { Content::New(value.clone()) };
+    Slot { key: key.into(), origin, content }
 }
 
 fn taken(path: &KeyPath) -> Error {
