@@ -24,20 +24,21 @@ CONFIG = {"train_batch_size": 32, "zero_optimization": {"stage": 3, "reduce_buck
 LAUNCHER = {"distributed_type": "DEEPSPEED", "mixed_precision": "no", "deepspeed_config": {"zero_stage": 3}}
 
 
-def whole(value):
+def as_hjson_reads(value):
     if isinstance(value, dict):
-        return {key: whole(item) for key, item in value.items()}
+        return {key: as_hjson_reads(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [whole(item) for item in value]
-    return int(value) if type(value) is float and value.is_integer() and -(2**63) <= value < 2**63 else value
+        return [as_hjson_reads(item) for item in value]
+    return int(value) if type(value) is float and value.is_integer() and abs(value) < 1e10 else value
 
 
 @examples(300)
 @given(configs())
 def test_every_host_reads_the_same(config):
     as_json, as_yaml = dumps(config, "json"), dumps(config, "yaml")
-    for read in [json.loads(as_json), hjson.loads(as_json), yaml.safe_load(as_json), yaml.safe_load(as_yaml)]:
-        assert exact(read) == exact(whole(config))
+    for read in [json.loads(as_json), yaml.safe_load(as_json), yaml.safe_load(as_yaml)]:
+        assert exact(read) == exact(config)
+    assert exact(hjson.loads(as_json)) == exact(as_hjson_reads(config))
 
 
 @examples(60)
@@ -51,7 +52,7 @@ def test_load_gives_back_what_was_saved(config):
 def test_names_and_text_never_change(tmp_path):
     saved = tc.save(CONFIG, tmp_path / "new" / "folder")
     assert saved == tmp_path / "new" / "folder" / "deepspeed.999d6a1a9b99fdfae9c2c4b7bb2596a5.json"
-    assert saved.read_text() == json.dumps(whole(CONFIG), indent=2) + "\n"
+    assert saved.read_text() == json.dumps(as_hjson_reads(CONFIG), indent=2) + "\n"
     assert tc.save(CONFIG, tmp_path, format="yaml").name == "deepspeed.999d6a1a9b99fdfae9c2c4b7bb2596a5.yaml"
     saved = tc.save(LAUNCHER, tmp_path)
     assert saved.name == "accelerate.abae0be73ab02117948ebab8cf0af8e9.yaml"

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use trainconf::identity::saved::saved_text;
 use trainconf::read::Format;
-use trainconf::write;
 
 use crate::config::Config;
 use crate::errors::OrRaise;
@@ -35,7 +35,7 @@ fn save(
 /// The text that `save` would write.
 #[pyfunction]
 fn dumps(config: &Bound<'_, PyAny>, format: &str) -> PyResult<String> {
-    write::document(&from_python::config(config)?, Format::named(format).or_raise()?).or_raise()
+    saved_text(&from_python::config(config)?, Format::named(format).or_raise()?).or_raise()
 }
 
 /// Writes text to a file, atomically.

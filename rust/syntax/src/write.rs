@@ -1,19 +1,21 @@
-//! Configs as text that Python's `json`, `hjson` and PyYAML all read alike.
+//! Configs as text from which Python's `json` and PyYAML read the same values, floats as floats.
+//!
+//! Python's `hjson` agrees, except that it makes an integer of every whole float below 1e10, however it is spelt.
 
 use std::fmt::Write;
 
 use crate::error::{Error, Result};
 use crate::path::KeyPath;
 use crate::read::{Format, yaml_scalar};
-use crate::value::{Map, Value, whole};
+use crate::value::{Map, Value};
 
 /// PyYAML refuses a key whose text, quotes included, is longer.
 const LONGEST_KEY: usize = 1024;
 
-/// The text of a config file. Whole numbers are written as integers; an infinity is refused.
+/// The text of a config file. An infinity is refused.
 pub fn document(config: &Map, format: Format) -> Result<String> {
     let value = Value::Map(config.clone());
-    portable(&value, &mut KeyPath::root())?;
+    refuse_unportable(&value, &mut KeyPath::root())?;
     let mut out = String::new();
     match format {
         Format::Json => json(&value, Some(0), &mut out),
@@ -31,10 +33,19 @@ pub fn json_line(value: &Value) -> String {
     out
 }
 
-/// A value as indented JSON, for output that is not a config.
+/// A JSON Schema as indented JSON. Whole numbers have no point, since editors offer defaults as they are spelt.
 pub fn json_indented(value: &Value) -> String {
+    fn without_points(value: &Value) -> Value {
+        match value {
+            Value::Map(map) => {
+                Value::Map(map.iter().map(|(key, value)| (key.clone(), without_points(value))).collect())
+            }
+            Value::List(items) => Value::List(items.iter().map(without_points).collect()),
+            _ => value.as_whole().map_or_else(|| value.clone(), Value::Int),
+        }
+    }
     let mut out = String::new();
-    json(value, Some(0), &mut out);
+    json(&without_points(value), Some(0), &mut out);
     out
 }
 
@@ -49,7 +60,8 @@ pub fn yaml_line(value: &Value) -> String {
     }
 }
 
-fn portable(value: &Value, path: &mut KeyPath) -> Result<()> {
+/// Refuses what one of the readers would not take.
+fn refuse_unportable(value: &Value, path: &mut KeyPath) -> Result<()> {
     let mut descend = |step: &str, value| {
         path.push(step);
         if step.len() > LONGEST_KEY / 8 && json_line(&step.into()).chars().count() > LONGEST_KEY {
@@ -58,7 +70,7 @@ fn portable(value: &Value, path: &mut KeyPath) -> Result<()> {
                 format!("a key longer than {LONGEST_KEY} characters cannot be saved"),
             ));
         }
-        portable(value, path)?;
+        refuse_unportable(value, path)?;
         path.pop();
         Ok(())
     };
@@ -173,9 +185,6 @@ pub(crate) fn is_plain(text: &str) -> bool {
 
 /// PyYAML takes a float only with a point, and an exponent only with a sign.
 fn float(number: f64, out: &mut String) {
-    if let Some(number) = whole(number) {
-        return json(&Value::Int(number), None, out);
-    }
     if !number.is_finite() {
         return out.push_str(if number > 0.0 { "Infinity" } else { "-Infinity" });
     }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::identity::fingerprint::fingerprint;
+use crate::libraries::integers;
 use crate::limits;
 use crate::read::Format;
 use crate::system::{atomic, output};
@@ -26,12 +27,18 @@ pub fn saved_name(config: &Map, format: Option<Format>) -> (String, Format) {
     (format!("{prefix}.{}.{}", fingerprint(config), format.extension()), format)
 }
 
+/// The text that [`save`] writes.
+pub fn saved_text(config: &Map, format: Format) -> Result<String> {
+    write::document(&integers::for_writing(config), format)
+}
+
 /// Writes a config into a folder, atomically, under a name made from its content.
 ///
-/// Without a format, a launcher config is written as YAML and a DeepSpeed config as JSON.
+/// Without a format, a launcher config is written as YAML and a DeepSpeed config as JSON. Equal configs may differ in
+/// key order or in `0` against `0.0`. They share the name, and the file holds the one that was saved last.
 pub fn save(config: &Map, folder: impl AsRef<Path>, format: Option<Format>) -> Result<PathBuf> {
     let (name, format) = saved_name(config, format);
-    let text = write::document(config, format)?;
+    let text = saved_text(config, format)?;
     if text.len() > limits::FILE_BYTES {
         return Err(Error::config("", limits::too_large()));
     }

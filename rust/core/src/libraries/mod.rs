@@ -3,6 +3,7 @@
 pub mod accelerate;
 pub mod deepspeed;
 mod filling;
+pub mod integers;
 mod json_schema;
 pub mod torch;
 pub mod transformers;

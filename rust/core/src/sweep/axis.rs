@@ -71,7 +71,7 @@ pub struct Axis {
     keys: Vec<Text>,
     pub(super) places: Vec<Place>,
     /// Row after row, with one cell for each key.
-    cells: Arc<Vec<Value>>,
+    pub(super) cells: Arc<Vec<Value>>,
 }
 
 impl Axis {

@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Runs, Watch};
 use crate::error::Result;
-use crate::read::Format;
 use crate::system::output;
-use crate::write;
 
 pub(super) const MANIFEST: &str = "manifest.jsonl";
 
@@ -23,7 +21,7 @@ impl Runs {
     pub(super) fn fill_with_configs(&self, draft: &Path, watch: &mut Watch) -> Result<()> {
         (0..).zip(self.list()).try_for_each(|(done, run)| {
             watch.tick(done, self.list().len() as u64)?;
-            let text = write::document(&self.sweep().point(run.index)?.config, Format::Json)?;
+            let text = self.sweep().file_text(self.sweep().point(run.index)?)?;
             let path = draft.join(format!("{}.json", run.id));
             output::add_file(&path, &text)
         })

@@ -94,6 +94,7 @@ impl Sweep {
     pub fn new(base: Map, axes: Vec<Axis>, options: SweepOptions) -> Result<Self> {
         options.release.exactly()?;
         options.world_size.map(|size| batch::positive("world_size", size)).transpose()?;
+        let (base, axes) = super::written::with_required_integers(base, axes, options.release.schema);
         let mut seen = HashSet::default();
         if let Some(key) = axes.iter().flat_map(Axis::keys).find(|key| !seen.insert(key.as_str())) {
             return Err(Error::config(key, "the key is swept twice; keep one"));

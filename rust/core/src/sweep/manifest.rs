@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::{Run, Runs, Scan, Sweep, Watch};
 use crate::error::{Error, Result};
 use crate::identity::{RunId, SCHEME};
+use crate::libraries::integers;
 use crate::map;
 use crate::system::atomic;
 use crate::value::{Map, Value};
@@ -62,7 +63,7 @@ impl<'a> Manifest<'a> {
             "batch" => batch,
             "params" => point.params,
             "values" => point.values,
-            "config" => point.config,
+            "config" => integers::for_writing(&point.config),
         })
     }
 

@@ -26,6 +26,7 @@ mod source_file;
 mod table;
 mod wandb;
 mod watch;
+mod written;
 
 pub use axis::{Axis, MOST_VALUES, within_limit};
 pub use grid::{Point, Sweep, SweepOptions};

@@ -1,7 +1,7 @@
 //! How new text is written so that it looks like the text around it.
 
 use crate::read::Format;
-use crate::value::{Value, whole};
+use crate::value::Value;
 use crate::write;
 
 /// What the entries of one section have in common.
@@ -55,11 +55,10 @@ pub(super) fn text(text: &str, quote: Option<char>) -> String {
     }
 }
 
-/// A value that has no parts. A float keeps its point, since some readers tell `1.0` from `1`.
+/// A value that has no parts.
 pub(super) fn scalar(value: &Value, format: Format, quote: Option<char>) -> String {
     match (value, format) {
         (Value::Text(content), _) => text(content, quote),
-        (Value::Float(number), _) if whole(*number).is_some() => format!("{number:.1}"),
         (_, Format::Json) => write::json_line(value),
         (_, Format::Yaml) => write::yaml_line(value),
     }

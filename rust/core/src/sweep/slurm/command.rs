@@ -41,6 +41,8 @@ impl Command {
             Piece::Index => run.index.to_string(),
             Piece::Value(name) => {
                 let value = name.value(&facts);
+                // A program's `int` refuses "1000.0", and its `float` takes "1000".
+                let value = value.as_whole().map_or(value, crate::Value::Int);
                 value.as_text().map_or_else(|| json_line(&value), str::to_owned)
             }
         };
