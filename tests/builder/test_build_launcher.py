@@ -120,3 +120,12 @@ def test_the_deepspeed_config_must_be_a_deepspeed_file(tmp_path):
         build_launcher(deepspeed_config=build(micro_batch=1))
     with pytest.raises(ConfigError, match=r"^deepspeed_config: is a launcher file"):
         build_launcher(deepspeed_config=save(build_launcher(), tmp_path))
+
+
+@pytest.mark.parametrize("enabled", [True, 1, "true"])
+def test_the_precision_is_the_one_that_deepspeed_reads(enabled, tmp_path):
+    config = build(host="accelerate", stage=2, precision="bf16").merge({"bf16": {"enabled": enabled}})
+    file = save(config, tmp_path)
+    assert build_launcher(deepspeed_config=file, precision="bf16") == build_launcher(deepspeed_config=file)
+    with pytest.raises(ConfigError, match=r'^precision: .* gives "bf16"'):
+        build_launcher(deepspeed_config=file, precision="fp32")

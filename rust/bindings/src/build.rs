@@ -2,7 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use trainconf::build::{LauncherOptions, Options, Precision};
+use trainconf::build::{BuildOptions, Dtype, LauncherOptions, float_dtype};
+use trainconf::typed::from_map;
 
 use crate::config::Config;
 use crate::errors::OrRaise;
@@ -10,7 +11,7 @@ use crate::from_python;
 
 #[pyfunction]
 fn build(keywords: &Bound<'_, PyDict>) -> PyResult<Config> {
-    let options = Options::from_keywords(&from_python::config(keywords)?).or_raise()?;
+    let options: BuildOptions = from_map(&from_python::config(keywords)?).or_raise()?;
     trainconf::build::build(&options).map(Config).or_raise()
 }
 
@@ -24,7 +25,7 @@ fn build_launcher(keywords: &Bound<'_, PyDict>) -> PyResult<Config> {
 /// DeepSpeed's name for a floating-point type. `keyword` is for the error.
 #[pyfunction]
 fn dtype_name(name: &str, keyword: &str) -> PyResult<&'static str> {
-    Precision::named(name, keyword).map(Precision::name).or_raise()
+    float_dtype(name, keyword).map(Dtype::name).or_raise()
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

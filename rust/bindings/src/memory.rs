@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use trainconf::build::Precision;
+use trainconf::build::float_dtype;
 use trainconf::libraries::deepspeed::DEEPSPEED;
 use trainconf::memory::{self, Estimate, Gpu, Workload};
 use trainconf::plan::{self as planner, Cluster, Outcome, Plan, Request};
@@ -153,7 +153,7 @@ fn plan<'py>(
             .transpose()
             .or_raise()?,
         global_batch: integer(global_batch, "global_batch")?,
-        precision: precision.map(|name| Precision::named(name, "precision")).transpose().or_raise()?,
+        precision: precision.map(|name| float_dtype(name, "precision")).transpose().or_raise()?,
         offload,
         checkpointing,
         release: release(deepspeed)?,

@@ -1,11 +1,10 @@
 //! The three batch keys.
 
-use super::draft::Draft;
-use super::options::left_to;
-use super::{Host, Options, Setting, Task};
+use super::draft::ConfigDraft;
+use super::{BuildOptions, Host, Setting, Task};
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::batch::{KnownNumbers, Topology, positive, solve};
-use crate::value::Value;
+use crate::training::{Batching, Training};
 
 /// Each batch option with its key.
 pub(super) const KEYS: [(&str, &str); 3] = [
@@ -14,8 +13,13 @@ pub(super) const KEYS: [(&str, &str); 3] = [
     ("accumulation", "gradient_accumulation_steps"),
 ];
 
-pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
-    let mut numbers = [options.global_batch, options.micro_batch, options.accumulation];
+pub(super) fn write(training: &Training, host: Host, draft: &mut ConfigDraft) -> Result<()> {
+    draft.copy(&training.batch_keys(host), KEYS)
+}
+
+/// The numbers that are given, and those that follow from them.
+pub(super) fn numbers(options: &BuildOptions, host: Host) -> Result<Batching> {
+    let numbers = [options.global_batch, options.micro_batch, options.accumulation];
     let [global_batch, micro_batch, mut accumulation] = numbers.map(|number| number.and_then(Setting::fixed));
     for ((keyword, _), number) in KEYS.iter().zip([global_batch, micro_batch, accumulation]) {
         number.map(|number| positive(keyword, number)).transpose()?;
@@ -30,7 +34,6 @@ pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<
         }
         if options.task == Task::Eval || accumulation.is_none() && global_batch.and(micro_batch).is_none() {
             accumulation = Some(1);
-            numbers[2] = Some(Setting::Fixed(1));
         }
     }
 
@@ -41,15 +44,8 @@ pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<
     if let Some(world_size) =
         options.world_size.filter(|_| known >= 2 && !left_to_host && plain_data_parallel)
     {
-        let batch =
-            solve(Topology::of(world_size), KnownNumbers { global_batch, micro_batch, accumulation })?;
-        numbers =
-            [batch.global_batch, batch.micro_batch, batch.accumulation].map(|number| Some(number.into()));
+        return solve(Topology::of(world_size), KnownNumbers { global_batch, micro_batch, accumulation })
+            .map(Batching::from);
     }
-    for ((keyword, key), number) in KEYS.into_iter().zip(numbers) {
-        if let Some(number) = number.or(left_to(host)) {
-            draft.set(keyword, key, number.written(Value::Int))?;
-        }
-    }
-    Ok(())
+    Ok(Batching { processes: options.world_size, global_batch, micro_batch, accumulation })
 }

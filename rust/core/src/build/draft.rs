@@ -2,23 +2,41 @@
 
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
+use crate::libraries::accelerate::{ACCELERATE, Launcher};
 use crate::libraries::deepspeed::Settings;
 use crate::libraries::deepspeed::effective::{Idle, idle};
 use crate::path::KeyPath;
+use crate::schema::KeyId;
 use crate::text::listing;
 use crate::value::{Map, Value};
 
 #[derive(Default)]
-pub(super) struct Draft {
+pub(super) struct ConfigDraft {
     pub config: Map,
     origins: Vec<(KeyPath, String)>,
     overrides: Map,
 }
 
-impl Draft {
+impl ConfigDraft {
     /// Writes a key that `keyword` asks for.
     pub fn set(&mut self, keyword: &str, dotted: &str, value: impl Into<Value>) -> Result<()> {
         self.put(keyword.to_owned(), dotted.into(), value.into())
+    }
+
+    /// Writes the keys that `config` has, in the order of a table that pairs each keyword with its dotted key.
+    pub fn copy<'a>(
+        &mut self,
+        config: &Map,
+        table: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<()> {
+        table.into_iter().try_for_each(|(keyword, key)| {
+            config.at(key).map_or(Ok(()), |value| self.set(keyword, key, value.clone()))
+        })
+    }
+
+    /// Writes an argument of `accelerate launch` where its file has it.
+    pub fn set_argument(&mut self, keyword: &str, id: KeyId, value: impl Into<Value>) -> Result<()> {
+        self.put(keyword.to_owned(), Launcher::usual_path(ACCELERATE.newest().schema.key(id)), value.into())
     }
 
     /// Writes the entries of an option that holds DeepSpeed's own keys into `section`.

@@ -1,11 +1,11 @@
 //! The sections that are absent unless they are asked for.
 
-use super::Options;
-use super::draft::{Draft, refuse_owned};
+use super::BuildOptions;
+use super::draft::{ConfigDraft, refuse_owned};
 use crate::error::Result;
 use crate::libraries::deepspeed::batch::positive;
 
-pub(super) fn write(options: &Options, draft: &mut Draft) -> Result<()> {
+pub(super) fn write(options: &BuildOptions, draft: &mut ConfigDraft) -> Result<()> {
     draft.extend(
         "activation_checkpointing",
         "activation_checkpointing",

@@ -1,15 +1,21 @@
 //! The `fsdp_config` section of a launcher config.
 
-use super::draft::Draft;
-use super::keywords::{self as read, Keywords};
-use super::without_effect;
+use serde::{Deserialize, Deserializer};
+
+use super::draft::ConfigDraft;
+use super::{Device, forms, without_effect};
 use crate::error::{Error, Result};
+use crate::libraries::accelerate::{ACCELERATE, keys};
 use crate::libraries::deepspeed::batch::positive;
-use crate::value::{Map, Value};
+use crate::schema::KeyId;
+use crate::training::{Fsdp, Offload, Sharding, Training};
+use crate::typed::converted;
+use crate::value::Value;
 
 /// What FSDP shards.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Sharding {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sharded {
     /// Parameters, gradients and optimizer state, like ZeRO stage 3.
     #[default]
     Full,
@@ -32,12 +38,12 @@ pub enum Wrap {
 }
 
 /// FSDP's options in [`LauncherOptions`](super::LauncherOptions).
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fsdp {
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FsdpOptions {
     /// 1 or, by default, 2.
     pub version: i64,
-    /// What is sharded.
-    pub sharding: Sharding,
+    pub sharding: Sharded,
     /// The units of sharding.
     pub wrap: Wrap,
     /// Keeps parameters and gradients in host memory.
@@ -54,11 +60,11 @@ pub struct Fsdp {
     pub use_orig_params: Option<bool>,
 }
 
-impl Default for Fsdp {
+impl Default for FsdpOptions {
     fn default() -> Self {
         Self {
             version: 2,
-            sharding: Sharding::Full,
+            sharding: Sharded::Full,
             wrap: Wrap::Transformer,
             offload: false,
             activation_checkpointing: false,
@@ -70,97 +76,88 @@ impl Default for Fsdp {
     }
 }
 
-impl Fsdp {
-    pub(super) fn from_keywords(given: &Map) -> Result<Self> {
-        let shardings =
-            [("full", Sharding::Full), ("grad_op", Sharding::GradOp), ("hybrid", Sharding::Hybrid)];
-        let mut from = Keywords::new(given, "fsdp.");
-        let fsdp = Self {
-            version: from.take("version", read::integer)?.unwrap_or(Self::default().version),
-            sharding: from.take("sharding", read::choice(&shardings))?.unwrap_or_default(),
-            wrap: from.take("wrap", Wrap::read)?.unwrap_or_default(),
-            offload: from.flag("offload")?,
-            activation_checkpointing: from.flag("activation_checkpointing")?,
-            full_state_dict: from.flag("full_state_dict")?,
-            cpu_ram_efficient_loading: from.flag("cpu_ram_efficient_loading")?,
-            sync_module_states: from.take("sync_module_states", read::flag)?,
-            use_orig_params: from.take("use_orig_params", read::flag)?,
-        };
-        from.finish()?;
-        Ok(fsdp)
+impl FsdpOptions {
+    /// `plain` with this sharding, offload and checkpointing.
+    pub(super) fn training(&self, plain: Training) -> Training {
+        let device = if self.offload { Device::Cpu } else { Device::None };
+        Training {
+            sharding: Sharding::Fsdp(Fsdp {
+                version: self.version,
+                reshards_after_forward: self.sharding != Sharded::GradOp,
+                is_hybrid: self.sharding == Sharded::Hybrid,
+            }),
+            offload: Offload { optimizer: device, parameters: device, ..Offload::default() },
+            checkpointing: Some(self.activation_checkpointing),
+            ..plain
+        }
     }
 
     /// Every switch is written, since `accelerate launch` has other defaults than Accelerate's FSDP plugin.
-    pub(super) fn write(&self, nodes: i64, draft: &mut Draft) -> Result<()> {
-        let mut set = |keyword: &str, key: &str, value: Value| {
-            draft.set(&format!("fsdp.{keyword}"), &format!("fsdp_config.fsdp_{key}"), value)
+    pub(super) fn write(&self, training: &Training, nodes: i64, draft: &mut ConfigDraft) -> Result<()> {
+        self.refuse_unfit(nodes)?;
+        let section = training.fsdp_section().unwrap_or_default();
+        let schema = ACCELERATE.newest().schema;
+        let described = |keyword, id: KeyId| (keyword, id, section.get(schema.key(id).name).cloned());
+        let in_version_1 = |flag: Option<bool>| (self.version == 1).then(|| flag.unwrap_or(true).into());
+        let (policy, least, classes): (_, Option<Value>, Option<Value>) = match &self.wrap {
+            Wrap::Transformer => ("TRANSFORMER_BASED_WRAP", None, None),
+            Wrap::Classes(names) => ("TRANSFORMER_BASED_WRAP", None, Some(class_list(names)?.into())),
+            Wrap::MinParams(count) => ("SIZE_BASED_WRAP", Some(positive("fsdp.wrap", *count)?.into()), None),
         };
-        set("version", "version", self.version.into())?;
-        match self.version {
-            1 => {
-                let sync = self.sync_module_states.unwrap_or(true);
-                if self.cpu_ram_efficient_loading && !sync {
-                    return Err(Error::config("fsdp.cpu_ram_efficient_loading", "needs sync_module_states"));
-                }
-                set("sharding", "sharding_strategy", self.sharding.strategy(nodes)?.into())?;
-                set("sync_module_states", "sync_module_states", sync.into())?;
-                set("use_orig_params", "use_orig_params", self.use_orig_params.unwrap_or(true).into())?;
-            }
-            2 => {
-                let first_version_only = [
-                    ("fsdp.sync_module_states", self.sync_module_states.is_some()),
-                    ("fsdp.use_orig_params", self.use_orig_params.is_some()),
-                ];
-                without_effect(first_version_only, "in FSDP 2")?;
-                if self.sharding == Sharding::Hybrid {
-                    return Err(Error::config("fsdp.sharding", "\"hybrid\" needs version 1"));
-                }
-                set("sharding", "reshard_after_forward", (self.sharding == Sharding::Full).into())?;
-            }
-            other => return Err(Error::config("fsdp.version", format!("must be 1 or 2, not {other}"))),
-        }
-        let by_size = matches!(self.wrap, Wrap::MinParams(_));
-        set(
-            "wrap",
-            "auto_wrap_policy",
-            if by_size { "SIZE_BASED_WRAP" } else { "TRANSFORMER_BASED_WRAP" }.into(),
-        )?;
-        match &self.wrap {
-            Wrap::Transformer => {}
-            Wrap::MinParams(count) => set("wrap", "min_num_params", positive("fsdp.wrap", *count)?.into())?,
-            Wrap::Classes(names) => set("wrap", "transformer_layer_cls_to_wrap", class_list(names)?.into())?,
-        }
         let state_dict = if self.full_state_dict { "FULL_STATE_DICT" } else { "SHARDED_STATE_DICT" };
-        set("full_state_dict", "state_dict_type", state_dict.into())?;
-        set("offload", "offload_params", self.offload.into())?;
-        set("activation_checkpointing", "activation_checkpointing", self.activation_checkpointing.into())?;
-        set("cpu_ram_efficient_loading", "cpu_ram_efficient_loading", self.cpu_ram_efficient_loading.into())
+        let arguments = [
+            described("version", keys::FSDP_VERSION),
+            described("sharding", keys::FSDP_SHARDING_STRATEGY),
+            described("sharding", keys::FSDP_RESHARD_AFTER_FORWARD),
+            ("sync_module_states", keys::FSDP_SYNC_MODULE_STATES, in_version_1(self.sync_module_states)),
+            ("use_orig_params", keys::FSDP_USE_ORIG_PARAMS, in_version_1(self.use_orig_params)),
+            ("wrap", keys::FSDP_AUTO_WRAP_POLICY, Some(policy.into())),
+            ("wrap", keys::FSDP_MIN_NUM_PARAMS, least),
+            ("wrap", keys::FSDP_TRANSFORMER_LAYER_CLS_TO_WRAP, classes),
+            ("full_state_dict", keys::FSDP_STATE_DICT_TYPE, Some(state_dict.into())),
+            described("offload", keys::FSDP_OFFLOAD_PARAMS),
+            described("activation_checkpointing", keys::FSDP_ACTIVATION_CHECKPOINTING),
+            (
+                "cpu_ram_efficient_loading",
+                keys::FSDP_CPU_RAM_EFFICIENT_LOADING,
+                Some(self.cpu_ram_efficient_loading.into()),
+            ),
+        ];
+        arguments.into_iter().try_for_each(|(keyword, id, value)| {
+            value.map_or(Ok(()), |value| draft.set_argument(&format!("fsdp.{keyword}"), id, value))
+        })
     }
-}
 
-impl Sharding {
-    fn strategy(self, nodes: i64) -> Result<&'static str> {
-        match self {
-            Self::Full => Ok("FULL_SHARD"),
-            Self::GradOp => Ok("SHARD_GRAD_OP"),
-            Self::Hybrid if nodes > 1 => Ok("HYBRID_SHARD"),
-            Self::Hybrid => {
+    fn refuse_unfit(&self, nodes: i64) -> Result<()> {
+        let version_1_only = [
+            ("fsdp.sync_module_states", self.sync_module_states.is_some()),
+            ("fsdp.use_orig_params", self.use_orig_params.is_some()),
+        ];
+        match (self.version, self.sharding) {
+            (1, Sharded::Hybrid) if nodes == 1 => {
                 Err(Error::config("fsdp.sharding", "\"hybrid\" is the same as \"full\" on one node"))
             }
+            // The checker finds this too, but under the other keyword.
+            (1, _) if self.cpu_ram_efficient_loading && self.sync_module_states == Some(false) => {
+                Err(Error::config("fsdp.cpu_ram_efficient_loading", "needs sync_module_states"))
+            }
+            (1, _) => Ok(()),
+            (2, Sharded::Hybrid) => Err(Error::config("fsdp.sharding", "\"hybrid\" needs version 1")),
+            (2, _) => without_effect(version_1_only, "in FSDP 2"),
+            (other, _) => Err(Error::config("fsdp.version", format!("must be 1 or 2, not {other}"))),
         }
     }
 }
 
-impl Wrap {
-    fn read(value: &Value) -> read::Outcome<Self> {
-        let wrap = match value {
+impl<'de> Deserialize<'de> for Wrap {
+    fn deserialize<D: Deserializer<'de>>(given: D) -> Result<Self, D::Error> {
+        converted(given, "class names, or a least number of parameters", |value| match value {
             Value::Text(name) => Some(Self::Classes(vec![name.to_string()])),
             Value::List(names) => {
-                names.iter().map(read::text).collect::<Result<_, _>>().ok().map(Self::Classes)
+                names.iter().map(forms::filled_text).collect::<Option<_>>().map(Self::Classes)
             }
             _ => value.as_whole().map(Self::MinParams),
-        };
-        wrap.ok_or_else(|| "class names, or a least number of parameters".into())
+        })
     }
 }
 

@@ -3,15 +3,15 @@
 //! The builders write only keys that take effect, and refuse an option that cannot, under its own name.
 //!
 //! ```
-//! use trainconf::build::{Options, Precision, build};
+//! use trainconf::build::{BuildOptions, Dtype, build};
 //!
-//! let config = build(&Options {
+//! let config = build(&BuildOptions {
 //!     stage: 2,
-//!     precision: Some(Precision::Bf16.into()),
+//!     precision: Some(Dtype::Bf16.into()),
 //!     world_size: Some(8),
 //!     global_batch: Some(256.into()),
 //!     micro_batch: Some(4.into()),
-//!     ..Options::default()
+//!     ..BuildOptions::default()
 //! })?;
 //! assert_eq!(config.get("gradient_accumulation_steps"), Some(&8.into()));
 //! # Ok::<(), trainconf::Error>(())
@@ -20,8 +20,8 @@
 mod batch;
 mod draft;
 mod features;
+mod forms;
 mod fsdp;
-mod keywords;
 mod launcher;
 mod optimizer;
 mod options;
@@ -35,16 +35,17 @@ use crate::launch::LaunchOptions;
 pub use crate::libraries::deepspeed::Host;
 use crate::libraries::deepspeed::{DEEPSPEED, Settings, Target};
 use crate::schema::Release;
+pub use crate::training::{Device, Dtype};
 use crate::value::Map;
-pub use fsdp::{Fsdp, Sharding, Wrap};
-pub use launcher::{DeepSpeedFile, LauncherOptions, Strategy, build_launcher};
-pub use options::{Device, Options, Setting, Task};
-pub use precision::Precision;
+pub use fsdp::{FsdpOptions, Sharded, Wrap};
+pub use launcher::{LauncherOptions, build_launcher};
+pub use options::{BuildOptions, Setting, Task};
+pub use precision::float_dtype;
 
-use draft::Draft;
+use draft::ConfigDraft;
 
 /// Builds a DeepSpeed config in which [`check`](check::check) finds neither an error nor a warning.
-pub fn build(options: &Options) -> Result<Map> {
+pub fn build(options: &BuildOptions) -> Result<Map> {
     let release = release(options.deepspeed.as_deref())?;
     let overrides = overrides::normalized(&options.overrides, release.schema);
     let options = &overrides::adopted(options, &overrides)?;
@@ -52,10 +53,11 @@ pub fn build(options: &Options) -> Result<Map> {
     if options.task == Task::Eval {
         refuse_training_options(options)?;
     }
-    let mut draft = Draft::default();
-    batch::write(options, host, &mut draft)?;
-    precision::write(options, host, &mut draft)?;
-    zero::write(options, host, &mut draft)?;
+    let mut draft = ConfigDraft::default();
+    let training = options.training(host)?;
+    batch::write(&training, host, &mut draft)?;
+    precision::write(options, &training, &mut draft)?;
+    zero::write(options, &training, host, &mut draft)?;
     optimizer::write(options, host, &mut draft)?;
     features::write(options, &mut draft)?;
     draft.lay_over(overrides);
@@ -75,12 +77,12 @@ fn release(name: Option<&str>) -> Result<Release> {
     DEEPSPEED.release_or_newest(name)
 }
 
-fn refuse_training_options(options: &Options) -> Result<()> {
+fn refuse_training_options(options: &BuildOptions) -> Result<()> {
     let given = [
         ("accumulation", options.accumulation.is_some()),
         ("accumulation_dtype", options.accumulation_dtype.is_some()),
         ("loss_scaling", !options.loss_scaling.is_empty()),
-        ("offload_optimizer", options.offload_optimizer.is_some()),
+        ("offload_optimizer", options.offload_optimizer != Device::None),
         ("gather_on_save", options.gather_on_save.is_some()),
         ("optimizer", options.optimizer.is_some()),
         ("lr", options.lr.is_some()),

@@ -1,8 +1,8 @@
 //! The optimizer, its schedule, and clipping.
 
-use super::draft::{Draft, refuse_owned};
+use super::draft::{ConfigDraft, refuse_owned};
 use super::options::left_to;
-use super::{Host, Options, Setting, Task, without_effect};
+use super::{BuildOptions, Device, Host, Setting, Task, without_effect};
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::batch::positive;
 use crate::value::Value;
@@ -12,7 +12,7 @@ const WARMUP: &str = "WarmupLR";
 const LINEAR_DECAY: &str = "WarmupDecayLR";
 const COSINE_DECAY: &str = "WarmupCosineLR";
 
-pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
+pub(super) fn write(options: &BuildOptions, host: Host, draft: &mut ConfigDraft) -> Result<()> {
     if options.task == Task::Eval {
         return Ok(());
     }
@@ -41,12 +41,13 @@ pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<
     draft.set("gradient_clipping", "gradient_clipping", clipping.written(Value::Float))
 }
 
-pub(super) fn scheduler_name(options: &Options) -> Option<&str> {
+pub(super) fn scheduler_name(options: &BuildOptions) -> Option<&str> {
     let warms_up = options.warmup_steps.is_some_and(|steps| steps != Setting::Fixed(0));
     options.scheduler.as_deref().or(warms_up.then_some(WARMUP))
 }
 
-fn refuse_out_of_range(options: &Options) -> Result<()> {
+/// The checker judges these only for an optimizer whose signature it knows, and never refuses an infinity.
+fn refuse_out_of_range(options: &BuildOptions) -> Result<()> {
     let fixed = |option: Option<Setting<f64>>| option.and_then(Setting::fixed);
     let numbers = [
         ("lr", fixed(options.lr)),
@@ -72,12 +73,12 @@ fn is_adam(name: &str) -> bool {
     name.eq_ignore_ascii_case("adam") || name.eq_ignore_ascii_case("adamw")
 }
 
-fn rate(options: &Options, host: Host, user: &str) -> Result<Value> {
+fn rate(options: &BuildOptions, host: Host, user: &str) -> Result<Value> {
     let missing = || Error::config("lr", format!("{user} needs a learning rate"));
     Ok(options.lr.or(left_to(host)).ok_or_else(missing)?.written(Value::Float))
 }
 
-fn write_optimizer(name: &str, options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
+fn write_optimizer(name: &str, options: &BuildOptions, host: Host, draft: &mut ConfigDraft) -> Result<()> {
     draft.set("optimizer", "optimizer.type", name)?;
     draft.set("lr", "optimizer.params.lr", rate(options, host, "the optimizer")?)?;
     // Only the Trainer has arguments for these two, and they are Adam's.
@@ -107,20 +108,25 @@ fn write_optimizer(name: &str, options: &Options, host: Host, draft: &mut Draft)
 }
 
 /// ZeRO takes few optimizers unless it is told to. The hosts do that for an optimizer that the script passes.
-fn admit_to_zero(options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
+fn admit_to_zero(options: &BuildOptions, host: Host, draft: &mut ConfigDraft) -> Result<()> {
     let from_script = options.optimizer.is_none() && host == Host::DeepSpeed;
     // Lamb scales each layer by its norm, and ZeRO's flat shards have no layers. That is for the user to allow.
     let needs_leave = |name: &str| !is_adam(name) && !name.eq_ignore_ascii_case("lamb");
     if options.stage > 0 && (from_script || options.optimizer.as_deref().is_some_and(needs_leave)) {
         draft.set("optimizer", "zero_allow_untested_optimizer", true)?;
     }
-    if from_script && options.offload_optimizer.is_some() {
+    if from_script && options.offload_optimizer != Device::None {
         draft.set("offload_optimizer", "zero_force_ds_cpu_optimizer", false)?;
     }
     Ok(())
 }
 
-fn write_scheduler(name: Option<&str>, options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
+fn write_scheduler(
+    name: Option<&str>,
+    options: &BuildOptions,
+    host: Host,
+    draft: &mut ConfigDraft,
+) -> Result<()> {
     let decays = matches!(name, Some(LINEAR_DECAY | COSINE_DECAY));
     let when = format!("unless scheduler is \"{LINEAR_DECAY}\" or \"{COSINE_DECAY}\"");
     without_effect([("total_steps", options.total_steps.is_some() && !decays)], &when)?;
@@ -147,7 +153,7 @@ fn write_scheduler(name: Option<&str>, options: &Options, host: Host, draft: &mu
     draft.extend("scheduler_params", "scheduler.params", &options.scheduler_params)
 }
 
-fn write_warmup(name: &str, options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
+fn write_warmup(name: &str, options: &BuildOptions, host: Host, draft: &mut ConfigDraft) -> Result<()> {
     let owned =
         [("warmup_max_lr", "lr"), ("warmup_num_steps", "warmup_steps"), ("total_num_steps", "total_steps")];
     refuse_owned("scheduler_params", &options.scheduler_params, &owned)?;

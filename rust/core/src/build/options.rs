@@ -1,27 +1,21 @@
 //! What a DeepSpeed config is built from.
 
-use super::keywords::{self as read, Keywords};
-use super::{Host, Precision};
+use serde::Deserialize;
+
+use super::{Device, Dtype, Host, batch, forms, precision};
 use crate::error::{Error, Result};
+use crate::training::{Offload, Open, Precision, Sharding, Training, Zero};
 use crate::value::{Map, Value};
 
 /// What the engine is for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Task {
     /// Forward, backward and optimizer steps.
     #[default]
     Train,
     /// Forward passes only, without an optimizer.
     Eval,
-}
-
-/// Where offloaded state is kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Device {
-    /// Host memory.
-    Cpu,
-    /// Files under [`Options::nvme_path`].
-    Nvme,
 }
 
 /// A value, or `"auto"` for the host to fill.
@@ -53,13 +47,16 @@ impl<T> Setting<T> {
 ///
 /// Under Transformers and Accelerate, an option that the host can fill is `"auto"` unless it is given.
 /// Fields of type [`Map`] hold DeepSpeed's own keys for that section.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BuildOptions {
     /// Training or evaluation.
     pub task: Task,
     /// By default Transformers if any option is `"auto"`, else DeepSpeed.
+    #[serde(deserialize_with = "forms::host")]
     pub host: Option<Host>,
     /// The DeepSpeed release to check against; by default the newest known.
+    #[serde(deserialize_with = "forms::text")]
     pub deepspeed: Option<String>,
     /// The number of processes. With it, the batch is completed and checked.
     pub world_size: Option<i64>,
@@ -71,7 +68,8 @@ pub struct Options {
     pub accumulation: Option<Setting<i64>>,
 
     /// The dtype of the forward and backward passes; by default fp32.
-    pub precision: Option<Setting<Precision>>,
+    #[serde(deserialize_with = "precision::read_or_auto")]
+    pub precision: Option<Setting<Dtype>>,
     /// Keeps fp32 weights and computes in [`precision`](Self::precision) under `torch.autocast`.
     pub autocast: bool,
     /// Has the engine cast floating-point inputs to fp16.
@@ -79,15 +77,17 @@ pub struct Options {
     /// The loss-scale keys of the `fp16` section.
     pub loss_scaling: Map,
     /// The dtype that gradients are summed in.
-    pub accumulation_dtype: Option<Precision>,
+    #[serde(deserialize_with = "precision::read")]
+    pub accumulation_dtype: Option<Dtype>,
 
     /// The ZeRO stage, 0 to 3.
     pub stage: i64,
     /// Where the optimizer's state goes.
-    pub offload_optimizer: Option<Device>,
+    pub offload_optimizer: Device,
     /// Where idle parameters go.
-    pub offload_params: Option<Device>,
+    pub offload_params: Device,
     /// The folder for NVMe offload.
+    #[serde(deserialize_with = "forms::text")]
     pub nvme_path: Option<String>,
     /// Whether offloaded state is page-locked; by default it is.
     pub pin_memory: Option<bool>,
@@ -101,6 +101,7 @@ pub struct Options {
     pub zero: Map,
 
     /// The optimizer that DeepSpeed creates. Without one, the script passes its own.
+    #[serde(deserialize_with = "forms::text")]
     pub optimizer: Option<String>,
     /// The learning rate, which is also the peak of a warm-up.
     pub lr: Option<Setting<f64>>,
@@ -113,6 +114,7 @@ pub struct Options {
     /// More arguments of the optimizer.
     pub optimizer_params: Map,
     /// The scheduler that DeepSpeed creates; `WarmupLR` if only a warm-up is given.
+    #[serde(deserialize_with = "forms::text")]
     pub scheduler: Option<String>,
     /// Optimizer steps of linear warm-up.
     pub warmup_steps: Option<Setting<i64>>,
@@ -126,16 +128,22 @@ pub struct Options {
     /// The `activation_checkpointing` section.
     pub activation_checkpointing: Map,
     /// Switches on the hybrid engine, with these settings.
+    #[serde(deserialize_with = "forms::feature")]
     pub hybrid_engine: Option<Map>,
     /// Switches on autotuning, with these settings.
+    #[serde(deserialize_with = "forms::feature")]
     pub autotuning: Option<Map>,
     /// Switches on the FLOPs profiler, with these settings.
+    #[serde(deserialize_with = "forms::feature")]
     pub flops_profiler: Option<Map>,
     /// Switches on the TensorBoard monitor, with these settings.
+    #[serde(deserialize_with = "forms::monitor")]
     pub tensorboard: Option<Map>,
     /// Switches on the W&B monitor, with these settings.
+    #[serde(deserialize_with = "forms::feature")]
     pub wandb: Option<Map>,
     /// Switches on the CSV monitor, with these settings.
+    #[serde(deserialize_with = "forms::monitor")]
     pub csv: Option<Map>,
     /// Optimizer steps between progress lines.
     pub log_every: Option<i64>,
@@ -144,57 +152,30 @@ pub struct Options {
     pub overrides: Map,
 }
 
-impl Options {
-    /// Reads options from values under the fields' names. `null` counts as not given.
-    pub fn from_keywords(given: &Map) -> Result<Self> {
-        let hosts = [Host::DeepSpeed, Host::Transformers, Host::Accelerate].map(|host| (host.name(), host));
-        let tasks = [("train", Task::Train), ("eval", Task::Eval)];
-        let mut from = Keywords::new(given, "");
-        let options = Self {
-            task: from.take("task", read::choice(&tasks))?.unwrap_or_default(),
-            host: from.take("host", read::choice(&hosts))?,
-            deepspeed: from.take("deepspeed", read::text)?,
-            world_size: from.take("world_size", read::integer)?,
-            global_batch: from.take("global_batch", read::or_auto(read::integer))?,
-            micro_batch: from.take("micro_batch", read::or_auto(read::integer))?,
-            accumulation: from.take("accumulation", read::or_auto(read::integer))?,
-            precision: from.take("precision", read::or_auto(Precision::read))?,
-            autocast: from.flag("autocast")?,
-            cast_inputs: from.flag("cast_inputs")?,
-            loss_scaling: from.section("loss_scaling")?,
-            accumulation_dtype: from.take("accumulation_dtype", Precision::read)?,
-            stage: from.take("stage", read::integer)?.unwrap_or(0),
-            offload_optimizer: from.take("offload_optimizer", Device::read)?.flatten(),
-            offload_params: from.take("offload_params", Device::read)?.flatten(),
-            nvme_path: from.take("nvme_path", read::text)?,
-            pin_memory: from.take("pin_memory", read::flag)?,
-            gather_on_save: from.take("gather_on_save", read::flag)?,
-            quantize_frozen_weights: from.flag("quantize_frozen_weights")?,
-            hpz_partition_size: from.take("hpz_partition_size", read::integer)?,
-            zero: from.section("zero")?,
-            optimizer: from.take("optimizer", read::text)?,
-            lr: from.take("lr", read::or_auto(read::number))?,
-            betas: from.take("betas", read::or_auto(read::pair))?,
-            eps: from.take("eps", read::or_auto(read::number))?,
-            weight_decay: from.take("weight_decay", read::or_auto(read::number))?,
-            optimizer_params: from.section("optimizer_params")?,
-            scheduler: from.take("scheduler", read::text)?,
-            warmup_steps: from.take("warmup_steps", read::or_auto(read::integer))?,
-            total_steps: from.take("total_steps", read::or_auto(read::integer))?,
-            scheduler_params: from.section("scheduler_params")?,
-            gradient_clipping: from.take("gradient_clipping", read::or_auto(read::number))?,
-            activation_checkpointing: from.section("activation_checkpointing")?,
-            hybrid_engine: from.take("hybrid_engine", read::feature)?.flatten(),
-            autotuning: from.take("autotuning", read::feature)?.flatten(),
-            flops_profiler: from.take("flops_profiler", read::feature)?.flatten(),
-            tensorboard: from.take("tensorboard", read::feature_or_folder)?.flatten(),
-            wandb: from.take("wandb", read::feature)?.flatten(),
-            csv: from.take("csv", read::feature_or_folder)?.flatten(),
-            log_every: from.take("log_every", read::integer)?,
-            overrides: from.section("overrides")?,
+impl BuildOptions {
+    /// The run that the options describe. Whatever is left to the host is open or unknown in it.
+    pub(super) fn training(&self, host: Host) -> Result<Training> {
+        let dtype = self.precision.or(left_to(host)).unwrap_or(Dtype::Fp32.into()).fixed();
+        let batch = batch::numbers(self, host)?;
+        let precision = match (self.autocast, dtype) {
+            (true, Some(Dtype::Fp16 | Dtype::Bf16)) => Precision { autocast: dtype, ..Precision::default() },
+            (true, _) => {
+                return Err(Error::config("autocast", "needs precision \"bf16\" or \"fp16\" to compute in"));
+            }
+            (false, _) => dtype.map(Precision::mixed).unwrap_or_default(),
         };
-        from.finish()?;
-        Ok(options)
+        Ok(Training {
+            batch,
+            precision,
+            sharding: Sharding::Zero(Zero { stage: self.stage, ..Zero::default() }),
+            offload: Offload {
+                optimizer: self.offload_optimizer,
+                parameters: self.offload_params,
+                ..Offload::default()
+            },
+            open: Open { precision: dtype.is_none(), ..Open::default() },
+            ..Training::default()
+        })
     }
 
     pub(super) fn effective_host(&self) -> Result<Host> {
@@ -227,22 +208,6 @@ impl Options {
             ("scheduler_params", holds_auto(&self.scheduler_params)),
         ];
         options.into_iter().find_map(|(keyword, is_auto)| is_auto.then_some(keyword))
-    }
-}
-
-impl Device {
-    const NAMES: [(&str, Option<Self>); 3] =
-        [("cpu", Some(Self::Cpu)), ("nvme", Some(Self::Nvme)), ("none", None)];
-
-    pub(super) fn read(value: &Value) -> read::Outcome<Option<Self>> {
-        read::choice(&Self::NAMES)(value)
-    }
-
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "cpu",
-            Self::Nvme => "nvme",
-        }
     }
 }
 

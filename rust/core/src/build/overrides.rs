@@ -3,12 +3,14 @@
 //! A plain merge would leave both precisions on, Adam's arguments under SGD, or a stale batch total. So an
 //! override that an option stands for replaces that option first, and the related keys follow from it.
 
-use super::keywords::{self as read, Outcome};
-use super::{Device, Options, Precision, Setting, Task, batch, optimizer};
-use crate::error::{Error, Result};
+use serde::Deserialize;
+
+use super::{BuildOptions, Device, Dtype, Setting, Task, batch, optimizer};
+use crate::error::Result;
 use crate::libraries::deepspeed::keys;
 use crate::schema::{Key, Schema};
-use crate::value::{Map, Value};
+use crate::typed::from_value;
+use crate::value::Map;
 
 /// The overrides under the spellings that the builder writes.
 pub(super) fn normalized(overrides: &Map, schema: &Schema) -> Map {
@@ -27,14 +29,14 @@ pub(super) fn normalized(overrides: &Map, schema: &Schema) -> Map {
 }
 
 /// The options, with those that `overrides` speaks of replaced.
-pub(super) fn adopted(options: &Options, overrides: &Map) -> Result<Options> {
+pub(super) fn adopted(options: &BuildOptions, overrides: &Map) -> Result<BuildOptions> {
     let mut options = options.clone();
     let numbers = [&mut options.global_batch, &mut options.micro_batch, &mut options.accumulation];
     for (number, (_, key)) in numbers.into_iter().zip(batch::KEYS) {
-        adopt(number, overrides, key, read::or_auto(read::integer))?;
+        adopt(number, overrides, key)?;
     }
     if options.task == Task::Train {
-        adopt(&mut options.gradient_clipping, overrides, "gradient_clipping", read::or_auto(read::number))?;
+        adopt(&mut options.gradient_clipping, overrides, "gradient_clipping")?;
     }
     adopt_precision(&mut options, overrides)?;
     adopt_zero(&mut options, overrides)?;
@@ -43,32 +45,24 @@ pub(super) fn adopted(options: &Options, overrides: &Map) -> Result<Options> {
     Ok(options)
 }
 
-fn found<T>(overrides: &Map, key: &str, read: impl Fn(&Value) -> Outcome<T>) -> Result<Option<T>> {
-    let Some(value) = overrides.at(key).filter(|value| !value.is_null()) else { return Ok(None) };
-    let refuse =
-        |expected| Error::config(format!("overrides.{key}"), format!("must be {expected}, not {value}"));
-    read(value).map(Some).map_err(refuse)
+fn found<'a, T: Deserialize<'a>>(overrides: &'a Map, key: &str) -> Result<Option<T>> {
+    overrides.at(key).map_or(Ok(None), |value| from_value(value, format!("overrides.{key}").as_str()))
 }
 
-fn adopt<T>(
-    option: &mut Option<T>,
-    overrides: &Map,
-    key: &str,
-    read: impl Fn(&Value) -> Outcome<T>,
-) -> Result<()> {
-    if let Some(value) = found(overrides, key, read)? {
+fn adopt<'a, T: Deserialize<'a>>(option: &mut Option<T>, overrides: &'a Map, key: &str) -> Result<()> {
+    if let Some(value) = found(overrides, key)? {
         *option = Some(value);
     }
     Ok(())
 }
 
-fn adopt_precision(options: &mut Options, overrides: &Map) -> Result<()> {
-    for (key, dtype) in [("fp16.enabled", Precision::Fp16), ("bf16.enabled", Precision::Bf16)] {
-        match found(overrides, key, read::or_auto(read::flag))? {
+fn adopt_precision(options: &mut BuildOptions, overrides: &Map) -> Result<()> {
+    for (key, dtype) in [("fp16.enabled", Dtype::Fp16), ("bf16.enabled", Dtype::Bf16)] {
+        match found(overrides, key)? {
             Some(Setting::Fixed(true)) => options.precision = Some(dtype.into()),
             Some(Setting::Auto) => options.precision = Some(Setting::Auto),
             Some(Setting::Fixed(false)) if !options.autocast && options.precision == Some(dtype.into()) => {
-                options.precision = Some(Precision::Fp32.into());
+                options.precision = Some(Dtype::Fp32.into());
             }
             _ => {}
         }
@@ -76,10 +70,8 @@ fn adopt_precision(options: &mut Options, overrides: &Map) -> Result<()> {
     Ok(())
 }
 
-fn adopt_zero(options: &mut Options, overrides: &Map) -> Result<()> {
-    if let Some(Setting::Fixed(stage)) =
-        found(overrides, "zero_optimization.stage", read::or_auto(read::integer))?
-    {
+fn adopt_zero(options: &mut BuildOptions, overrides: &Map) -> Result<()> {
+    if let Some(Setting::Fixed(stage)) = found(overrides, "zero_optimization.stage")? {
         options.stage = stage;
     }
     let mut folder = None;
@@ -89,37 +81,36 @@ fn adopt_zero(options: &mut Options, overrides: &Map) -> Result<()> {
     ];
     for (section, option) in parts {
         let key = |name| format!("zero_optimization.{section}.{name}");
-        if let Some(Setting::Fixed(device)) = found(overrides, &key("device"), read::or_auto(Device::read))? {
+        if let Some(Setting::Fixed(device)) = found(overrides, &key("device"))? {
             *option = device;
         }
-        if *option == Some(Device::Nvme) {
-            adopt(&mut folder, overrides, &key("nvme_path"), read::text)?;
+        if *option == Device::Nvme {
+            adopt(&mut folder, overrides, &key("nvme_path"))?;
         }
     }
     options.nvme_path = options.nvme_path.take().or(folder);
     Ok(())
 }
 
-fn adopt_optimizer(options: &mut Options, overrides: &Map) -> Result<()> {
-    if let Some(name) = found(overrides, "optimizer.type", read::text)? {
+fn adopt_optimizer(options: &mut BuildOptions, overrides: &Map) -> Result<()> {
+    if let Some(name) = found::<String>(overrides, "optimizer.type")? {
         if options.optimizer.as_ref().is_some_and(|own| !own.eq_ignore_ascii_case(&name)) {
             (options.betas, options.eps, options.optimizer_params) = (None, None, Map::default());
         }
         options.optimizer = Some(name);
     }
-    adopt(&mut options.lr, overrides, "optimizer.params.lr", read::or_auto(read::number))
+    adopt(&mut options.lr, overrides, "optimizer.params.lr")
 }
 
-fn adopt_scheduler(options: &mut Options, overrides: &Map) -> Result<()> {
-    let name = found(overrides, "scheduler.type", read::text)?;
+fn adopt_scheduler(options: &mut BuildOptions, overrides: &Map) -> Result<()> {
+    let name = found::<String>(overrides, "scheduler.type")?;
     if name.is_some() && name.as_deref() != optimizer::scheduler_name(options) {
         // The overrides describe another scheduler, and describe it alone.
         (options.scheduler, options.warmup_steps, options.total_steps) = (None, None, None);
         options.scheduler_params = Map::default();
     } else if options.scheduler.is_some() {
-        let steps = read::or_auto(read::integer);
-        adopt(&mut options.warmup_steps, overrides, "scheduler.params.warmup_num_steps", &steps)?;
-        adopt(&mut options.total_steps, overrides, "scheduler.params.total_num_steps", &steps)?;
+        adopt(&mut options.warmup_steps, overrides, "scheduler.params.warmup_num_steps")?;
+        adopt(&mut options.total_steps, overrides, "scheduler.params.total_num_steps")?;
     }
     Ok(())
 }

@@ -1,78 +1,69 @@
 //! The dtype of the passes, loss scaling, and the dtype that gradients are summed in.
 
-use super::draft::Draft;
-use super::keywords::{self as read, Keywords};
-use super::options::left_to;
-use super::{Host, Options, Setting, without_effect};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+
+use super::draft::ConfigDraft;
+use super::{BuildOptions, Dtype, Setting, without_effect};
 use crate::error::{Error, Result};
 use crate::schema::dtype_named;
+use crate::training::Training;
+use crate::typed::{converted, from_value};
 use crate::value::Value;
 
-const DYNAMIC_SCALE_KEYS: [&str; 5] =
-    ["initial_scale_power", "loss_scale_window", "hysteresis", "consecutive_hysteresis", "min_loss_scale"];
+const CHOICES: &str = "\"fp32\", \"fp16\" or \"bf16\"";
 
-/// A floating-point type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Precision {
-    /// IEEE single precision.
-    Fp32,
-    /// IEEE half precision.
-    Fp16,
-    /// bfloat16.
-    Bf16,
+/// Each option with a key that it decides.
+const KEYS: [(&str, &str); 4] = [
+    ("autocast", "torch_autocast.enabled"),
+    ("autocast", "torch_autocast.dtype"),
+    ("precision", "fp16.enabled"),
+    ("precision", "bf16.enabled"),
+];
+
+/// The keys that `loss_scaling` may hold. The checker judges the values of a dynamic scale.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LossScaling {
+    loss_scale: Option<f64>,
+    initial_scale_power: Option<IgnoredAny>,
+    loss_scale_window: Option<IgnoredAny>,
+    hysteresis: Option<IgnoredAny>,
+    consecutive_hysteresis: Option<IgnoredAny>,
+    min_loss_scale: Option<IgnoredAny>,
 }
 
-impl Precision {
-    /// Recognises the names that DeepSpeed, torch, Accelerate and Composer use. `keyword` is for the error.
-    pub fn named(name: &str, keyword: &str) -> Result<Self> {
-        let value = Value::from(name);
-        Self::read(&value)
-            .map_err(|expected| Error::config(keyword, format!("must be {expected}, not {value}")))
-    }
-
-    /// DeepSpeed's name for it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Fp32 => "fp32",
-            Self::Fp16 => "fp16",
-            Self::Bf16 => "bf16",
-        }
-    }
-
-    pub(super) fn read(value: &Value) -> read::Outcome<Self> {
-        let name = value.as_text().unwrap_or_default().to_ascii_lowercase();
-        match dtype_named(name.strip_prefix("amp_").unwrap_or(&name)) {
-            Some("fp32") => Ok(Self::Fp32),
-            Some("fp16") => Ok(Self::Fp16),
-            Some("bf16") => Ok(Self::Bf16),
-            None if name == "no" => Ok(Self::Fp32),
-            _ => Err("\"fp32\", \"fp16\" or \"bf16\"".into()),
-        }
-    }
+/// The floating-point type under a name that DeepSpeed, torch, Accelerate or Composer uses. `keyword` is for the error.
+pub fn float_dtype(name: &str, keyword: &str) -> Result<Dtype> {
+    let value = Value::from(name);
+    spelt(&value).ok_or_else(|| Error::config(keyword, format!("must be {CHOICES}, not {value}")))
 }
 
-pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
-    let precision = options.precision.or(left_to(host)).unwrap_or(Precision::Fp32.into());
-    if options.autocast {
-        let Setting::Fixed(dtype @ (Precision::Fp16 | Precision::Bf16)) = precision else {
-            return Err(Error::config("autocast", "needs precision \"bf16\" or \"fp16\" to compute in"));
-        };
-        draft.set("autocast", "torch_autocast.enabled", true)?;
-        draft.set("autocast", "torch_autocast.dtype", dtype.name())?;
-    }
-    let weights = if options.autocast { Precision::Fp32.into() } else { precision };
-    // Both sections are always written: Accelerate adds a missing one, with settings of its own.
-    for (key, dtype) in [("fp16.enabled", Precision::Fp16), ("bf16.enabled", Precision::Bf16)] {
-        draft.set("precision", key, weights.written(|weights| (weights == dtype).into()))?;
-    }
+fn spelt(value: &Value) -> Option<Dtype> {
+    let name = value.as_text()?.to_ascii_lowercase();
+    let name = if name == "no" { "fp32" } else { dtype_named(name.strip_prefix("amp_").unwrap_or(&name))? };
+    [Dtype::Fp32, Dtype::Fp16, Dtype::Bf16].into_iter().find(|dtype| dtype.name() == name)
+}
 
-    if weights.fixed().is_some_and(|weights| weights != Precision::Fp16) {
+pub(super) fn read<'de, D: Deserializer<'de>>(given: D) -> Result<Option<Dtype>, D::Error> {
+    converted(given, CHOICES, spelt).map(Some)
+}
+
+pub(super) fn read_or_auto<'de, D: Deserializer<'de>>(given: D) -> Result<Option<Setting<Dtype>>, D::Error> {
+    let read =
+        |value: &Value| if value.is_auto() { Some(Setting::Auto) } else { spelt(value).map(Setting::Fixed) };
+    converted(given, format_args!("{CHOICES}, or \"auto\""), read).map(Some)
+}
+
+pub(super) fn write(options: &BuildOptions, training: &Training, draft: &mut ConfigDraft) -> Result<()> {
+    draft.copy(&training.precision_sections(), KEYS)?;
+    if !training.open.precision && training.precision.weights != Dtype::Fp16 {
         let fp16_only =
             [("loss_scaling", !options.loss_scaling.is_empty()), ("cast_inputs", options.cast_inputs)];
         without_effect(fp16_only, "unless the weights are fp16")?;
     }
     if options.cast_inputs {
-        if weights == Setting::Auto {
+        if training.open.precision {
             return Err(Error::config(
                 "cast_inputs",
                 "needs precision \"fp16\": it casts whatever the host chooses",
@@ -87,16 +78,17 @@ pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<
     }
 }
 
-fn write_loss_scaling(options: &Options, draft: &mut Draft) -> Result<()> {
-    let mut scaling = Keywords::new(&options.loss_scaling, "loss_scaling.");
-    let is_static = scaling.take("loss_scale", read::number)?.is_some_and(|scale| scale != 0.0);
-    for key in DYNAMIC_SCALE_KEYS {
-        let given = scaling.take(key, |_| Ok(()))?.is_some();
-        without_effect(
-            [(format!("loss_scaling.{key}").as_str(), given && is_static)],
-            "with a fixed loss_scale",
-        )?;
+fn write_loss_scaling(options: &BuildOptions, draft: &mut ConfigDraft) -> Result<()> {
+    let scaling: LossScaling = from_value(&options.loss_scaling.clone().into(), "loss_scaling")?;
+    if scaling.loss_scale.is_some_and(|scale| scale != 0.0) {
+        let dynamic_only = [
+            ("loss_scaling.initial_scale_power", scaling.initial_scale_power.is_some()),
+            ("loss_scaling.loss_scale_window", scaling.loss_scale_window.is_some()),
+            ("loss_scaling.hysteresis", scaling.hysteresis.is_some()),
+            ("loss_scaling.consecutive_hysteresis", scaling.consecutive_hysteresis.is_some()),
+            ("loss_scaling.min_loss_scale", scaling.min_loss_scale.is_some()),
+        ];
+        without_effect(dynamic_only, "with a fixed loss_scale")?;
     }
-    scaling.finish()?;
     draft.extend("loss_scaling", "fp16", &options.loss_scaling)
 }

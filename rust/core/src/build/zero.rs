@@ -1,8 +1,11 @@
 //! The `zero_optimization` section.
 
-use super::draft::{Draft, refuse_owned};
-use super::{Device, Host, Options, Task, without_effect};
+use super::draft::{ConfigDraft, refuse_owned};
+use super::{BuildOptions, Device, Host, Task, without_effect};
 use crate::error::{Error, Result};
+use crate::map;
+use crate::training::Training;
+use crate::value::Map;
 
 const GATHER: &str = "stage3_gather_16bit_weights_on_model_save";
 const OWNED_KEYS: [(&str, &str); 7] = [
@@ -15,17 +18,23 @@ const OWNED_KEYS: [(&str, &str); 7] = [
     ("zero_hpz_partition_size", "hpz_partition_size"),
 ];
 
-pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<()> {
+pub(super) fn write(
+    options: &BuildOptions,
+    training: &Training,
+    host: Host,
+    draft: &mut ConfigDraft,
+) -> Result<()> {
     refuse_unfit_stage(options, host)?;
-    draft.set("stage", "zero_optimization.stage", options.stage)?;
-    write_offload(options, draft)?;
+    let sharded = map! { "zero_optimization" => training.zero_section() };
+    draft.copy(&sharded, [("stage", "zero_optimization.stage")])?;
+    write_offload(options, &sharded, draft)?;
     let saves_shards = options.stage == 3 && options.task == Task::Train;
     if let Some(gather) = options.gather_on_save.or(saves_shards.then_some(true)) {
         draft.set("gather_on_save", &format!("zero_optimization.{GATHER}"), gather)?;
     }
     if options.quantize_frozen_weights {
         without_effect(
-            [("quantize_frozen_weights", options.offload_params.is_some())],
+            [("quantize_frozen_weights", options.offload_params != Device::None)],
             "on offloaded parameters",
         )?;
         draft.set(
@@ -42,7 +51,7 @@ pub(super) fn write(options: &Options, host: Host, draft: &mut Draft) -> Result<
     draft.extend("zero", "zero_optimization", &options.zero)
 }
 
-fn refuse_unfit_stage(options: &Options, host: Host) -> Result<()> {
+fn refuse_unfit_stage(options: &BuildOptions, host: Host) -> Result<()> {
     let stage = options.stage;
     let refusal = match (stage, options.task, host) {
         (..=-1 | 4.., ..) => Some(format!("must be 0, 1, 2 or 3, not {stage}")),
@@ -56,28 +65,29 @@ fn refuse_unfit_stage(options: &Options, host: Host) -> Result<()> {
     };
     refusal.map_or(Ok(()), |cause| Err(Error::config("stage", cause)))?;
     match (options.offload_optimizer, stage) {
-        (Some(Device::Nvme), 0..=2) => Err(Error::config("offload_optimizer", "\"nvme\" needs stage 3")),
-        (Some(_), 0) => {
+        (Device::Nvme, 0..=2) => Err(Error::config("offload_optimizer", "\"nvme\" needs stage 3")),
+        (Device::Cpu, 0) => {
             Err(Error::config("offload_optimizer", "has no effect at stage 0; it needs stage 1 or more"))
         }
         _ => Ok(()),
     }
 }
 
-fn write_offload(options: &Options, draft: &mut Draft) -> Result<()> {
+fn write_offload(options: &BuildOptions, sharded: &Map, draft: &mut ConfigDraft) -> Result<()> {
     let devices = [options.offload_optimizer, options.offload_params];
     without_effect(
-        [("pin_memory", options.pin_memory.is_some() && devices == [None, None])],
+        [("pin_memory", options.pin_memory.is_some() && devices == [Device::None; 2])],
         "without offload",
     )?;
-    let on_nvme = devices.contains(&Some(Device::Nvme));
+    let on_nvme = devices.contains(&Device::Nvme);
     without_effect([("nvme_path", options.nvme_path.is_some() && !on_nvme)], "without offload to \"nvme\"")?;
 
     let parts = [("offload_optimizer", "offload_optimizer"), ("offload_params", "offload_param")];
-    for ((keyword, section), device) in parts.into_iter().zip(devices) {
-        let Some(device) = device else { continue };
+    for ((keyword, section), device) in
+        parts.into_iter().zip(devices).filter(|(_, device)| *device != Device::None)
+    {
         let key = |name| format!("zero_optimization.{section}.{name}");
-        draft.set(keyword, &key("device"), device.name())?;
+        draft.copy(sharded, [(keyword, key("device").as_str())])?;
         // Always written, because DeepSpeed's default differs between releases.
         draft.set("pin_memory", &key("pin_memory"), options.pin_memory.unwrap_or(true))?;
         if device == Device::Nvme {

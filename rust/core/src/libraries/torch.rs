@@ -23,7 +23,8 @@ impl Dtype {
 }
 
 /// Where parameters or optimizer states are offloaded.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Device {
     /// They stay on the GPU.
     #[default]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Cluster;
-use crate::build::{DeepSpeedFile, LauncherOptions, Strategy, build_launcher};
+use crate::build::{LauncherOptions, build_launcher};
 use crate::error::{Error, Result};
 use crate::identity::saved;
 use crate::schema::Release;
@@ -27,7 +27,8 @@ pub fn save(config: &Map, cluster: Cluster, release: Release, folder: &Path) -> 
     let path = folder.join(saved::saved_name(config, None).0);
     let is_spread = cluster.nodes > 1;
     let launcher = build_launcher(&LauncherOptions {
-        strategy: Strategy::DeepSpeed(DeepSpeedFile { path, config: config.clone() }),
+        deepspeed_config: Some(path),
+        unsaved_config: Some(config.clone()),
         world_size: cluster.world_size()?,
         nodes: cluster.nodes,
         node_rank: is_spread.then_some(0),

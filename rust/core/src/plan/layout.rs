@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Request;
-use crate::build::{Device, Host, Options, Precision, build};
+use crate::build::{BuildOptions, Device, Dtype, Host, build};
 use crate::error::Result;
 use crate::libraries::deepspeed::batch::Batch;
 use crate::map;
@@ -42,9 +42,9 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn all(precision: Precision, may_offload: bool) -> impl Iterator<Item = Self> {
+    pub fn all(precision: Dtype, may_offload: bool) -> impl Iterator<Item = Self> {
         // In 16 bits stage 1 sends as much as stage 0 and never holds more. With offload, so does stage 2.
-        let lowest = i64::from(precision != Precision::Fp32);
+        let lowest = i64::from(precision != Dtype::Fp32);
         let offloaded = [(2, Offload::Optimizer), (3, Offload::Optimizer), (3, Offload::All)];
         ((lowest..=3).map(|stage| (stage, Offload::None)))
             .chain(offloaded.into_iter().filter(move |_| may_offload))
@@ -53,8 +53,8 @@ impl Layout {
 
     pub fn config(self, workload: &Workload, request: &Request, batch: Batch) -> Result<Map> {
         let bucket = workload.trainable_parameters().min(LARGEST_BUCKET) as i64;
-        let on_cpu = |from: Offload| (self.offload >= from).then_some(Device::Cpu);
-        build(&Options {
+        let on_cpu = |from: Offload| if self.offload >= from { Device::Cpu } else { Device::None };
+        build(&BuildOptions {
             host: Some(Host::Transformers),
             deepspeed: Some(request.release.asked.to_string()),
             world_size: Some(batch.data_parallel),
@@ -69,7 +69,7 @@ impl Layout {
             } else {
                 Map::default()
             },
-            ..Options::default()
+            ..BuildOptions::default()
         })
     }
 }

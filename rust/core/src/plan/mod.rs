@@ -12,7 +12,7 @@ pub use layout::Offload;
 pub use shortfall::Shortfall;
 
 use self::layout::Layout;
-use crate::build::Precision;
+use crate::build::Dtype;
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::batch::{self, Batch, Topology, positive};
 use crate::libraries::deepspeed::{Host, Settings, Target};
@@ -50,7 +50,7 @@ pub struct Request {
     /// Samples in one optimizer step, over all GPUs.
     pub global_batch: i64,
     /// By default bf16, or fp16 on a GPU without it.
-    pub precision: Option<Precision>,
+    pub precision: Option<Dtype>,
     /// Whether offloading to host memory may be chosen.
     pub offload: bool,
     /// Whether the script checkpoints; by default both are tried.
@@ -133,14 +133,12 @@ pub fn plan(workload: &Workload, request: &Request) -> Result<Outcome> {
 }
 
 impl Request {
-    fn precision(&self) -> Result<Precision> {
+    fn precision(&self) -> Result<Dtype> {
         match (self.precision, self.gpu.has_bf16) {
-            (Some(Precision::Bf16), false) => {
-                Err(Error::config("precision", "this GPU has no bf16; use fp16"))
-            }
+            (Some(Dtype::Bf16), false) => Err(Error::config("precision", "this GPU has no bf16; use fp16")),
             (Some(precision), _) => Ok(precision),
-            (None, true) => Ok(Precision::Bf16),
-            (None, false) => Ok(Precision::Fp16),
+            (None, true) => Ok(Dtype::Bf16),
+            (None, false) => Ok(Dtype::Fp16),
         }
     }
 
@@ -179,8 +177,8 @@ impl Choice<'_> {
             trainer_arguments: map! {
                 "per_device_train_batch_size" => batch.micro_batch,
                 "gradient_accumulation_steps" => batch.accumulation,
-                "bf16" => request.precision()? == Precision::Bf16,
-                "fp16" => request.precision()? == Precision::Fp16,
+                "bf16" => request.precision()? == Dtype::Bf16,
+                "fp16" => request.precision()? == Dtype::Fp16,
                 "gradient_checkpointing" => checkpointing,
             },
             estimate: self.workload.estimate(&engine, request.cluster.gpus_per_node as u64),

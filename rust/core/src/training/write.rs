@@ -1,10 +1,54 @@
-//! Writes how a run shards and offloads, in DeepSpeed's words or in Accelerate's.
+//! Writes a run in DeepSpeed's words or in Accelerate's.
 
-use super::{Device, Fsdp, Sharding, Training};
+use super::{Device, Dtype, Fsdp, Sharding, Training};
+use crate::libraries::accelerate::{ACCELERATE, keys};
+use crate::libraries::deepspeed::Host;
 use crate::map;
 use crate::value::{Map, Value};
 
 impl Training {
+    /// DeepSpeed's batch keys. A number that is not known is `"auto"` under a host that fills it, else absent.
+    pub fn batch_keys(&self, host: Host) -> Map {
+        let numbers = [
+            ("train_batch_size", self.batch.global_batch),
+            ("train_micro_batch_size_per_gpu", self.batch.micro_batch),
+            ("gradient_accumulation_steps", self.batch.accumulation),
+        ];
+        let unknown = || (host != Host::DeepSpeed).then(|| "auto".into());
+        numbers
+            .into_iter()
+            .filter_map(|(key, number)| Some((key, number.map(Value::Int).or_else(unknown)?)))
+            .collect()
+    }
+
+    /// DeepSpeed's sections for the dtype of the passes. `fp16` and `bf16` are always there, because Accelerate
+    /// adds a missing one with settings of its own.
+    pub fn precision_sections(&self) -> Map {
+        let section = |dtype: Dtype| match self.open.precision {
+            true => map! { "enabled" => "auto" },
+            false => map! { "enabled" => self.precision.weights == dtype },
+        };
+        let autocast =
+            self.precision.autocast.map(|dtype| map! { "enabled" => true, "dtype" => dtype.name() });
+        map! { "fp16" => section(Dtype::Fp16), "bf16" => section(Dtype::Bf16) }
+            .with("torch_autocast", autocast.map(Value::Map))
+    }
+
+    /// The `distributed_type` of a launcher file.
+    pub fn distributed_type(&self) -> &'static str {
+        match self.sharding {
+            Sharding::OneProcess => "NO",
+            Sharding::Replicas => "MULTI_GPU",
+            Sharding::Zero(_) => "DEEPSPEED",
+            Sharding::Fsdp(_) => "FSDP",
+        }
+    }
+
+    /// The `mixed_precision` of a launcher file.
+    pub fn mixed_precision(&self) -> &'static str {
+        Some(self.precision.compute()).filter(|dtype| *dtype != Dtype::Fp32).map_or("no", Dtype::name)
+    }
+
     /// The `zero_optimization` section that shards and offloads the same. Tuning is left to its defaults.
     pub fn zero_section(&self) -> Map {
         let stage = match self.sharding {
@@ -12,7 +56,9 @@ impl Training {
             Sharding::Zero(zero) => zero.stage,
             Sharding::Fsdp(fsdp) => 2 + i64::from(fsdp.reshards_after_forward),
         };
-        let parameters = if stage == 3 { self.offload.parameters } else { Device::None };
+        // FSDP offloads parameters however it shards them, and ZeRO only at stage 3.
+        let is_lost = matches!(self.sharding, Sharding::Fsdp(_)) && stage < 3;
+        let parameters = if is_lost { Device::None } else { self.offload.parameters };
         let offloads = [("offload_optimizer", self.offload.optimizer), ("offload_param", parameters)]
             .into_iter()
             .filter(|(_, device)| *device != Device::None)
@@ -30,14 +76,15 @@ impl Training {
             _ => return None,
         };
         let (key, sharding): (_, Value) = match fsdp.version {
-            1 => ("fsdp_sharding_strategy", fsdp.strategy().into()),
-            _ => ("fsdp_reshard_after_forward", fsdp.reshards_after_forward.into()),
+            1 => (keys::FSDP_SHARDING_STRATEGY, fsdp.strategy().into()),
+            _ => (keys::FSDP_RESHARD_AFTER_FORWARD, fsdp.reshards_after_forward.into()),
         };
+        let name = |id| ACCELERATE.newest().schema.key(id).name;
         Some(map! {
-            "fsdp_version" => fsdp.version,
-            key => sharding,
-            "fsdp_offload_params" => self.offload.optimizer != Device::None,
-            "fsdp_activation_checkpointing" => self.checkpointing == Some(true),
+            name(keys::FSDP_VERSION) => fsdp.version,
+            name(key) => sharding,
+            name(keys::FSDP_OFFLOAD_PARAMS) => self.offload.optimizer != Device::None,
+            name(keys::FSDP_ACTIVATION_CHECKPOINTING) => self.checkpointing == Some(true),
         })
     }
 }
