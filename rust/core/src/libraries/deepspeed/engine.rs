@@ -1,7 +1,7 @@
 //! The decisions that DeepSpeed takes from several settings together.
 
 use crate::libraries::deepspeed::batch::{self, Batch};
-use crate::libraries::deepspeed::{Host, Settings, keys};
+use crate::libraries::deepspeed::{Host, Settings, changes, keys};
 use crate::libraries::torch::{Device, Dtype};
 use crate::schema::{Class, ClassFamily, KeyId};
 use crate::value::Value;
@@ -113,11 +113,14 @@ impl Settings {
             return self.dtype(keys::ACCUMULATION_DTYPE);
         }
         let model = self.model_dtype()?;
-        Some(if model == Dtype::Bf16 && !self.since(crate::schema::Version(0, 17, 6)) && self.stage()? == 0 {
-            Dtype::Fp32
-        } else {
-            model
-        })
+        Some(
+            if model == Dtype::Bf16 && !self.since(changes::BF16_GRADIENTS_WITHOUT_ZERO) && self.stage()? == 0
+            {
+                Dtype::Fp32
+            } else {
+                model
+            },
+        )
     }
 
     /// Whether the script passes its own optimizer. Unless told, it does exactly when the config has no section.
@@ -191,17 +194,17 @@ impl Settings {
             && self.optimizer().and_then(|optimizer| optimizer.class).is_some_and(is_fused)
     }
 
-    /// Whether DeepSpeed sees the two keys that shape a sequence-parallel mesh. Before 0.18.6 it looked
+    /// Whether DeepSpeed sees the two keys that shape a sequence-parallel mesh. Older releases looked
     /// for them in whatever it was given, which for a file is the text of its path.
     pub fn reads_parallel_sizes(&self) -> bool {
         self.has(keys::SEQUENCE_PARALLEL)
-            && (self.since(crate::schema::Version(0, 18, 6)) || !self.is_read_by_path())
+            && (self.since(changes::PARALLEL_SIZES_READ_FROM_FILES) || !self.is_read_by_path())
     }
 
     /// The number that the release divides the world size by for the batch equation.
     pub fn sequence_parallel_size(&self) -> Option<i64> {
         let divides = self.reads_parallel_sizes()
-            && (self.since(crate::schema::Version(0, 17, 0)) || self.has(keys::DATA_PARALLEL));
+            && (self.since(changes::SEQUENCE_SIZE_ALWAYS_DIVIDES) || self.has(keys::DATA_PARALLEL));
         if divides { self.int(keys::SEQUENCE_PARALLEL) } else { Some(1) }
     }
 

@@ -1,6 +1,7 @@
 //! DeepSpeed: its config, its batch equation, and what its engine decides.
 
 pub mod batch;
+pub mod changes;
 pub mod editor_schema;
 pub mod effective;
 mod engine;

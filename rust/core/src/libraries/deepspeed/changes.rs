@@ -1,0 +1,185 @@
+//! The releases in which DeepSpeed's behaviour changed. Each constant is the first release with the change.
+//!
+//! Paths are within the `deepspeed` package. Changes to a single key's type or range are in `overlay.hjson` instead.
+
+use crate::schema::Version;
+
+// Precision
+
+/// The keys of the `fp16` section are read even while fp16 is off. Until then `auto_cast` and the master weights
+/// counted only with fp16 on, and bf16 fixed the loss scale at 1.
+///
+/// `runtime/precision_config.py`, `get_float16_config`; before, `runtime/config.py`, `get_loss_scale` and its neighbours.
+pub const FP16_SECTION_ALWAYS_READ: Version = Version(0, 17, 1);
+
+/// The fused fp16 optimizer can take a step with a fixed loss scale. It is then built without timers, which it used
+/// to call all the same.
+///
+/// `runtime/fp16/fused_optimizer.py`, `FP16_Optimizer.step`.
+pub const FUSED_ADAM_TAKES_FIXED_SCALE: Version = Version(0, 17, 1);
+
+/// Without ZeRO, a bf16 model can accumulate its gradients in bf16, and does by default. It then gets the optimizer
+/// wrappers of fp16.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine.get_data_types` and `_do_optimizer_sanity_check`.
+pub const BF16_GRADIENTS_WITHOUT_ZERO: Version = Version(0, 17, 6);
+
+/// Without ZeRO, a bf16 model can no longer accumulate its gradients in fp32.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._do_optimizer_sanity_check`.
+pub const FP32_GRADIENTS_NEED_ZERO: Version = Version(0, 18, 5);
+
+/// `torch_autocast` no longer needs communication in fp32.
+///
+/// `runtime/torch_autocast.py`, `_validate_auto_cast_settings`.
+pub const AUTOCAST_WITH_ANY_COMMUNICATION: Version = Version(0, 17, 6);
+
+/// `torch_autocast` can be on together with `fp16` or `bf16`.
+///
+/// `runtime/torch_autocast.py`, `_validate_auto_cast_settings`.
+pub const AUTOCAST_WITH_16_BIT_MODEL: Version = Version(0, 18, 3);
+
+/// 16-bit master weights work at ZeRO stages 1 and 3 as well as 2.
+///
+/// `runtime/config.py`, `DeepSpeedConfig._do_error_check`.
+pub const MASTER_WEIGHTS_AT_ANY_STAGE: Version = Version(0, 18, 3);
+
+/// Dynamic loss scaling refuses a window or a minimum that is not above 0.
+///
+/// `runtime/precision_config.py`, `DeepSpeedFP16Config._validate_dynamic_loss_scale_params`.
+pub const DYNAMIC_SCALE_CHECKED: Version = Version(0, 19, 3);
+
+// Optimizers
+
+/// `Muon` is a type of DeepSpeed's own. Until then the name selected torch's class.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._configure_basic_optimizer`.
+pub const MUON_BUILT_IN: Version = Version(0, 17, 6);
+
+/// ZeRO counts Muon among its tested optimizers. Until then it imported the class from a module that does not exist.
+///
+/// `runtime/zero/utils.py`, `ZERO_SUPPORTED_OPTIMIZERS`, which `is_zero_supported_optimizer` reads.
+pub const MUON_TESTED_WITH_ZERO: Version = Version(0, 18, 5);
+
+/// Muon works at ZeRO stage 3, though not with reduce-scatter or quantized gradients.
+///
+/// `runtime/zero/stage3.py`, `DeepSpeedZeroOptimizer_Stage3.__init__`; refused before in `runtime/engine.py`,
+/// `DeepSpeedEngine._configure_basic_optimizer`.
+pub const MUON_AT_STAGE_3: Version = Version(0, 18, 9);
+
+/// ZeRO stages 1 and 2 refuse Muon with both reduce-scatter and offload, until [`MUON_OFFLOAD_ALLOWED`].
+///
+/// `runtime/zero/stage_1_and_2.py`, `DeepSpeedZeroOptimizer.__init__`.
+pub const MUON_OFFLOAD_REFUSED: Version = Version(0, 19, 3);
+
+/// The refusal of [`MUON_OFFLOAD_REFUSED`] is gone.
+///
+/// `runtime/zero/stage_1_and_2.py`, `DeepSpeedZeroOptimizer.__init__`.
+pub const MUON_OFFLOAD_ALLOWED: Version = Version(0, 19, 8);
+
+/// Every Adam accepts `fp32_optimizer_states`, since DeepSpeed takes it out of `params`. Until then only CPU Adam did.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine.get_optimizer_configuration`.
+pub const ANY_ADAM_TAKES_FP32_STATES: Version = Version(0, 19, 6);
+
+/// `OneBitAdam`, `OneBitLamb` and `ZeroOneAdam` are gone.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._configure_basic_optimizer`.
+pub const ONE_BIT_OPTIMIZERS_REMOVED: Version = Version(0, 19, 7);
+
+/// CPU Adam refuses `amsgrad`, which it used to ignore.
+///
+/// `ops/adam/cpu_adam.py`, `DeepSpeedCPUAdam.add_param_group`.
+pub const CPU_ADAM_REFUSES_AMSGRAD: Version = Version(0, 19, 8);
+
+// Schedulers
+
+/// `WarmupLR` takes null for `warmup_max_lr`, and then climbs to the optimizer's rate.
+///
+/// `runtime/lr_schedules.py`, `WarmupLR.__init__`.
+pub const WARMUP_PEAK_OPTIONAL: Version = Version(0, 17, 2);
+
+/// `WarmupCosineLR` falls back to `log` for an unknown `warmup_type`, as the other warm-up schedulers do.
+///
+/// `runtime/lr_schedules.py`, `WarmupCosineLR.__init__`.
+pub const COSINE_WARMUP_TYPE_FALLS_BACK: Version = Version(0, 19, 4);
+
+/// `OneCycle` refuses step sizes that leave no cycle.
+///
+/// `runtime/lr_schedules.py`, `OneCycle._initialize_cycle`.
+pub const CYCLE_STEPS_CHECKED: Version = Version(0, 19, 4);
+
+// ZeRO and offload
+
+/// An offload `ratio` below 1 is refused outside stage 3. The test was there before, but never found the section.
+///
+/// `runtime/zero/config.py`, `DeepSpeedZeroConfig.offload_ratio_check`.
+pub const PARTIAL_OFFLOAD_NEEDS_STAGE_3: Version = Version(0, 15, 0);
+
+/// An offload `ratio` below 1 is refused with `bias_correction` off.
+///
+/// `runtime/zero/stage3.py`, `DeepSpeedZeroOptimizer_Stage3.__init__`.
+pub const PARTIAL_OFFLOAD_NEEDS_BIAS_CORRECTION: Version = Version(0, 20, 2);
+
+/// `managed_gradient_accumulation` can be off together with offload.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._do_sanity_check`.
+pub const UNMANAGED_ACCUMULATION_WITH_OFFLOAD: Version = Version(0, 19, 5);
+
+/// ZenFlow refuses an `update_interval` below 1.
+///
+/// `runtime/zenflow/zenflow_config.py`, `ZenFlowConfig.validate_fields`.
+pub const ZENFLOW_INTERVAL_CHECKED: Version = Version(0, 19, 6);
+
+/// Stage 3 keeps no master copy of weights that already have the master's dtype and device.
+///
+/// `runtime/zero/stage3.py`, `DeepSpeedZeroOptimizer_Stage3._create_fp32_partitions`.
+pub const STAGE_3_SHARES_MASTER_WEIGHTS: Version = Version(0, 18, 3);
+
+/// Stages 1 and 2 sum the fp32 gradients of a 16-bit model straight into one buffer for their partition.
+///
+/// `runtime/zero/stage_1_and_2.py`, `DeepSpeedZeroOptimizer._use_compact_grad_partition_buffer`.
+pub const FP32_GRADIENT_PARTITION: Version = Version(0, 19, 8);
+
+// Parallelism
+
+/// `sequence_parallel_size` divides the world size in the batch equation, even without `data_parallel_size`.
+///
+/// `runtime/config.py`, `DeepSpeedConfig.__init__`.
+pub const SEQUENCE_SIZE_ALWAYS_DIVIDES: Version = Version(0, 17, 0);
+
+/// The first release with which Accelerate runs sequence parallelism.
+///
+/// Accelerate sets this limit, in its `accelerator.py`, `Accelerator._prepare_deepspeed`.
+pub const SEQUENCE_PARALLEL_UNDER_ACCELERATE: Version = Version(0, 18, 2);
+
+/// A config file is loaded before the parallel sizes are looked up. Until then they were sought in the text of its path.
+///
+/// `__init__.py`, `initialize`.
+pub const PARALLEL_SIZES_READ_FROM_FILES: Version = Version(0, 18, 6);
+
+/// A `tp.tp_size` other than 1 must equal `autotp_size`.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._apply_autotp_partitioning`.
+pub const TP_SIZES_MUST_AGREE: Version = Version(0, 18, 6);
+
+/// Expert parallelism works together with AutoTP, if `autoep_size` is above 1.
+///
+/// `module_inject/auto_ep_folding.py`, `validate_folding_global`; refused before in `module_inject/auto_ep_config.py`,
+/// `validate_autoep_config`.
+pub const EXPERTS_WITH_AUTOTP: Version = Version(0, 19, 3);
+
+/// AutoTP works at ZeRO stage 3.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._configure_tensor_parallel_states`.
+pub const AUTOTP_AT_STAGE_3: Version = Version(0, 19, 4);
+
+/// The `autosp` pass makes `initialize` build a sequence-parallel mesh.
+///
+/// `__init__.py`, `_autosp_sequence_parallel_size`.
+pub const AUTOSP_BUILDS_MESH: Version = Version(0, 20, 2);
+
+/// AutoTP is refused on a sequence-parallel mesh.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine.__init__`.
+pub const AUTOTP_REFUSES_MESH: Version = Version(0, 20, 2);
