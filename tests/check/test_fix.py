@@ -27,7 +27,6 @@ def changed(config, overrides):
         ("Z.cpu_offload=false", ""),
         ("Z.cpu_offload_params=false", ""),
         ("Z.offload_optimizer.device=CPU", "Z.offload_optimizer.device=cpu"),
-        ("aio.thread_count=2", "aio.intra_op_parallelism=2"),
         ("amp.enabled=false sparse_gradients=false", ""),
         ("bf16={enabled:true,loss_scale:0}", "bf16.enabled=true"),
         ("fp16=true", "fp16.enabled=true"),
@@ -37,7 +36,7 @@ def changed(config, overrides):
     ],
 )
 def test_a_safe_fix_keeps_the_evident_meaning(fault, cure):
-    assert tc.fix(changed(BASE, fault)) == changed(BASE, cure)
+    assert tc.fix(changed(BASE, fault), host="deepspeed") == changed(BASE, cure)
 
 
 @pytest.mark.parametrize(
@@ -45,6 +44,9 @@ def test_a_safe_fix_keeps_the_evident_meaning(fault, cure):
     [
         ("gradient_accumulation_step=4", "gradient_accumulation_steps=4"),
         ("overlap_comm=true", "Z.overlap_comm=true"),
+        ("aio.thread_count=2", "aio.intra_op_parallelism=2"),
+        # The Trainer and Accelerate, which may be the host, act only on the new name.
+        ("Z.cpu_offload=true", "Z.offload_optimizer.device=cpu"),
         ("amp.enabled=true", ""),
         ("optimizer={type:Adam,params:{beta1:0.9}}", "optimizer={type:Adam,params:{}}"),
         ("fp16.hysteresis=3", "fp16={hysteresis:3,enabled:true}"),
@@ -62,13 +64,13 @@ def test_an_upgrade_writes_out_the_defaults_that_changed():
     old = changed(
         BASE, "Z.cpu_offload=true bf16.enabled=true scheduler={type:WarmupLR,params:{}} amp.enabled=false"
     )
-    new = tc.fix(old, upgrade_from="0.16.3", deepspeed="0.20.3")
+    new = tc.fix(old, host="deepspeed", upgrade_from="0.16.3", deepspeed="0.20.3")
     assert new == changed(
         BASE,
         "Z.offload_optimizer={device:cpu,pin_memory:false} bf16.enabled=true gradient_clipping=0"
         " scheduler={type:WarmupLR,params:{warmup_max_lr:0.001}}",
     )
-    assert tc.fix(new, upgrade_from="0.16.3", deepspeed="0.20.3") == new
+    assert tc.fix(new, host="deepspeed", upgrade_from="0.16.3", deepspeed="0.20.3") == new
     assert tc.diff(old.override("~amp"), new, deepspeed=("0.16.3", "0.20.3")) == []
 
 

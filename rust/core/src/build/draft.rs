@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
 use crate::libraries::accelerate::{ACCELERATE, Launcher};
 use crate::libraries::deepspeed::Settings;
-use crate::libraries::deepspeed::effective::{Idle, idle};
+use crate::libraries::deepspeed::effective::{NoEffect, why_no_effect};
 use crate::path::KeyPath;
 use crate::schema::KeyId;
 use crate::text::listing;
@@ -81,16 +81,16 @@ impl ConfigDraft {
                     format!("DeepSpeed {} has deprecated it", settings.schema.version),
                 ));
             }
-            let when = match idle(settings, key) {
+            let when = match why_no_effect(settings, key) {
                 None => continue,
-                Some(Idle::Unused) => "in DeepSpeed, which accepts the key but never reads it".to_owned(),
-                Some(Idle::Overwritten) => format!("under {}, which overwrites it", settings.host()),
-                Some(Idle::Stage(stage)) => {
+                Some(NoEffect::Unused) => "in DeepSpeed, which accepts the key but never reads it".to_owned(),
+                Some(NoEffect::Overwritten) => format!("under {}, which overwrites it", settings.host()),
+                Some(NoEffect::Stage(stage)) => {
                     let stages = key.effect.stage_numbers();
                     format!("at stage {stage}; it needs stage {}", listing(stages, "or"))
                 }
-                Some(Idle::SwitchedOff(switch)) => format!("while {} is off", settings.path(switch)),
-                Some(Idle::NotNvme(device)) => format!("unless {} is \"nvme\"", settings.path(device)),
+                Some(NoEffect::SwitchedOff(switch)) => format!("while {} is off", settings.path(switch)),
+                Some(NoEffect::NotNvme(device)) => format!("unless {} is \"nvme\"", settings.path(device)),
             };
             return Err(Error::config(keyword, format!("has no effect {when}")));
         }

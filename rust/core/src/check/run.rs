@@ -1,6 +1,7 @@
 //! Runs the registry's rules on whatever each of them looks at.
 
 use super::findings::under_either;
+use super::fix::mark_unsafe_fixes;
 use super::{CheckOptions, Collected, Report, Scope, rules};
 use crate::finding::{Finding, Holder, Severity};
 use crate::launch::{DeepSpeedConfig, Input, Launch};
@@ -38,6 +39,7 @@ fn check_launch(launch: &Launch, options: &CheckOptions) -> Collected {
             check(launch, options, &mut found.for_rule(rule));
         }
     }
+    mark_unsafe_fixes(&mut found.findings, launch, options);
     let built_from = launch.deepspeed.as_ref().and_then(|config| config.built_from.as_ref());
     found.findings = (found.findings.into_iter())
         .map(|mut finding| {

@@ -81,7 +81,7 @@ fn standing(settings: &Settings, path: &str) -> Option<Value> {
     let counts = key.kind != ValueType::Section
         && !key.removed
         && key.sets.is_none()
-        && effective::idle(settings, key).is_none();
+        && effective::why_no_effect(settings, key).is_none();
     effective::default(settings, key).filter(|_| counts)
 }
 

@@ -114,8 +114,10 @@ impl Engine {
             max_live: size(is_stage_3, keys::MAX_LIVE_PARAMETERS)?,
             max_reuse_distance: size(is_stage_3, keys::MAX_REUSE_DISTANCE)?,
             hpz: size(is_stage_3, keys::HPZ_SIZE)?,
-            has_fp32_gradient_buffer: settings.since(crate::schema::Version(0, 19, 8)),
-            aliases_master: settings.since(crate::schema::Version(0, 18, 3)),
+            has_fp32_gradient_buffer: settings
+                .since(crate::libraries::deepspeed::changes::FP32_GRADIENT_PARTITION),
+            aliases_master: settings
+                .since(crate::libraries::deepspeed::changes::STAGE_3_SHARES_MASTER_WEIGHTS),
         })
     }
 }

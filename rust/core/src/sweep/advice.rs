@@ -6,7 +6,7 @@ use super::{Axis, Run, Sweep};
 use crate::check::rules;
 use crate::error::{Error, Result};
 use crate::identity::run_id;
-use crate::libraries::deepspeed::effective::{self, Idle};
+use crate::libraries::deepspeed::effective::{self, NoEffect};
 use crate::libraries::deepspeed::{Settings, keys};
 use crate::path::KeyPath;
 use crate::schema::{Key, ValueType};
@@ -88,12 +88,16 @@ pub(super) fn idle_axes(sweep: &Sweep, firsts: &[Run], evaluators: &[Evaluator])
 }
 
 fn idleness(settings: &Settings, key: &Key) -> Option<String> {
-    Some(match effective::idle(settings, key)? {
-        Idle::Unused => "DeepSpeed accepts the key, but nothing reads it".to_owned(),
-        Idle::Overwritten => format!("{} replaces its value", settings.host()),
-        Idle::Stage(stage) => format!("no run reads it, the first because it is at ZeRO stage {stage}"),
-        Idle::SwitchedOff(id) => format!("no run reads it, the first because {} is off", settings.path(id)),
-        Idle::NotNvme(id) => format!("no run reads it, the first because {} is not nvme", settings.path(id)),
+    Some(match effective::why_no_effect(settings, key)? {
+        NoEffect::Unused => "DeepSpeed accepts the key, but nothing reads it".to_owned(),
+        NoEffect::Overwritten => format!("{} replaces its value", settings.host()),
+        NoEffect::Stage(stage) => format!("no run reads it, the first because it is at ZeRO stage {stage}"),
+        NoEffect::SwitchedOff(id) => {
+            format!("no run reads it, the first because {} is off", settings.path(id))
+        }
+        NoEffect::NotNvme(id) => {
+            format!("no run reads it, the first because {} is not nvme", settings.path(id))
+        }
     })
 }
 

@@ -6,7 +6,7 @@ use super::{Batching, Device, Dtype, Offload, Open, Optimizer, Precision, Shardi
 use crate::error::{Error, Result};
 use crate::libraries::accelerate::fill::{AUTO_STAGE, from_hidden_size};
 use crate::libraries::deepspeed::batch::Batch;
-use crate::libraries::deepspeed::{BatchState, OptimizerWrapper, Settings, keys};
+use crate::libraries::deepspeed::{BatchState, OptimizerWrapper, Settings, changes, keys};
 use crate::schema::{KeyId, State};
 use crate::value::Value;
 
@@ -137,8 +137,8 @@ fn zero(
         most_live: from_stage(3, keys::MAX_LIVE_PARAMETERS)?,
         reuse_distance: from_stage(3, keys::MAX_REUSE_DISTANCE)?,
         secondary_group: from_stage(3, keys::HPZ_SIZE)?,
-        has_fp32_gradient_buffer: settings.since(crate::schema::Version(0, 19, 8)),
-        shares_master_weights: settings.since(crate::schema::Version(0, 18, 3)),
+        has_fp32_gradient_buffer: settings.since(changes::FP32_GRADIENT_PARTITION),
+        shares_master_weights: settings.since(changes::STAGE_3_SHARES_MASTER_WEIGHTS),
     })
 }
 

@@ -6,7 +6,7 @@ use crate::value::Value;
 
 /// Why a key has no effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Idle {
+pub enum NoEffect {
     /// Nothing reads it.
     Unused,
     /// The host replaces its value.
@@ -20,12 +20,12 @@ pub enum Idle {
 }
 
 /// Why a key is certain to have no effect. In doubt, it has one.
-pub fn idle(settings: &Settings, key: &Key) -> Option<Idle> {
+pub fn why_no_effect(settings: &Settings, key: &Key) -> Option<NoEffect> {
     if key.effect.unused {
-        return Some(Idle::Unused);
+        return Some(NoEffect::Unused);
     }
     if key.hosts.overwrite && settings.host() != Host::DeepSpeed {
-        return Some(Idle::Overwritten);
+        return Some(NoEffect::Overwritten);
     }
     // DeepCompile's passes read ZeRO's settings on their own.
     if key.effect.stages != crate::schema::Effect::ALL_STAGES
@@ -33,13 +33,13 @@ pub fn idle(settings: &Settings, key: &Key) -> Option<Idle> {
         && settings.flag(keys::DEEPCOMPILE) == Some(false)
         && !(stage == 0 && key.effect.at_stage_0_with.is_some_and(|other| !is_certainly_off(settings, other)))
     {
-        return Some(Idle::Stage(stage));
+        return Some(NoEffect::Stage(stage));
     }
     let first = *key.effect.needs.first()?;
     if key.effect.needs.iter().all(|other| is_certainly_off(settings, *other)) {
-        return Some(Idle::SwitchedOff(first));
+        return Some(NoEffect::SwitchedOff(first));
     }
-    (key.effect.needs_nvme && settings.device(first) == Some(Device::Cpu)).then_some(Idle::NotNvme(first))
+    (key.effect.needs_nvme && settings.device(first) == Some(Device::Cpu)).then_some(NoEffect::NotNvme(first))
 }
 
 fn is_certainly_off(settings: &Settings, id: KeyId) -> bool {
@@ -90,7 +90,7 @@ pub fn entry(settings: &Settings, entry: &Entry) -> Option<Value> {
     let (written, reading) = settings.read(entry);
     let value = match reading {
         _ if is_batch_number(key.id) => return None,
-        State::Bad(_) if idle(settings, key) == Some(Idle::Overwritten) => return None,
+        State::Bad(_) if why_no_effect(settings, key) == Some(NoEffect::Overwritten) => return None,
         State::Bad(_) => return Some(written.clone()),
         _ if key.removed => return Some(written.clone()),
         State::Dropped => return None,
@@ -99,7 +99,7 @@ pub fn entry(settings: &Settings, entry: &Entry) -> Option<Value> {
             return (matters && !value.is_null())
                 .then(|| if entry.by_alias && hosted { "alias".into() } else { true.into() });
         }
-        _ if key.sets.is_some() || idle(settings, key).is_some() => return None,
+        _ if key.sets.is_some() || why_no_effect(settings, key).is_some() => return None,
         State::Pending => return Some(written.clone()),
         State::Value(value) => value,
     };

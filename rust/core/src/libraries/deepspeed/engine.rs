@@ -178,6 +178,14 @@ impl Settings {
         Some(Optimizer { builtin: Some(builtin), class })
     }
 
+    /// Whether the run is known to have an optimizer that is not DeepSpeed's CPU Adam.
+    pub fn builds_other_than_cpu_adam(&self) -> bool {
+        // A host swaps the script's optimizer for a CPU one, unless the config forbids that.
+        let keeps_torch_optimizer = self.script().client_optimizer == Some(true)
+            && (self.host() == Host::DeepSpeed || self.is_off(keys::FORCE_CPU_OPTIMIZER));
+        keeps_torch_optimizer || self.optimizer().is_some_and(|optimizer| !optimizer.is("DeepSpeedCPUAdam"))
+    }
+
     /// The scheduler that the config names, if the type is valid.
     pub fn scheduler(&self) -> Option<&'static Class> {
         let name = self.text(keys::SCHEDULER_TYPE)?;

@@ -163,7 +163,7 @@ impl ShapeEvaluator {
         if !idle.is_empty() && !self.effect_tested.look_up(moved, cursor) {
             let settings = self.point.for_rules(cursor);
             idle.retain(|id| {
-                !settings.has(*id) || effective::idle(settings, settings.schema.key(*id)).is_some()
+                !settings.has(*id) || effective::why_no_effect(settings, settings.schema.key(*id)).is_some()
             });
             self.effect_tested.store((), settings.take_marks_read(), cursor);
         }

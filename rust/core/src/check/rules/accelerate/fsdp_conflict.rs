@@ -19,7 +19,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     if loading.is_none() && launcher.has(keys::FSDP_CPU_RAM_EFFICIENT_LOADING) {
         return None;
     }
-    // The launcher tests these two as written, so that even 'false' in quotes is on.
+    // The launcher tests these two keys without converting them, so even 'false' in quotes counts as on.
     if let Some(sync) =
         launcher.argument(keys::FSDP_SYNC_MODULE_STATES).filter(|sync| !sync.written.is_truthy())
         && loading.as_ref().is_none_or(|entry| entry.written.is_truthy())

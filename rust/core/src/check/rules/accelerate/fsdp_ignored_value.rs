@@ -44,8 +44,8 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
 
 fn check_version_1(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     let entry = launcher.given(keys::FSDP_RESHARD_AFTER_FORWARD)?;
-    let given = launcher.argument(keys::FSDP_SHARDING_STRATEGY);
-    let running = given.as_ref().map_or(Some("FULL_SHARD"), |entry| entry.read?.as_text())?;
+    let strategy_key = launcher.argument(keys::FSDP_SHARDING_STRATEGY);
+    let running = strategy_key.as_ref().map_or(Some("FULL_SHARD"), |entry| entry.read?.as_text())?;
     let named = entry
         .written
         .as_text()
@@ -55,7 +55,7 @@ fn check_version_1(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         None => exported::flag(entry.written) == Some(reshards(running)),
     };
     out.add(Severity::warning_if(!agrees), || {
-        let movable = named.is_some() && given.is_none() && !agrees;
+        let movable = named.is_some() && strategy_key.is_none() && !agrees;
         let fix = movable.then(|| Fix::relocate(entry.origin.clone(), entry.origin.sibling(STRATEGY), false));
         entry.about(format!("FSDP 1 ignores this key and runs {running}; it reads {STRATEGY}")).with(fix)
     });

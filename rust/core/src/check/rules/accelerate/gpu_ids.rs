@@ -19,14 +19,17 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     let machines = launcher.machines()?;
     let mut ids: Vec<&str> = text.split(',').map(str::trim).filter(|id| !id.is_empty()).collect();
     let is_id = |id: &&str| id.parse::<f64>().is_ok() || id.starts_with("GPU-") || id.starts_with("MIG-");
-    let miscased_all = text.eq_ignore_ascii_case("all").then(|| Fix::set(entry.origin.clone(), "all", true));
+    let miscased_all =
+        |safe| text.eq_ignore_ascii_case("all").then(|| Fix::set(entry.origin.clone(), "all", safe));
     if launcher.holds(when::MULTI_DEVICE) && machines == 1 && !text.contains(',') {
-        out.error(|| entry.about("this distributed_type needs at least two ids, or all").with(miscased_all));
+        out.error(|| {
+            entry.about("this distributed_type needs at least two ids, or all").with(miscased_all(true))
+        });
     } else if ids.is_empty() || !ids.iter().all(is_id) {
         out.warning(|| {
             entry
                 .about("it must be all, or ids joined by commas; as it stands it hides the GPUs")
-                .with(miscased_all)
+                .with(miscased_all(false))
         });
     } else if launcher.holds(when::DISTRIBUTED) {
         ids.sort_unstable();

@@ -24,7 +24,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     let version =
         launcher.given(keys::FSDP_VERSION).filter(|entry| entry.read.is_some() && launcher.holds(when::FSDP));
     if let Some(entry) = version.filter(|_| !launcher.holds(when::FSDP_1) && !launcher.holds(when::FSDP_2)) {
-        // Any other version reads this key as FSDP 1's strategy, which its default is not.
+        // Under any other version Accelerate takes this key for an FSDP 1 strategy, and fails unless the file names one.
         let strategy = launcher.argument(keys::FSDP_RESHARD_AFTER_FORWARD);
         let passes = strategy.is_some_and(|entry| {
             launcher.schema.key(keys::FSDP_SHARDING_STRATEGY).read(entry.written).is_ok()
@@ -33,7 +33,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
             entry.about(format!("it must be 1 or 2, not {}", entry.written))
         });
     }
-    // Only a launch without torchrun puts this one into the environment unconverted.
+    // A launch without torchrun puts the mode into the environment as it is, and so fails on anything but text.
     let mode = launcher.argument(keys::DYNAMO_MODE).filter(|entry| entry.written.as_text().is_none());
     if let Some(entry) = mode.filter(|_| launcher.holds(when::ONE_PROCESS) && !launcher.holds(when::INDUCTOR))
     {
@@ -90,7 +90,7 @@ fn check_sections(launcher: &Launcher, out: &mut Findings) {
     }
 }
 
-/// In the config that Accelerate builds, these are what an `"auto"` would be filled from.
+/// Accelerate fills a DeepSpeed config from these keys, so nothing is left to fill an `"auto"` in the keys themselves.
 fn check_placeholders(launcher: &Launcher, out: &mut Findings) {
     let auto = |name| {
         launcher

@@ -19,12 +19,16 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     if let Some(entry) = port.filter(|_| launcher.holds(when::DISTRIBUTED)) {
         let in_range = |port: &i64| (0..=65535).contains(port);
         if !matches!(entry.written, Value::Int(port) if in_range(port)) {
-            // Only the first machine tries the port before it hands it on as text.
+            // The first machine tests whether the port is free, which needs a number. The others only pass it on as text.
             let tried = (machines == 1 || rank == Some(0)) && entry.written.as_bool().is_none();
             out.add(Severity::error_if(tried), || {
-                let fix = exported::evident_integer(entry.written)
-                    .filter(in_range)
-                    .map(|port| Fix::set(entry.origin.clone(), port, true));
+                let fix = exported::evident_integer(entry.written).filter(in_range).map(|port| {
+                    Fix::set(
+                        entry.origin.clone(),
+                        port,
+                        tried || exported::text(entry.written) == port.to_string(),
+                    )
+                });
                 entry
                     .about(format!(
                         "it must be an integer from 0 to 65535 without quotes, not {}",

@@ -30,7 +30,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
             }
         } else if let Some(meant) = launcher.misread(&entry).filter(|_| written.as_number().is_some()) {
             out.warning(|| {
-                entry.about(format!("YAML reads this as {written}, not as {meant}")).respell(meant.clone())
+                entry.about(format!("YAML reads this as {written}, not as {meant}")).choose(meant.clone())
             });
         }
     }

@@ -1,9 +1,7 @@
 //! The sizes of the device mesh.
 
 use super::prelude::*;
-use crate::schema::Version;
-
-const SEQUENCE_PARALLEL_SINCE: Version = Version(0, 18, 2);
+use crate::libraries::deepspeed::changes::SEQUENCE_PARALLEL_UNDER_ACCELERATE;
 
 rule! {
     /// The sizes in `parallelism_config` do not fit each other, the launch or the number of processes.
@@ -48,11 +46,15 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         out.error(|| about(keys::DP_SHARD_SIZE, "FSDP 2 needs a shard size or a context size above 1"));
     } else if sequence > 1 && !launcher.holds(when::DEEPSPEED) {
         out.warning(|| about(keys::SP_SIZE, "sequence parallelism needs distributed_type DEEPSPEED"));
-    } else if sequence > 1 && launch.releases.deepspeed.release.schema.version < SEQUENCE_PARALLEL_SINCE {
+    } else if sequence > 1
+        && launch.releases.deepspeed.release.schema.version < SEQUENCE_PARALLEL_UNDER_ACCELERATE
+    {
         out.error(|| {
             about(
                 keys::SP_SIZE,
-                &format!("sequence parallelism needs DeepSpeed {SEQUENCE_PARALLEL_SINCE} or later"),
+                &format!(
+                    "sequence parallelism needs DeepSpeed {SEQUENCE_PARALLEL_UNDER_ACCELERATE} or later"
+                ),
             )
         });
     }

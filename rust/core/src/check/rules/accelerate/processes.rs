@@ -54,9 +54,11 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
                 entry.about(format!("the launcher starts one process, not {asked}; {cure}"))
             });
         }
-    } else if let Some(given) = launcher.run().world_size.filter(|given| *given != asked) {
+    } else if let Some(world_size) = launcher.run().world_size.filter(|world_size| *world_size != asked) {
         out.warning(|| {
-            entry.about(format!("it is {asked}, so a world size of {given} needs --num_processes {given}"))
+            entry.about(format!(
+                "it is {asked}, so a world size of {world_size} needs --num_processes {world_size}"
+            ))
         });
     } else if asked % machines != 0 {
         out.add(Severity::error_if(asked < machines && launcher.holds(when::RENDEZVOUS)), || {

@@ -12,14 +12,15 @@ rule! {
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let gradients = s.dtype(keys::ACCUMULATION_DTYPE)?;
-    if s.stage()? > 0 || !trains(s) {
+    if s.stage()? > 0 || !s.trains() {
         return None;
     }
     let model = s.model_dtype()?;
     let works = match (model, gradients) {
-        (Dtype::Bf16, Dtype::Fp32) => !s.since(crate::schema::Version(0, 18, 5)),
+        (Dtype::Bf16, Dtype::Fp32) => !s.since(changes::FP32_GRADIENTS_NEED_ZERO),
         (Dtype::Bf16, Dtype::Bf16) => {
-            s.since(crate::schema::Version(0, 17, 6)) || s.script().model_kind == Some(ModelKind::Pipeline)
+            s.since(changes::BF16_GRADIENTS_WITHOUT_ZERO)
+                || s.script().model_kind == Some(ModelKind::Pipeline)
         }
         _ => model == gradients,
     };

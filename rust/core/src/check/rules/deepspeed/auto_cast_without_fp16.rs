@@ -11,13 +11,16 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    if s.since(crate::schema::Version(0, 17, 1)) && s.flag(keys::AUTO_CAST)? && !s.flag(keys::FP16_ENABLED)? {
+    if s.since(changes::FP16_SECTION_ALWAYS_READ)
+        && s.flag(keys::AUTO_CAST)?
+        && !s.flag(keys::FP16_ENABLED)?
+    {
         out.warning(|| {
             s.about(
                 keys::AUTO_CAST,
                 "fp16 is off, but floating-point inputs are still cast to half, which the model will refuse",
             )
-            .respell(false)
+            .choose(false)
         });
     }
     Some(())

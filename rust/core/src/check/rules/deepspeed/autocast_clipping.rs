@@ -13,7 +13,7 @@ rule! {
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let scales = s.flag(keys::AUTOCAST_ENABLED)? && s.dtype(keys::AUTOCAST_DTYPE)? == Dtype::Fp16;
-    if scales && s.number(keys::CLIPPING)? > 0.0 && uses_zero_optimizer(s)? {
+    if scales && s.number(keys::CLIPPING)? > 0.0 && s.uses_zero_optimizer()? {
         out.warning(|| {
             s.about(
                 keys::CLIPPING,

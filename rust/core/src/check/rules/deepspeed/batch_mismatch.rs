@@ -18,33 +18,33 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.is_on(keys::ELASTICITY_ENABLED) {
         return None;
     }
-    let (given, ranks) = match s.batch() {
+    let (known, ranks) = match s.batch() {
         BatchState::Solved(_) => return None,
-        BatchState::Broken(given, ranks) => (given, ranks),
-        // What is not known yet is some whole number, so what is known must divide the global batch.
-        BatchState::Open(given) => {
+        BatchState::Broken(known, ranks) => (known, ranks),
+        // The missing factors are whole numbers, so the product of the known ones must divide the global batch.
+        BatchState::Open(known) => {
             let ranks = s.data_parallel_size().unwrap_or(1);
-            let step = [given.micro_batch, given.accumulation]
+            let step = [known.micro_batch, known.accumulation]
                 .into_iter()
                 .flatten()
                 .try_fold(ranks, i64::checked_mul);
-            if step.is_some_and(|step| given.global_batch.is_none_or(|global| global % step == 0)) {
+            if step.is_some_and(|step| known.global_batch.is_none_or(|global| global % step == 0)) {
                 return None;
             }
-            (given, ranks)
+            (known, ranks)
         }
     };
-    let global = given.global_batch?;
+    let global = known.global_batch?;
     out.error(|| {
         let any_size = if s.world_size().is_none() { "no world size works: " } else { "" };
-        let finding = s.about(keys::GLOBAL_BATCH, format!("{any_size}{}", given.refusal(ranks)));
+        let finding = s.about(keys::GLOBAL_BATCH, format!("{any_size}{}", known.refusal(ranks)));
         let keeping_global = crate::libraries::deepspeed::batch::KnownNumbers {
             global_batch: Some(global),
             accumulation: None,
-            ..given
+            ..known
         }
         .derive(ranks);
-        match keeping_global.filter(|_| given.micro_batch.is_some() && s.world_size().is_some()) {
+        match keeping_global.filter(|_| known.micro_batch.is_some() && s.world_size().is_some()) {
             Some(batch) => finding.with(Fix::set(s.origin(keys::ACCUMULATION), batch.accumulation, false)),
             None => finding,
         }

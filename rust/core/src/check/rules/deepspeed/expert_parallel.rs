@@ -60,11 +60,14 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             "a deferred_dw_flush_period above 1",
         );
     }
-    needs(
-        keys::EXPERT_SIZE,
-        tensor_parallel && (!s.since(crate::schema::Version(0, 19, 3)) || size == 1),
-        "autotp_size off, or since 0.19.3 a size above 1",
-    );
+    if tensor_parallel {
+        let first = changes::EXPERTS_WITH_AUTOTP;
+        needs(
+            keys::EXPERT_SIZE,
+            !s.since(first) || size == 1,
+            &format!("autotp_size off, or since {first} a size above 1"),
+        );
+    }
     let too_many = s.int(keys::EXPERT_LIMITED_GROUPS)? > s.int(keys::EXPERT_GROUPS)?;
     needs(keys::EXPERT_LIMITED_GROUPS, too_many, "at least as many num_expert_groups");
     Some(())

@@ -20,7 +20,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         "while gradient_clipping is above 0, as it is by default"
     } else if s.has_section(keys::ZENFLOW) || s.offloads_optimizer()? {
         "with optimizer offload"
-    } else if !uses_zero_optimizer(s)? {
+    } else if !s.uses_zero_optimizer()? {
         "at stage 1 with a bf16 model and fp32 gradients"
     } else {
         return None;

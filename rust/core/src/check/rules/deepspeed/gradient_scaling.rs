@@ -18,12 +18,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     {
         let stage = s.stage()?;
         let averages = s.text(keys::ALLREDUCE_OP) != Some("sum");
-        if (stage == 3 || stage == 2 && averages) && s.flag(keys::REDUCE_SCATTER)? && trains(s) {
+        if (stage == 3 || stage == 2 && averages) && s.flag(keys::REDUCE_SCATTER)? && s.trains() {
             out.error(|| {
                 s.about(id, format!("ZeRO stage {stage} refuses it while reduce_scatter is on"))
                     .removable(false)
             });
-        } else if stage == 0 && averages && s.get(id).is_none() && !s.flag(keys::PRESCALE)? && trains(s) {
+        } else if stage == 0 && averages && s.get(id).is_none() && !s.flag(keys::PRESCALE)? && s.trains() {
             out.error(|| {
                 s.about(id, "the gradients are divided by it, which fails at the first step").removable(false)
             });

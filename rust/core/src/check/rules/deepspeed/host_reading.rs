@@ -48,7 +48,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     Some(())
 }
 
-/// Values that DeepSpeed would convert or pass over, and that the host computes with as they stand.
+/// Reports values that DeepSpeed would convert or ignore, but that the host uses as they are written.
 fn check_unconverted(s: &Settings, host: Host, out: &mut Findings) {
     if let Some((written, size)) = s.written(keys::AUTOTP_SIZE).zip(s.int(keys::AUTOTP_SIZE)) {
         if written.as_text().is_some() {
@@ -67,7 +67,7 @@ fn check_unconverted(s: &Settings, host: Host, out: &mut Findings) {
         }
     }
     if s.written(keys::BF16).is_some_and(Value::is_null) && s.get(keys::BF16).is_some() {
-        // A script that leaves fp16 to the file alone never makes Accelerate look.
+        // With fp16 on in the file, Accelerate looks at bf16 only if the script names a precision as well.
         let may_pass = host == Host::Accelerate && s.is_on(keys::FP16_ENABLED);
         out.add(Severity::error_if(!may_pass), || {
             s.about(keys::BF16, format!("{host} looks inside this section, and fails on null"))

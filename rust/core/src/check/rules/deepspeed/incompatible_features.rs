@@ -13,7 +13,7 @@ rule! {
 
 pub(super) fn uses_autosp(s: &Settings) -> bool {
     let passes = s.get(keys::COMPILE_PASSES).and_then(Value::as_list).unwrap_or_default();
-    s.since(crate::schema::Version(0, 20, 2))
+    s.since(changes::AUTOSP_BUILDS_MESH)
         && passes.contains(&"autosp".into())
         && s.int(keys::SEQUENCE_PARALLEL).is_some_and(|size| size > 1)
 }
@@ -43,30 +43,26 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         refuse(keys::MANAGED_ACCUMULATION, s.is_on(keys::AMP_ENABLED), "amp");
         refuse(
             keys::MANAGED_ACCUMULATION,
-            !s.since(crate::schema::Version(0, 19, 5))
+            !s.since(changes::UNMANAGED_ACCUMULATION_WITH_OFFLOAD)
                 && (offloads(keys::OPTIMIZER_DEVICE) || offloads(keys::PARAM_DEVICE)),
             "offload",
         );
     }
     if s.builtin_optimizer() == Some("muon") && !s.uses_client_optimizer() {
         let (stage, scatters) = (s.stage()?, s.flag(keys::REDUCE_SCATTER)?);
+        refuse(keys::OPTIMIZER_TYPE, stage == 3 && !s.since(changes::MUON_AT_STAGE_3), "ZeRO stage 3");
         refuse(
             keys::OPTIMIZER_TYPE,
-            stage == 3 && !s.since(crate::schema::Version(0, 18, 9)),
-            "ZeRO stage 3",
-        );
-        refuse(
-            keys::OPTIMIZER_TYPE,
-            stage == 3 && s.since(crate::schema::Version(0, 18, 9)) && scatters,
+            stage == 3 && s.since(changes::MUON_AT_STAGE_3) && scatters,
             "reduce_scatter at ZeRO stage 3",
         );
         refuse(
             keys::OPTIMIZER_TYPE,
-            stage == 3 && s.since(crate::schema::Version(0, 18, 9)) && s.is_on(keys::QUANTIZED_GRADIENTS),
+            stage == 3 && s.since(changes::MUON_AT_STAGE_3) && s.is_on(keys::QUANTIZED_GRADIENTS),
             "zero_quantized_gradients",
         );
-        let lacks_offload = s.since(crate::schema::Version(0, 19, 3))
-            && !s.since(crate::schema::Version(0, 19, 8))
+        let lacks_offload = s.since(changes::MUON_OFFLOAD_REFUSED)
+            && !s.since(changes::MUON_OFFLOAD_ALLOWED)
             && matches!(stage, 1 | 2);
         refuse(
             keys::OPTIMIZER_TYPE,
@@ -77,19 +73,19 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if let Some(size) = s.int(keys::AUTOTP_SIZE).filter(|size| *size > 1) {
         refuse(
             keys::AUTOTP_SIZE,
-            !s.since(crate::schema::Version(0, 19, 4)) && s.stage() == Some(3),
+            !s.since(changes::AUTOTP_AT_STAGE_3) && s.stage() == Some(3),
             "ZeRO stage 3",
         );
         refuse(keys::AUTOTP_SIZE, s.is_on(keys::SUBCHANNEL_ENABLED), "sub-channel quantization");
         refuse(
             keys::TP_SIZE,
-            s.since(crate::schema::Version(0, 18, 6))
+            s.since(changes::TP_SIZES_MUST_AGREE)
                 && s.int(keys::TP_SIZE).is_some_and(|other| other != 1 && other != size),
             "another autotp_size",
         );
         refuse(
             keys::AUTOTP_SIZE,
-            s.since(crate::schema::Version(0, 20, 2))
+            s.since(changes::AUTOTP_REFUSES_MESH)
                 && (uses_autosp(s) || s.has(keys::DATA_PARALLEL) && s.has(keys::SEQUENCE_PARALLEL)),
             "a sequence-parallel mesh",
         );

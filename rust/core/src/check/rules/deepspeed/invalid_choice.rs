@@ -1,5 +1,6 @@
 //! Values that are none of the choices.
 
+use super::bad_value::{has_problem, unexpected};
 use super::prelude::*;
 
 rule! {

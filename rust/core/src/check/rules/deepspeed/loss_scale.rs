@@ -19,28 +19,34 @@ rule! {
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let fp16 = s.is_on(keys::FP16_ENABLED);
     if matches!(s.builtin_optimizer(), Some("lamb" | "onebitlamb")) {
-        // Before 0.17.1 the scale is read only if fp16 is on, and bf16 fixes it at 1.
-        if (s.since(crate::schema::Version(0, 17, 1)) || fp16) && s.number(keys::LOSS_SCALE)? != 0.0 {
+        // Older releases read the scale only if fp16 is on, and bf16 fixes it at 1.
+        if (s.since(changes::FP16_SECTION_ALWAYS_READ) || fp16) && s.number(keys::LOSS_SCALE)? != 0.0 {
             out.error(|| s.about(keys::LOSS_SCALE, "Lamb needs dynamic loss scaling, which is 0").choose(0));
-        } else if !s.since(crate::schema::Version(0, 17, 1)) && !fp16 && s.is_on(keys::BF16_ENABLED) {
+        } else if !s.since(changes::FP16_SECTION_ALWAYS_READ) && !fp16 && s.is_on(keys::BF16_ENABLED) {
             out.error(|| {
                 s.about(
                     keys::BF16_ENABLED,
-                    "Lamb needs dynamic loss scaling, which bf16 rules out before 0.17.1",
+                    format!(
+                        "Lamb needs dynamic loss scaling, which bf16 rules out before {}",
+                        changes::FP16_SECTION_ALWAYS_READ
+                    ),
                 )
             });
         }
     }
     let is_fixed = fp16 && s.number(keys::LOSS_SCALE)? != 0.0;
     if is_fixed
-        && !s.since(crate::schema::Version(0, 17, 1))
+        && !s.since(changes::FUSED_ADAM_TAKES_FIXED_SCALE)
         && s.stage()? == 0
         && s.optimizer()?.is("FusedAdam")
     {
         out.error(|| {
             s.about(
                 keys::LOSS_SCALE,
-                "before 0.17.1, a fixed scale fails at the first step of DeepSpeed's Adam without ZeRO",
+                format!(
+                    "before {}, a fixed scale fails at the first step of DeepSpeed's Adam without ZeRO",
+                    changes::FUSED_ADAM_TAKES_FIXED_SCALE
+                ),
             )
             .choose(0)
         });
@@ -52,13 +58,13 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         .into_iter()
         .filter(|id| s.number(*id).is_some_and(|number| number <= 0.0))
     {
-        out.add(Severity::error_if(s.since(crate::schema::Version(0, 19, 3))), || {
+        out.add(Severity::error_if(s.since(changes::DYNAMIC_SCALE_CHECKED)), || {
             s.about(id, "dynamic loss scaling needs it above 0").removable(false)
         });
     }
     let power = s.number(keys::SCALE_POWER).filter(|power| *power > WASTEFUL_POWER)?;
     let fails =
-        power >= OVERFLOWING_POWER && trains(s) && (s.stage()? > 0 || power >= f64::from(f64::MAX_EXP));
+        power >= OVERFLOWING_POWER && s.trains() && (s.stage()? > 0 || power >= f64::from(f64::MAX_EXP));
     out.add(Severity::error_if(fails), || {
         let outcome = if fails {
             "is too large to compute with"

@@ -13,7 +13,7 @@ rule! {
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let fp16 = s.is_on(keys::FP16_MASTER_WEIGHTS)
-        && (s.since(crate::schema::Version(0, 17, 1)) || s.is_on(keys::FP16_ENABLED));
+        && (s.since(changes::FP16_SECTION_ALWAYS_READ) || s.is_on(keys::FP16_ENABLED));
     let (bf16, states) = (s.is_on(keys::BF16_MASTER_WEIGHTS), s.is_on(keys::BF16_OPTIMIZER_STATES));
     if states && !s.flag(keys::BF16_MASTER_WEIGHTS)? {
         out.error(|| s.about(keys::BF16_OPTIMIZER_STATES, "it needs bf16_master_weights_and_grads"));
@@ -23,15 +23,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         .find(|(on, _)| *on)?
         .1;
     let stage = s.stage()?;
-    let need = if !s.since(crate::schema::Version(0, 18, 3)) && stage != 2 {
+    let need = if !s.since(changes::MASTER_WEIGHTS_AT_ANY_STAGE) && stage != 2 {
         "ZeRO stage 2"
     } else if stage == 0 {
         "ZeRO stage 1, 2 or 3"
-    } else if !uses_zero_optimizer(s)? {
+    } else if !s.uses_zero_optimizer()? {
         return None;
     } else if fp16 && bf16 {
         "bf16_master_weights_and_grads to be off"
-    } else if (fp16 || !states) && (!s.offloads_optimizer()? || builds_other_than_cpu_adam(s)) {
+    } else if (fp16 || !states) && (!s.offloads_optimizer()? || s.builds_other_than_cpu_adam()) {
         "offload_optimizer, with Adam or AdamW and without torch_adam"
     } else {
         return None;

@@ -1,7 +1,10 @@
 //! Rules about a DeepSpeed config.
 
+mod bad_value;
+mod constructor_parameters;
 mod prelude;
 mod suggest;
+mod switched_off;
 
 pub mod accumulation_dtype;
 pub mod activation_checkpointing;

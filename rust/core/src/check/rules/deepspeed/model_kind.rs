@@ -21,7 +21,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     }
     let needed: &[KeyId] = match (kind, stage) {
         (ModelKind::Pipeline, _) => &[keys::MANAGED_ACCUMULATION],
-        (ModelKind::Moe, 1) if uses_zero_optimizer(s)? => &[keys::REDUCE_SCATTER],
+        (ModelKind::Moe, 1) if s.uses_zero_optimizer()? => &[keys::REDUCE_SCATTER],
         (ModelKind::Moe, 2) => &[keys::REDUCE_SCATTER, keys::CONTIGUOUS_GRADIENTS],
         _ => &[],
     };

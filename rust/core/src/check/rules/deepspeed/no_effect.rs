@@ -1,7 +1,7 @@
 //! Settings that nothing reads in this run.
 
 use super::prelude::*;
-use crate::libraries::deepspeed::effective::{Idle, idle};
+use crate::libraries::deepspeed::effective::{NoEffect, why_no_effect};
 
 rule! {
     /// A setting does nothing in this run.
@@ -22,33 +22,34 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
 #[inline]
 fn check_entry(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     let key = entry.key;
-    // What a switch idles was switched off on purpose, and is not worth a note.
+    // Only keys that depend on the ZeRO stage, or that nothing reads, are reported. The keys of a section that is
+    // switched off do nothing either, but its author knows that.
     if key.effect.stages == crate::schema::Effect::ALL_STAGES && !key.effect.unused
         || key.kind == ValueType::Section
         || key.deprecated
     {
         return None;
     }
-    let reason =
-        idle(s, key).filter(|reason| matches!(reason, Idle::Stage(_) | Idle::Unused | Idle::NotNvme(_)))?;
+    let reason = why_no_effect(s, key)
+        .filter(|reason| matches!(reason, NoEffect::Stage(_) | NoEffect::Unused | NoEffect::NotNvme(_)))?;
     let is_changed = *s.get(key.id)? != key.default && s.text(key.id) != Some("none");
-    let asks = key.effect.requests_feature && is_changed;
+    let wants_feature = key.effect.requests_feature && is_changed;
     if !is_changed && (key.effect.requests_feature || !key.effect.needs.is_empty()) {
         return None;
     }
-    out.add(Severity::warning_if(asks), || {
+    out.add(Severity::warning_if(wants_feature), || {
         let message = match reason {
-            Idle::Stage(stage) => {
+            NoEffect::Stage(stage) => {
                 let stages = key.effect.stage_numbers();
                 format!("it has no effect at ZeRO stage {stage}, only at stage {}", listing(stages, "or"))
             }
-            Idle::NotNvme(_) => "it has an effect only when the device is nvme".to_owned(),
+            NoEffect::NotNvme(_) => "it has an effect only when the device is nvme".to_owned(),
             _ => "DeepSpeed accepts this key, but nothing reads it".to_owned(),
         };
         let finding = s.about(key.id, message).on_key();
-        // A device takes the rest of its section along.
+        // An offload section means nothing without its device, so the fix removes all of it.
         let whole = if key.name == "device" && entry.implied_by.is_none() { key.parent } else { key.id };
-        finding.with(asks.then(|| Fix::remove(s.origin(whole), false)))
+        finding.with(wants_feature.then(|| Fix::remove(s.origin(whole), false)))
     });
     Some(())
 }

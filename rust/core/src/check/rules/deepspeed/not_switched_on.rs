@@ -41,7 +41,7 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     out.warning(|| {
         let finding =
             s.about(switch.id, format!("it is missing, so the rest of {} is ignored", entry.key.name));
-        // A misspelt switch has its own fix, which this one would forestall.
+        // An unknown key here may be the switch, misspelt. Adding the switch would block the fix that renames it.
         let misspelt = s.unknown_keys().iter().any(|unknown| unknown.section.id == entry.key.id);
         if switch.kind == ValueType::Bool && !misspelt { finding.choose(true) } else { finding }
     });

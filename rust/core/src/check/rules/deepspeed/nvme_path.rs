@@ -15,7 +15,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     {
         if s.device(device) != Some(Device::Nvme)
             || s.stage()? != 3
-            || device == keys::OPTIMIZER_DEVICE && !trains(s)
+            || device == keys::OPTIMIZER_DEVICE && !s.trains()
         {
             continue;
         }

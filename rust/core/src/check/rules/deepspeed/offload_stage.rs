@@ -14,11 +14,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let partial =
         s.has(keys::OFFLOAD_RATIO) && s.number(keys::OFFLOAD_RATIO).is_some_and(|ratio| ratio < 1.0);
     if partial && s.stage()? != 3 {
-        out.add(Severity::error_if(s.since(crate::schema::Version(0, 15, 0))), || {
+        out.add(Severity::error_if(s.since(changes::PARTIAL_OFFLOAD_NEEDS_STAGE_3)), || {
             s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs ZeRO stage 3").removable(false)
         });
     }
-    let device = s.device(keys::OPTIMIZER_DEVICE).filter(|device| *device != Device::None && trains(s))?;
+    let device = s.device(keys::OPTIMIZER_DEVICE).filter(|device| *device != Device::None && s.trains())?;
     match s.stage()? {
         0 => {
             let picks_cpu_optimizer = match s.optimizer() {
@@ -52,13 +52,16 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 .choose("cpu")
             });
         }
-        3 if partial && builds_other_than_cpu_adam(s) => {
+        3 if partial && s.builds_other_than_cpu_adam() => {
             out.error(|| {
                 s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs Adam or AdamW without torch_adam")
                     .removable(false)
             });
         }
-        3 if partial && s.since(crate::schema::Version(0, 20, 2)) && s.is_off(keys::BIAS_CORRECTION) => {
+        3 if partial
+            && s.since(changes::PARTIAL_OFFLOAD_NEEDS_BIAS_CORRECTION)
+            && s.is_off(keys::BIAS_CORRECTION) =>
+        {
             out.error(|| {
                 s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs the optimizer's bias_correction")
                     .removable(false)

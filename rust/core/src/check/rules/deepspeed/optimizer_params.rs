@@ -1,5 +1,6 @@
 //! Parameters that the optimizer's constructor refuses.
 
+use super::constructor_parameters::report_parameters;
 use super::prelude::*;
 
 rule! {
@@ -17,8 +18,8 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let takes = |name: &str| match name {
         "max_grad_norm" => false,
         "torch_adam" | "adam_w_mode" if is_adam => true,
-        "fp32_optimizer_states" if is_adam && s.since(crate::schema::Version(0, 19, 6)) => true,
-        // DeepSpeed passes this one itself.
+        "fp32_optimizer_states" if is_adam && s.since(changes::ANY_ADAM_TAKES_FP32_STATES) => true,
+        // DeepSpeed passes this argument to the constructor itself, so a second one is refused.
         "adamw_mode" if is_adam => false,
         _ => optimizer.class.is_none_or(|class| class.takes(name)),
     };
@@ -32,7 +33,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         });
     }
     let class = optimizer.class?;
-    // The flag goes to the kernel as it is written, and that converts only numbers.
+    // CPU Adam hands the flag to its C++ code unconverted, and that takes a boolean or a number but no text.
     let is_no_number = |value: &Value| value.as_text().is_some() || value.depth() > 0;
     if optimizer.builtin == Some("adam")
         && class.name == "DeepSpeedCPUAdam"
@@ -43,7 +44,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let is_torch = class.family == ClassFamily::TorchOptimizer;
     if !is_torch && class.takes("amsgrad") && s.is_on(keys::AMSGRAD) {
         let refused = class.name.starts_with("Fused")
-            || class.name == "DeepSpeedCPUAdam" && s.since(crate::schema::Version(0, 19, 8));
+            || class.name == "DeepSpeedCPUAdam" && s.since(changes::CPU_ADAM_REFUSES_AMSGRAD);
         out.add(Severity::error_if(refused), || {
             let fix = is_adam.then(|| Fix::set(s.origin(keys::TORCH_ADAM), true, false));
             s.about(keys::AMSGRAD, format!("{} has no AMSGrad variant", class.name)).with(fix)

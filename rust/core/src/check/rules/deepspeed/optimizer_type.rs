@@ -29,13 +29,16 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             out.warning(|| {
                 s.about(
                     keys::OPTIMIZER_TYPE,
-                    "before 0.17.6 this is torch's Muon, which refuses any parameter that is not a matrix",
+                    format!(
+                        "before {} this is torch's Muon, which refuses any parameter that is not a matrix",
+                        changes::MUON_BUILT_IN
+                    ),
                 )
             });
         }
         Some(optimizer) if optimizer.is("FusedAdam") && s.is_on(keys::LEGACY_FUSION) => {
             let wrapped = s.model_dtype()? == Dtype::Fp16
-                || s.accumulation_dtype()? == Dtype::Bf16 && s.since(crate::schema::Version(0, 17, 6));
+                || s.accumulation_dtype()? == Dtype::Bf16 && s.since(changes::BF16_GRADIENTS_WITHOUT_ZERO);
             if wrapped && s.stage()? == 0 {
                 out.error(|| {
                     s.about(keys::LEGACY_FUSION, "it calls Adam in a way that Adam no longer accepts")
@@ -74,8 +77,10 @@ fn unknown(s: &Settings, name: &str) -> Finding {
         .map(|family| s.schema.class_names(family))
         .concat();
     if ONE_BIT.contains(&lower.as_str()) {
-        let finding =
-            s.about(keys::OPTIMIZER_TYPE, format!("{start}; the 1-bit optimizers were removed in 0.19.7"));
+        let finding = s.about(
+            keys::OPTIMIZER_TYPE,
+            format!("{start}; the 1-bit optimizers were removed in {}", changes::ONE_BIT_OPTIMIZERS_REMOVED),
+        );
         return finding.choose(if lower.ends_with("lamb") { "Lamb" } else { "Adam" });
     }
     let bare = ["torch.optim.", "deepspeed", "cpu", "fused"]

@@ -1,5 +1,6 @@
 //! Numbers outside their range.
 
+use super::bad_value::{has_problem, unexpected};
 use super::prelude::*;
 
 rule! {
@@ -13,7 +14,7 @@ rule! {
 fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     let written = has_problem(s, entry, Problem::Range)?;
     out.add(Severity::error_if(s.refuses(entry.key)), || match (entry.key.id, written.as_whole()) {
-        // The schedulers treat 0, 1 and 2 alike.
+        // The schedulers raise any count below 2 to 2, so 1 does what 0 did.
         (keys::WARMUP_STEPS, Some(0)) => unexpected(s, entry).respell(1),
         (keys::STEPS_PER_PRINT, Some(0)) => unexpected(s, entry).removable(false),
         _ => unexpected(s, entry),

@@ -20,10 +20,11 @@ pub(super) fn group_sizes(s: &Settings) -> Vec<(KeyId, i64)> {
         _ => true,
     };
     let ids = [keys::AUTOTP_SIZE, keys::EXPERT_SIZE, keys::HPZ_SIZE, keys::MICS_SHARD_SIZE];
-    let given = ids.into_iter().filter(|id| s.has(*id) && !s.schema.key(*id).removed && applies(*id));
-    given.filter_map(|id| Some((id, s.int(id).filter(|size| *size > 1)?))).collect()
+    let written = ids.into_iter().filter(|id| s.has(*id) && !s.schema.key(*id).removed && applies(*id));
+    written.filter_map(|id| Some((id, s.int(id).filter(|size| *size > 1)?))).collect()
 }
 
+/// Whether groups of this size suit the world size. DeepSpeed cuts an hpZ size that is too large down to it.
 pub(super) fn tiles(id: KeyId, size: i64, world: i64) -> bool {
     world % size == 0 || id == keys::HPZ_SIZE && size > world
 }
@@ -73,9 +74,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             });
         }
     } else if world % s.sequence_parallel_size()? != 0 {
-        // DeepSpeed goes on with a fraction of a rank, so the batch equation may still hold.
+        // DeepSpeed divides in floats and accepts, say, 1.5 data-parallel ranks, so the batch equation may still hold.
         let holds = match s.batch() {
-            BatchState::Open(given) => holds_with(given, world as f64 / sequence as f64),
+            BatchState::Open(known) => holds_with(known, world as f64 / sequence as f64),
             _ => true,
         };
         let fails = !holds || super::incompatible_features::uses_autosp(s);
@@ -90,9 +91,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
 }
 
 /// The batch equation in floats, rounded as Python rounds them.
-fn holds_with(given: crate::libraries::deepspeed::batch::KnownNumbers, ranks: f64) -> bool {
+fn holds_with(known: crate::libraries::deepspeed::batch::KnownNumbers, ranks: f64) -> bool {
     let floor_divide = |a: f64, b: f64| ((a - a % b) / b).round();
-    let [global, micro, steps] = [given.global_batch, given.micro_batch, given.accumulation]
+    let [global, micro, steps] = [known.global_batch, known.micro_batch, known.accumulation]
         .map(|number| number.map(|number| number as f64));
     let Some(global) = global else { return true };
     let steps = steps.or(micro.map(|micro| floor_divide(floor_divide(global, micro), ranks))).unwrap_or(1.0);

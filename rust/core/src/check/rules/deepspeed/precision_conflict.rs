@@ -33,7 +33,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             .removable(false)
         });
     }
-    if s.is_on(keys::AMP_ENABLED) && trains(s) && (fp16 || bf16 || s.stage()? > 0) {
+    if s.is_on(keys::AMP_ENABLED) && s.trains() && (fp16 || bf16 || s.stage()? > 0) {
         out.error(|| s.about(keys::AMP_ENABLED, "Apex amp works only in fp32 without ZeRO").choose(false));
     }
     if !s.is_on(keys::AUTOCAST_ENABLED) {
@@ -47,10 +47,10 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.is_on(keys::QUANTIZED_WEIGHTS) {
         refused(out, keys::QUANTIZED_WEIGHTS);
     }
-    if !s.since(crate::schema::Version(0, 18, 3)) && (fp16 || bf16) {
+    if !s.since(changes::AUTOCAST_WITH_16_BIT_MODEL) && (fp16 || bf16) {
         refused(out, if fp16 { keys::FP16_ENABLED } else { keys::BF16_ENABLED });
     }
-    if !s.since(crate::schema::Version(0, 17, 6))
+    if !s.since(changes::AUTOCAST_WITH_ANY_COMMUNICATION)
         && s.dtype(keys::COMMUNICATION_DTYPE).is_some_and(|dtype| dtype != Dtype::Fp32)
     {
         refused(out, keys::COMMUNICATION_DTYPE);

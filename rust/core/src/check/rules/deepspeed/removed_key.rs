@@ -1,12 +1,13 @@
 //! Keys of features that are gone.
 
 use super::prelude::*;
+use super::switched_off::is_disabled;
 
 rule! {
     /// The release refuses a key whose feature was removed.
     ///
-    /// Since 0.19.7 DeepSpeed tests for the presence of these keys, so even `"amp": {"enabled": false}` fails. The fix
-    /// removes the key, and is safe if the feature was switched off.
+    /// Since 0.19.7 DeepSpeed tests for the presence of such keys, and 0.19.8 added `amp` to them, so even
+    /// `"amp": {"enabled": false}` fails. The fix removes the key, and is safe if the feature was switched off.
     "removed-key", DeepSpeedEntry(check)
 }
 

@@ -1,5 +1,6 @@
 //! Parameters that the scheduler's constructor refuses.
 
+use super::constructor_parameters::report_parameters;
 use super::prelude::*;
 
 rule! {
@@ -11,7 +12,7 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    let class = s.scheduler().filter(|_| trains(s))?;
+    let class = s.scheduler().filter(|_| s.trains())?;
     if !s.has(keys::SCHEDULER_PARAMS) {
         out.error(|| {
             s.about(keys::SCHEDULER_PARAMS, "it is missing, and DeepSpeed needs it even if it is empty")
@@ -33,15 +34,18 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             if s.host().fills(s.schema.key(id)) { finding.choose("auto") } else { finding }
         });
     }
-    if !s.since(crate::schema::Version(0, 17, 2))
-        && s.written(keys::WARMUP_MAX_LR).is_some_and(Value::is_null)
-    {
-        out.error(|| s.about(keys::WARMUP_MAX_LR, "before 0.17.2 it must be a number"));
+    if !s.since(changes::WARMUP_PEAK_OPTIONAL) && s.written(keys::WARMUP_MAX_LR).is_some_and(Value::is_null) {
+        out.error(|| {
+            s.about(
+                keys::WARMUP_MAX_LR,
+                format!("before {} it must be a number", changes::WARMUP_PEAK_OPTIONAL),
+            )
+        });
     }
-    // An unknown warm-up type otherwise falls back to "log".
+    // An unknown warm-up type usually falls back to "log". These are the cases in which it fails instead.
     let is_container = matches!(s.written(keys::WARMUP_TYPE), Some(Value::List(_) | Value::Map(_)));
     let lacks_fallback =
-        is_container || class.name == "WarmupCosineLR" && !s.since(crate::schema::Version(0, 19, 4));
+        is_container || class.name == "WarmupCosineLR" && !s.since(changes::COSINE_WARMUP_TYPE_FALLS_BACK);
     if lacks_fallback && class.takes("warmup_type") && s.get(keys::WARMUP_TYPE).is_none() {
         out.error(|| {
             s.about(keys::WARMUP_TYPE, format!("{} fails on this warm-up type", class.name)).removable(false)
@@ -57,7 +61,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         };
         for (id, zero_too) in [(keys::CYCLE_FIRST_STEPS, true), (keys::CYCLE_SECOND_STEPS, false)] {
             if is_bad(id, zero_too) {
-                out.add(Severity::error_if(s.since(crate::schema::Version(0, 19, 4))), || {
+                out.add(Severity::error_if(s.since(changes::CYCLE_STEPS_CHECKED)), || {
                     s.about(id, "it is too small for a cycle")
                 });
             }

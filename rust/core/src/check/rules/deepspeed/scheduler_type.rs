@@ -15,7 +15,7 @@ rule! {
 const NEEDS_OBJECTS: [&str; 4] = ["LambdaLR", "MultiplicativeLR", "SequentialLR", "ChainedScheduler"];
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    let name = s.text(keys::SCHEDULER_TYPE).filter(|_| trains(s))?;
+    let name = s.text(keys::SCHEDULER_TYPE).filter(|_| s.trains())?;
     let Some(class) = s.scheduler() else {
         out.error(|| {
             let own = s.schema.class_names(ClassFamily::Scheduler);

@@ -25,7 +25,7 @@ pub enum Guess {
     Meaningless,
 }
 
-/// The unknown's dotted name, with its section under the main name.
+/// The unknown key's dotted name, with its section under the main name.
 pub fn dotted(unknown: &UnknownKey) -> String {
     KeyPath::dotted(unknown.section.path).child(unknown.name.clone()).to_string()
 }
@@ -50,7 +50,7 @@ pub fn guess(settings: &Settings, unknown: &UnknownKey) -> Option<Guess> {
         None => {}
     }
     let answers = |key: &&Key| key.name == unknown.name || key.alias == Some(&unknown.name);
-    // A key in a section that the config has, or near where it was written, is the likelier home.
+    // Of several keys with this name, prefer one near where it was written, then one in a section that the config has.
     let distance = |key: &&Key| {
         let near = key.path.starts_with(unknown.section.path) && unknown.section.id != keys::ROOT;
         (!near, key.parent != keys::ROOT && !settings.has(key.parent), key.path.matches('.').count())
@@ -89,7 +89,7 @@ pub fn suits(key: &Key, value: &Value) -> bool {
     value.is_auto() || key.read(value).is_ok() || key.respelt(value).is_some()
 }
 
-/// Where a unknown can move to become `key`: nowhere if that is taken, or if a section on the way is no section.
+/// Where an unknown key can move to become `key`: nowhere if that is taken, or if a section on the way is no section.
 pub fn free_place(settings: &Settings, key: &Key) -> Option<Origin> {
     let mut above = key.parent;
     while above != keys::ROOT {

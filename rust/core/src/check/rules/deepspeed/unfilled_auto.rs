@@ -13,7 +13,7 @@ rule! {
 }
 
 fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
-    let (key, (written, reading)) = (entry.key, s.read(entry));
+    let (key, (written, state)) = (entry.key, s.read(entry));
     let hosted = s.host() != Host::DeepSpeed;
     if hosted && key.kind != ValueType::Section && written.as_map().is_some() {
         report_within(s, s.origin(key.id), written, out);
@@ -21,11 +21,11 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     if !written.is_auto() || key.removed || entry.implied_by.is_some() {
         return None;
     }
-    match reading {
+    match state {
         State::Bad(_) if hosted && key.hosts.overwrite => {}
         State::Bad(_) if hosted => out.error(|| {
             let finding = s.about(key.id, refusal(s));
-            // The renamed key is written with the sections above it under their main names too.
+            // The host fills a key only under its main name, so the fix renames the key or section that uses an alias.
             let mut aliased = std::iter::successors(Some(key), |key| {
                 Some(s.schema.key(key.parent)).filter(|_| key.id != keys::ROOT)
             });
@@ -79,7 +79,7 @@ fn refusal(s: &Settings) -> String {
 
 /// Reports each `"auto"` in a value that DeepSpeed's schema does not describe. The hosts search those too.
 fn report_within(s: &Settings, path: Origin, value: &Value, out: &mut Findings) {
-    // The hosts join the names with dots and split them again, and so lose a name that holds one.
+    // The hosts look keys up by dotted paths, so they never find one whose own name holds a dot.
     if path.path.name().contains('.') {
         return;
     }

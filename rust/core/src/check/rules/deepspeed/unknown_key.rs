@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use super::suggest::{self, Guess};
+use super::switched_off::is_disabled;
 use crate::edit::Edit;
 use crate::schema::UnknownKey;
 
@@ -39,6 +40,7 @@ fn describe(s: &Settings, unknown: &UnknownKey, refused: bool) -> Finding {
     };
     let remove = |safe| Some(Fix::remove(path.clone(), safe));
     let (hint, fix) = match suggest::guess(s, unknown) {
+        // Where the key was ignored, this fix stays safe only in an upgrade from a release that read it.
         Some(Guess::Renamed(key)) => (format!("; this release calls it {}", key.path), relocate(key, true)),
         Some(Guess::NotYet(first)) => (format!("; it is new in {first}"), remove(false).filter(|_| refused)),
         Some(Guess::NoLonger(gone)) => {

@@ -13,8 +13,7 @@ rule! {
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let optimizer = s.optimizer()?;
     let (name, tested) = match optimizer.builtin {
-        // Until then the list imported Muon from a module that does not exist.
-        Some("muon") => ("Muon", s.since(crate::schema::Version(0, 18, 5))),
+        Some("muon") => ("Muon", s.since(changes::MUON_TESTED_WITH_ZERO)),
         _ => optimizer.class.map(|class| (class.name, class.zero_tested))?,
     };
     if !tested && s.stage()? > 0 && !s.flag(keys::ALLOW_UNTESTED)? {

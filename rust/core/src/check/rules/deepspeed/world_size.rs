@@ -19,9 +19,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.has_world_size() || s.is_on(keys::ELASTICITY_ENABLED) {
         return None;
     }
-    let BatchState::Open(given) = s.batch() else { return None };
+    let BatchState::Open(known) = s.batch() else { return None };
     let groups = super::parallel_size::group_sizes(s);
-    let Some(global) = given.global_batch else {
+    let Some(global) = known.global_batch else {
         let sizes: Vec<i64> =
             groups.into_iter().filter(|(id, _)| *id != keys::HPZ_SIZE).map(|(_, size)| size).collect();
         if !sizes.is_empty() {
@@ -34,12 +34,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         }
         return None;
     };
-    let step = given
+    let step = known
         .micro_batch
         .unwrap_or(1)
-        .checked_mul(given.accumulation.unwrap_or(1))
+        .checked_mul(known.accumulation.unwrap_or(1))
         .filter(|step| global % step == 0)?;
-    let is_fixed = given.micro_batch.is_some() && given.accumulation.is_some();
+    let is_fixed = known.micro_batch.is_some() && known.accumulation.is_some();
     let ranks = if is_fixed { vec![global / step] } else { divisors(global / step)? };
     let sequence = s.sequence_parallel_size()?;
     let tiles = |world: &i64| groups.iter().all(|(id, size)| super::parallel_size::tiles(*id, *size, *world));

@@ -1,5 +1,6 @@
 //! Values of the wrong type.
 
+use super::bad_value::{has_problem, unexpected};
 use super::prelude::*;
 
 rule! {

@@ -21,7 +21,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     }
     let (select, update) = (s.int(keys::ZENFLOW_SELECT_INTERVAL), s.int(keys::ZENFLOW_UPDATE_INTERVAL));
     if update.is_some_and(|steps| steps < 1) {
-        out.add(Severity::error_if(s.since(crate::schema::Version(0, 19, 6))), || {
+        out.add(Severity::error_if(s.since(changes::ZENFLOW_INTERVAL_CHECKED)), || {
             s.about(keys::ZENFLOW_UPDATE_INTERVAL, "it must be at least 1")
         });
     }
@@ -36,7 +36,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     } else if strategy == "step" && select != Some(0) && select < update {
         out.error(|| s.about(keys::ZENFLOW_SELECT_INTERVAL, "it must be at least update_interval"));
     }
-    if matches!(s.stage()?, 1 | 2) && uses_zero_optimizer(s)? {
+    if matches!(s.stage()?, 1 | 2) && s.uses_zero_optimizer()? {
         if !s.offloads_optimizer()? {
             out.error(|| s.about(keys::ZENFLOW, "it needs offload_optimizer"));
         } else if s.is_on(keys::ZENFLOW_OFFLOAD) && !s.overlaps_communication()? {

@@ -13,7 +13,7 @@ rule! {
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let odd = s.int(keys::ALLGATHER_BUCKET).filter(|size| size % 2 != 0);
     let (legacy, quantized) = (s.is_on(keys::LEGACY_STAGE1), s.is_on(keys::QUANTIZED_GRADIENTS));
-    if !(odd.is_some() || legacy || quantized) || !uses_zero_optimizer(s)? {
+    if !(odd.is_some() || legacy || quantized) || !s.uses_zero_optimizer()? {
         return None;
     }
     if legacy {

@@ -23,7 +23,7 @@ fn check(file: &ParsedFile, out: &mut Findings) {
     let certain = file.is_json() || file.kind == FileKind::Launcher;
     let reader =
         if certain { format!("{} cannot read", file.host) } else { "`open` misreads by default".to_owned() };
-    let fix = Fix::in_config(&file.origin(KeyPath::root()), "save it as plain UTF-8", true, Change::Utf8);
+    let fix = Fix::in_config(&file.origin(KeyPath::root()), "save it as plain UTF-8", certain, Change::Utf8);
     out.add(Severity::error_if(certain), || {
         Finding::new(file.origin(KeyPath::root()), format!("the file is saved as {encoding}, which {reader}"))
             .with(fix)

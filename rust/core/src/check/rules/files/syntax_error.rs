@@ -1,5 +1,6 @@
 //! The text of a file, as its host parses it.
 
+use crate::check::fix::template::{any_bare_text, has_placeholder};
 use crate::check::rules::prelude::*;
 use crate::edit::has_comments;
 use crate::launch::Input;
@@ -12,7 +13,8 @@ rule! {
     /// strict JSON, which allows neither, and Accelerate reads its launcher file with PyYAML. A file that stops in the
     /// middle is often one that another process was still writing.
     ///
-    /// The fix rewrites the file as strict JSON and keeps its layout. It is unsafe if that drops comments.
+    /// The fix rewrites the file as strict JSON and keeps its layout. It is unsafe if that drops comments or puts
+    /// quotes around a word. A template, with placeholders such as `${STAGE}`, is not rewritten.
     "syntax-error", File(check), Input(check_decoding)
 }
 
@@ -40,17 +42,25 @@ fn check(file: &ParsedFile, out: &mut Findings) {
         Reader::StrictJson => format!(" ({} reads strict JSON)", file.host),
         _ => String::new(),
     };
-    let fix = mendable.then(|| {
-        Fix::in_config(
-            &file.origin(KeyPath::root()),
-            "rewrite the file as strict JSON",
-            !has_comments(text),
-            Change::StrictJson,
-        )
-    });
+    let fix = as_strict_json(file);
     out.error(|| {
         Finding::new(file.origin(error.path.clone()), format!("{}{reason}", error.cause))
             .at(error.offset..error.offset)
             .with(fix)
     });
+}
+
+fn as_strict_json(file: &ParsedFile) -> Option<Fix> {
+    let (text, meant) = (&file.source.text, file.meant.as_ref().ok().filter(|_| file.is_json())?);
+    // Text without quotes runs to the end of its line, so the quotes would take in the comma after it too.
+    if any_bare_text(&meant.root, text, &|word| has_placeholder(word) || word.ends_with(',')) {
+        return None;
+    }
+    let safe = !has_comments(text) && !any_bare_text(&meant.root, text, &|_| true);
+    Some(Fix::in_config(
+        &file.origin(KeyPath::root()),
+        "rewrite the file as strict JSON",
+        safe,
+        Change::StrictJson,
+    ))
 }

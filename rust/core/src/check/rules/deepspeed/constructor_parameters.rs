@@ -1,0 +1,45 @@
+//! The `params` of the optimizer and of the scheduler, which go straight to a constructor.
+
+use super::prelude::*;
+use super::suggest;
+
+/// Reports each name in a `params` section that its constructor does not take.
+pub fn report_parameters(
+    s: &Settings,
+    section: KeyId,
+    class: Option<&Class>,
+    takes: impl Fn(&str) -> bool,
+    out: &mut Findings,
+) {
+    let known = s
+        .entries()
+        .iter()
+        .filter(|entry| entry.key.parent == section)
+        .map(|entry| (entry.key.name, Some(entry), None));
+    let unknown = s
+        .unknown_keys()
+        .iter()
+        .filter(|unknown| unknown.section.id == section)
+        .map(|unknown| (unknown.name.as_str(), None, Some(&unknown.value)));
+    for (name, entry, value) in known.chain(unknown).filter(|(name, ..)| !takes(name)) {
+        out.error(|| {
+            let value = value.or(entry.map(|entry| s.read(entry).0));
+            let (path, dotted) = (s.origin(section).child(name), s.schema.key(section).path);
+            let near = || s.schema.find(&format!("{dotted}.{}", closest(name, class?.parameters())?));
+            let meant =
+                DEEPSPEED.meant(&format!("{dotted}.{name}")).flatten().and_then(|path| s.schema.find(path));
+            let meant = meant
+                .filter(|key| key.parent != section || takes(key.name))
+                .or_else(near)
+                .filter(|key| key.name != name);
+            let hint = meant.map(|key| format!("; did you mean {}?", key.path)).unwrap_or_default();
+            let moved = meant
+                .filter(|key| value.is_some_and(|value| suggest::suits(key, value)))
+                .and_then(|key| suggest::free_place(s, key))
+                .map(|to| Fix::relocate(path.clone(), to, true));
+            let fix = moved.unwrap_or_else(|| Fix::remove(path.clone(), false));
+            let taker = class.filter(|class| !class.takes(name)).map_or("DeepSpeed", |class| class.name);
+            Finding::new(path, format!("{taker} takes no such parameter{hint}")).on_key().with(fix)
+        });
+    }
+}
