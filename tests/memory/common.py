@@ -16,6 +16,16 @@ TINY = {
 }
 
 
+def launcher(kind="MULTI_GPU", *, processes=8, precision="bf16", **sections):
+    return {
+        "compute_environment": "LOCAL_MACHINE",
+        "distributed_type": kind,
+        "num_processes": processes,
+        "mixed_precision": precision,
+        **sections,
+    }
+
+
 def config(stage=0, *, micro_batch=1, accumulation=1, precision="bf16", top=None, **zero):
     return {
         "train_micro_batch_size_per_gpu": micro_batch,

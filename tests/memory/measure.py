@@ -77,7 +77,7 @@ def make_batch(vocab_size, micro_batch, seq_len, padded=False):
     return batch
 
 
-def measure(model, *, micro_batch, seq_len, padded=False, **options):
+def measure(model, *, micro_batch, seq_len, padded=False, autocast=False, **options):
     """One forward and backward pass, with the parameters' gradients already there, as under accumulation."""
     network = build_model(model, **options)
     trainable = [parameter for parameter in network.parameters() if parameter.requires_grad]
@@ -94,7 +94,10 @@ def measure(model, *, micro_batch, seq_len, padded=False, **options):
 
     with live:
         batch = make_batch(model["vocab_size"], micro_batch, seq_len, padded)
-        with torch.autograd.graph.saved_tensors_hooks(note_saved, lambda tensor: tensor):
+        with (
+            torch.autograd.graph.saved_tensors_hooks(note_saved, lambda tensor: tensor),
+            torch.autocast("cpu", enabled=autocast),
+        ):
             loss = network(**batch).loss
         saved_bytes = sum(storage().nbytes() for storage in saved.values() if storage() is not None)
         loss.backward()

@@ -2,7 +2,7 @@
 
 import random
 
-FAMILIES = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gpt2", "gpt_neox")
+FAMILIES = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gpt2", "gpt_neox", "starcoder2", "arcee")
 ACTIVATIONS = (
     *("silu", "swish", "gelu", "gelu_pytorch_tanh", "mish", "relu", "sigmoid", "tanh"),
     *("gelu_new", "gelu_accurate", "gelu_python_tanh", "gelu_fast", "quick_gelu", "relu2"),
@@ -10,7 +10,10 @@ ACTIVATIONS = (
 PROJECTIONS = {
     "gpt2": ["c_attn", "attn.c_proj", "c_fc", "mlp.c_proj", "c_proj"],
     "gpt_neox": ["query_key_value", "dense", "dense_h_to_4h", "dense_4h_to_h"],
+    "starcoder2": ["q_proj", "k_proj", "v_proj", "o_proj", "c_fc", "c_proj"],
+    "arcee": ["q_proj", "k_proj", "v_proj", "o_proj", "up_proj", "down_proj"],
 }
+WITHOUT_DEFAULT_TARGETS = ("starcoder2", "arcee")
 LLAMA_PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
 
 
@@ -37,7 +40,9 @@ def generate_model(rng, family):
         return model | some(rng, rotary_pct=[0.5, 1.0], use_parallel_residual=flag, hidden_dropout=[0.1])
     model["num_key_value_heads"] = rng.choice([n for n in (1, 2, 3, 4, 8) if heads % n == 0])
     model |= some(rng, head_dim=[8, 32, 48, 264], mlp_bias=flag)
-    if family == "mistral":
+    if family == "starcoder2":
+        model |= some(rng, use_bias=flag, residual_dropout=[0.1], embedding_dropout=[0.1])
+    if family in ("mistral", "starcoder2"):
         model |= some(rng, sliding_window=[None, 8, 32])
     if family in ("qwen2", "qwen3") and rng.random() < 0.5:
         model |= {"use_sliding_window": True, "sliding_window": 16, "max_window_layers": rng.randrange(3)}
@@ -50,6 +55,8 @@ def generate_options(rng, model):
     if rng.random() < 0.35:
         names = PROJECTIONS.get(model["model_type"], LLAMA_PROJECTIONS)
         targets = rng.choice([None, "all-linear", rng.sample(names, rng.randint(1, 3))])
+        if targets is None and model["model_type"] in WITHOUT_DEFAULT_TARGETS:
+            targets = "all-linear"
         options |= {"lora_rank": rng.choice([2, 16]), "lora_targets": targets}
         options |= some(rng, lora_dropout=[0.05])
     return options

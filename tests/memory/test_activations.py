@@ -5,7 +5,7 @@ import os
 import pytest
 import torch
 from memory import shapes
-from memory.common import MODELS, TINY, config
+from memory.common import MODELS, TINY, config, launcher
 from memory.measure import build_model, make_batch, measure
 from torch.distributed._tools.mem_tracker import MemTracker
 
@@ -37,6 +37,17 @@ def assert_agrees(model, *, precision="bf16", **options):
 def test_generated_shapes(family, checkpointing, seed):
     model, options, precision = shapes.generate_case(family, 2 * seed + checkpointing)
     assert_agrees(model, precision=precision, checkpointing=checkpointing, **options)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 3))
+@pytest.mark.parametrize("checkpointing", [False, True])
+@pytest.mark.parametrize("family", shapes.FAMILIES)
+def test_generated_shapes_under_autocast(family, checkpointing, seed):
+    model, options, _ = shapes.generate_case(family, 2 * seed + checkpointing)
+    real = measure(model, autocast=True, checkpointing=checkpointing, **options)
+    ours = tc.estimate(model, launcher("NO"), world_size=1, checkpointing=checkpointing, **options)
+    assert ours.saved_activations == real.saved_activations
+    assert ours.activation_peak == pytest.approx(real.activation_peak, rel=0.05)
 
 
 @pytest.mark.parametrize("activation", shapes.ACTIVATIONS)

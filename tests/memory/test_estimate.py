@@ -156,8 +156,18 @@ def test_model_parallelism_is_refused(top, key):
 def test_a_faulty_config_is_refused():
     with pytest.raises(tc.ConfigError, match=r"zero_optimization\.stage"):
         estimate(config(7))
-    with pytest.raises(tc.ConfigError, match="launcher"):
-        estimate({"compute_environment": "LOCAL_MACHINE", "distributed_type": "DEEPSPEED"})
+
+
+def test_nvme_at_stage_1_with_fp32_sums_offloads_nothing():
+    sums = {"data_types": {"grad_accum_dtype": "fp32"}}
+    nvme = estimate(config(1, top=sums, offload_optimizer={"device": "nvme", "nvme_path": "/n"}))
+    assert nvme == estimate(config(1, top=sums))
+    assert nvme.model_states == 8 * P + 12 * P / 8
+
+
+def test_a_family_for_which_peft_has_no_default_targets():
+    with pytest.raises(tc.ConfigError, match=r"lora_targets: must be given.*mlp\.c_fc"):
+        estimate(model=TINY | {"model_type": "starcoder2"}, lora_rank=8)
 
 
 def test_another_architecture_is_refused_by_name_unless_it_is_counted():

@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use trainconf::build::float_dtype;
+use trainconf::launch::ConfigOrFile;
 use trainconf::libraries::deepspeed::DEEPSPEED;
-use trainconf::memory::{self, Estimate, Gpu, Workload};
+use trainconf::memory::{self, Estimate, EstimateOptions, Gpu, Workload};
 use trainconf::plan::{self as planner, Cluster, Outcome, Plan, Request};
 use trainconf::schema::Release;
+use trainconf::training::{Device, Training};
 
 use crate::config::Config;
 use crate::errors::OrRaise;
 use crate::from_python::{self, integer, optional_integer};
-use trainconf::launch::ConfigOrFile;
 
 /// A model, a sequence length and a GPU. `trainconf.Budget` derives from it.
 #[pyclass(frozen, subclass, module = "trainconf._core.memory")]
@@ -93,11 +94,17 @@ fn estimate_fields<'py>(py: Python<'py>, estimate: &Estimate) -> PyResult<Bound<
 /// The fields of `trainconf.Plan` that the search decides.
 fn plan_fields<'py>(py: Python<'py>, plan: Plan) -> PyResult<Bound<'py, PyDict>> {
     let fields = PyDict::new(py);
-    fields.set_item("stage", plan.stage)?;
-    fields.set_item("offload", plan.offload.name())?;
-    fields.set_item("checkpointing", plan.checkpointing)?;
-    fields.set_item("micro_batch", plan.batch.micro_batch)?;
-    fields.set_item("accumulation", plan.batch.accumulation)?;
+    let Training { sharding, offload, checkpointing, batch, .. } = plan.training;
+    let offloaded = match (offload.optimizer, offload.parameters) {
+        (Device::None, Device::None) => "none",
+        (_, Device::None) => "optimizer",
+        _ => "all",
+    };
+    fields.set_item("stage", sharding.stage())?;
+    fields.set_item("offload", offloaded)?;
+    fields.set_item("checkpointing", checkpointing)?;
+    fields.set_item("micro_batch", batch.micro_batch)?;
+    fields.set_item("accumulation", batch.accumulation)?;
     fields.set_item("config", Config(plan.config))?;
     fields.set_item("trainer_arguments", Config(plan.trainer_arguments))?;
     fields.set_item("estimate", estimate_fields(py, &plan.estimate)?)?;
@@ -115,14 +122,10 @@ fn estimate<'py>(
     let workload = workload(model, options)?;
     let world_size = integer(&sizes[0], "world_size")?;
     let gpus_per_node = optional_integer(Some(&sizes[1]), "gpus_per_node")?;
-    let release = release(deepspeed)?;
+    let options = EstimateOptions { release: release(deepspeed)?, world_size, gpus_per_node };
     let estimate = match from_python::input(config)? {
-        ConfigOrFile::Config(config) => {
-            memory::estimate(&workload, &config, release, world_size, gpus_per_node)
-        }
-        ConfigOrFile::File(path) => {
-            memory::estimate_file(&workload, &path, release, world_size, gpus_per_node)
-        }
+        ConfigOrFile::Config(config) => memory::estimate(&workload, &config, &options),
+        ConfigOrFile::File(path) => memory::estimate_file(&workload, &path, &options),
     }
     .or_raise()?;
     estimate_fields(model.py(), &estimate)

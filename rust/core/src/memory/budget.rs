@@ -1,19 +1,11 @@
-//! Whether a config fits a GPU, cheaply enough to ask of every point of a sweep.
+//! Whether a run fits a GPU, cheaply enough to ask of every point of a sweep.
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::engine::Engine;
-use super::fields::Fields;
-use super::size::format_size;
+use super::size::{MIB, format_size};
 use super::workload::Workload;
-use crate::error::{Error, Result};
-use crate::libraries::deepspeed::Settings;
-use crate::map;
-use crate::value::{Map, Value};
-
-/// The version of [`Budget::to_value`]'s layout.
-const VERSION: i64 = 1;
+use crate::training::{Sharding, Training};
 
 /// A workload and the GPU that it must fit. Clones share their work.
 #[derive(Clone, Debug)]
@@ -22,7 +14,7 @@ pub struct Budget {
     gpu_memory: u64,
 }
 
-/// By how much a config misses its budget.
+/// By how much a run misses its budget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Overflow {
     /// The bytes that one GPU would need.
@@ -35,6 +27,22 @@ pub struct Overflow {
     pub available: u64,
     /// Something was open and taken at its cheapest, so the run may need more.
     pub is_lower_bound: bool,
+    /// Any number of GPUs may share the model states, so that next to nothing was counted for them.
+    leaves_out_states: bool,
+    assumes_no_checkpointing: bool,
+    assumes_fp32_weights: bool,
+}
+
+/// Why a run that does not overflow its budget may still not fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    Sharding,
+    Optimizer,
+    Fsdp,
+    WorldSize,
+    MicroBatch,
+    Precision,
+    Activations,
 }
 
 impl Budget {
@@ -53,46 +61,44 @@ impl Budget {
         self.gpu_memory
     }
 
-    /// How the config overflows the GPU, if it does. The activations are replayed once and then shared.
+    /// How the run overflows the GPU, if it surely does. The activations are replayed once and then shared.
     ///
-    /// What the settings leave open is taken at its cheapest: a micro batch of one, 16-bit weights, as many
-    /// GPUs as the batch allows. There is no verdict, so `None`, on a config that has a bad value, a batch that
-    /// does not divide, model parallelism, or a stage or an offload device that its host has yet to fill.
-    pub fn overflow(&self, settings: &Settings) -> Option<Overflow> {
-        let engine = Engine::read(settings, &self.workload).ok().filter(|engine| !engine.open.layout)?;
-        let (rank, open) = (self.workload.footprint(&engine), engine.open);
-        (rank.peak > self.gpu_memory).then_some(Overflow {
+    /// What is open is taken at its cheapest: a micro batch of one, 16-bit weights, as many GPUs as the batch allows.
+    pub fn overflow(&self, training: &Training) -> Option<Overflow> {
+        let doubt = self.doubt(training);
+        // For these two, what is counted is a guess and not the cheapest case.
+        if matches!(doubt, Some(Doubt::Sharding | Doubt::Optimizer)) {
+            return None;
+        }
+        let rank = self.workload.footprint(training);
+        (rank.peak > self.gpu_memory).then(|| Overflow {
             needed: rank.peak,
             model_states: rank.model_states,
             activations: rank.activation_peak,
             available: self.gpu_memory,
-            is_lower_bound: open.world_size
-                || open.micro_batch
-                || open.precision
-                || self.workload.is_states_only(),
+            is_lower_bound: doubt.is_some() || training.batch.processes.is_none(),
+            leaves_out_states: training.batch.most_processes().is_none()
+                && training.sharding.stage() > 0
+                && (rank.model_states as f64) < MIB,
+            assumes_no_checkpointing: training.checkpointing.is_none()
+                && !self.workload.checkpoints(training),
+            assumes_fp32_weights: matches!(training.sharding, Sharding::OneProcess | Sharding::Replicas),
         })
     }
 
-    /// The budget as plain data, which [`Budget::from_value`] reads back in any later version.
-    pub fn to_value(&self) -> Value {
-        Value::Map(map! {
-            "version" => VERSION,
-            "gpu_memory" => self.gpu_memory.min(i64::MAX as u64) as i64,
-            "model" => self.workload.model().clone(),
-            "options" => self.workload.options().clone(),
-        })
-    }
-
-    /// Reads what [`Budget::to_value`] wrote.
-    pub fn from_value(value: &Value) -> Result<Self> {
-        let unreadable =
-            || Error::config("budget", "was not written by this or an earlier version of trainconf");
-        let stored = value.as_map().filter(|stored| stored.get("version") == Some(&VERSION.into()));
-        let stored = stored.ok_or_else(unreadable)?;
-        let section =
-            |key| -> Result<&Map> { stored.get(key).and_then(Value::as_map).ok_or_else(unreadable) };
-        let gpu_memory = Fields(stored).whole("gpu_memory", 0, i64::MAX as u64)?.ok_or_else(unreadable)?;
-        Ok(Self::new(Workload::new(section("model")?, section("options")?)?, gpu_memory))
+    /// The weightiest reason why the estimate of this run is not the whole of it.
+    pub fn doubt(&self, training: &Training) -> Option<Doubt> {
+        let Training { batch, sharding, open, .. } = training;
+        let doubts = [
+            (open.sharding, Doubt::Sharding),
+            (!training.optimizer.is_known && !matches!(sharding, Sharding::Zero(_)), Doubt::Optimizer),
+            (matches!(sharding, Sharding::Fsdp(_)), Doubt::Fsdp),
+            (batch.processes.is_none() && matches!(sharding, Sharding::Zero(_)), Doubt::WorldSize),
+            (batch.micro_batch.is_none(), Doubt::MicroBatch),
+            (open.precision, Doubt::Precision),
+            (self.workload.is_states_only(), Doubt::Activations),
+        ];
+        doubts.into_iter().find_map(|(applies, doubt)| applies.then_some(doubt))
     }
 }
 
@@ -113,9 +119,18 @@ impl fmt::Display for Overflow {
             f,
             "each GPU would need an estimated {needed}{at_least}, which is {excess} over its {available}; "
         )?;
-        match self.activations {
-            0 => write!(f, "model states take {states}, and activations are not counted"),
-            _ => write!(f, "model states take {states} and activations {activations}"),
+        let unshared = "model states are not counted, since the world size is not known";
+        match (self.leaves_out_states, self.activations) {
+            (true, 0) => write!(f, "{unshared}, and neither are activations")?,
+            (true, _) => write!(f, "{unshared}, and activations take {activations}")?,
+            (false, 0) => write!(f, "model states take {states}, and activations are not counted")?,
+            (false, _) => write!(f, "model states take {states} and activations {activations}")?,
+        }
+        match (self.assumes_no_checkpointing && self.activations > 0, self.assumes_fp32_weights) {
+            (true, true) => f.write_str(", assuming no checkpointing and fp32 weights"),
+            (true, false) => f.write_str(", assuming no checkpointing"),
+            (false, true) => f.write_str(", assuming fp32 weights"),
+            (false, false) => Ok(()),
         }
     }
 }
@@ -123,9 +138,11 @@ impl fmt::Display for Overflow {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::launch::{Input, LaunchOptions};
     use crate::libraries::deepspeed::DEEPSPEED;
-    use crate::libraries::deepspeed::{Host, Target};
-    use crate::memory::estimate;
+    use crate::map;
+    use crate::memory::{EstimateOptions, estimate};
+    use crate::value::{Map, Value};
 
     const GIB: u64 = 1 << 30;
 
@@ -147,14 +164,15 @@ mod tests {
     }
 
     fn overflow(budget: &Budget, config: &Map, world_size: Option<i64>) -> Option<Overflow> {
-        let host = Host::inferred(config, DEEPSPEED.newest().schema)[0];
-        budget.overflow(&Settings::new(config, Target::new(DEEPSPEED.newest(), host, world_size)))
+        let input = Input::of_config(config, &LaunchOptions { world_size, ..LaunchOptions::default() });
+        budget.overflow(&Training::of(&input.launches[0], budget.workload().script()).ok()?)
     }
 
     #[test]
     fn overflows_by_what_the_estimate_says() {
         let config = config(3, 16);
-        let peak = estimate(budget(0).workload(), &config, DEEPSPEED.newest(), 16, None).unwrap().rank.peak;
+        let options = EstimateOptions { release: DEEPSPEED.newest(), world_size: 16, gpus_per_node: None };
+        let peak = estimate(budget(0).workload(), &config, &options).unwrap().rank.peak;
         assert_eq!(overflow(&budget(peak), &config, Some(16)), None);
         let over = overflow(&budget(40 * GIB), &config, Some(16)).unwrap();
         assert_eq!((over.excess(), over.is_lower_bound), (peak - 40 * GIB, false));
@@ -182,12 +200,10 @@ mod tests {
     }
 
     #[test]
-    fn survives_as_a_value_and_across_threads() {
+    fn is_shared_between_threads() {
         let (budget, config) = (budget(40 * GIB), config(2, 16));
         let expected = overflow(&budget, &config, Some(8));
-        let again = Budget::from_value(&budget.to_value()).unwrap();
-        let there = std::thread::scope(|scope| scope.spawn(|| overflow(&again, &config, Some(8))).join());
+        let there = std::thread::scope(|scope| scope.spawn(|| overflow(&budget, &config, Some(8))).join());
         assert!(expected.is_some() && there.unwrap() == expected);
-        assert!(Budget::from_value(&map! { "version" => 2 }.into()).is_err());
     }
 }

@@ -2,20 +2,16 @@
 
 use std::path::Path;
 
-use super::engine::{Engine, Offload, Wrapper};
-use super::fields::Fields;
 use super::file::with_content;
-use super::footprint::{CONTEXT, FRAGMENTATION, Footprint};
-use super::size::format_size;
-use super::workload::{Attention, Workload};
+use super::footprint::Footprint;
+use super::notes::{training_notes, undescribed_notes};
+use super::workload::Workload;
 use crate::error::{Error, Result};
-use crate::launch::FileKind;
+use crate::launch::{ConfigOrFile, FileKind, Launch, LaunchOptions};
 use crate::libraries::deepspeed::batch::positive;
-use crate::libraries::deepspeed::{Host, Settings, Target, keys};
-use crate::schema::{KeyId, Release};
-use crate::value::{Map, Value};
-
-const UNCOUNTED: [KeyId; 4] = [keys::ZENFLOW, keys::REFLOW, keys::SUPER_OFFLOAD, keys::DEEPCOMPILE];
+use crate::schema::Release;
+use crate::training::{Sharding, Training, Undescribed};
+use crate::value::Map;
 
 /// The memory of a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,72 +33,100 @@ pub struct Estimate {
 /// The most ranks that are taken to share a node, unless told.
 const USUAL_NODE: i64 = 8;
 
-/// The memory of a workload under a DeepSpeed config. A config with `"auto"` is read as its host would read it.
-pub fn estimate(
-    workload: &Workload,
-    config: &Map,
-    release: Release,
-    world_size: i64,
-    gpus_per_node: Option<i64>,
-) -> Result<Estimate> {
-    positive("world_size", world_size)?;
-    let node = gpus_per_node.unwrap_or(world_size.min(USUAL_NODE));
-    if gpus_per_node.is_some() && world_size % positive("gpus_per_node", node)? != 0 {
-        return Err(Error::config(
-            "gpus_per_node",
-            format!("{node} does not divide the world size of {world_size}"),
-        ));
-    }
-    if FileKind::of(config) == FileKind::Launcher {
-        return Err(Error::config("config", "is an Accelerate launcher file; give the DeepSpeed config"));
-    }
-    let host = Host::inferred(config, release.schema)[0];
-    let settings = Settings::new(config, Target::new(release, host, Some(world_size)));
-    let mut engine = Engine::read(&settings, workload)?;
-    if let Some(given) = workload.micro_batch.filter(|given| *given != engine.micro_batch) {
-        let cause = format!("{given} differs from the config's, which is {}", engine.micro_batch);
-        return Err(Error::config("micro_batch", cause));
-    }
-    engine.accumulates |= engine.open.accumulation;
+/// The machines that an estimate is for.
+#[derive(Clone, Copy, Debug)]
+pub struct EstimateOptions {
+    /// The DeepSpeed release.
+    pub release: Release,
+    pub world_size: i64,
+    /// The ranks that share a node's host memory; by default all, up to 8.
+    pub gpus_per_node: Option<i64>,
+}
 
-    let mut estimate = workload.estimate(&engine, node as u64);
-    let is_stage_3 = engine.wrapper == Wrapper::Stage3;
-    estimate.notes.extend(chosen([
-        (
-            settings.has(keys::CHECKPOINTING) && !workload.checkpointing(),
-            "The activation_checkpointing section switches nothing on; if the script does, say checkpointing=True.",
-        ),
-        (
-            is_stage_3 && settings.is_on(keys::QUANTIZED_FROZEN_WEIGHTS),
-            "Frozen weights are counted as if they were not quantized.",
-        ),
-        (
-            UNCOUNTED.iter().any(|feature| settings.written(*feature).is_some_and(Value::is_truthy)),
-            "What ZenFlow, Reflow, SuperOffload and DeepCompile change is not counted.",
-        ),
-    ]));
-    Ok(estimate)
+/// The memory of a workload under a DeepSpeed or launcher config. `"auto"` is read as the host would read it.
+pub fn estimate(workload: &Workload, config: &Map, options: &EstimateOptions) -> Result<Estimate> {
+    let node = options.node()?;
+    options.read(workload, ConfigOrFile::Config(config.clone()))?.estimate(workload, node)
 }
 
 /// As [`estimate`], with the config read from a file. A fault in it names the file and the line.
-pub fn estimate_file(
-    workload: &Workload,
-    path: &Path,
-    release: Release,
-    world_size: i64,
-    gpus_per_node: Option<i64>,
-) -> Result<Estimate> {
-    let arguments = ["world_size", "gpus_per_node", "micro_batch"];
-    with_content(path, &arguments, |config| estimate(workload, config, release, world_size, gpus_per_node))
+pub fn estimate_file(workload: &Workload, path: &Path, options: &EstimateOptions) -> Result<Estimate> {
+    let node = options.node()?;
+    let read = |config: &Map| options.read(workload, ConfigOrFile::Config(config.clone()));
+    // A launcher file is read in its place, since the files that it names may lie beside it.
+    let unless_launcher =
+        |config: &Map| (FileKind::of(config) != FileKind::Launcher).then(|| read(config)).transpose();
+    let run = match with_content(path, unless_launcher)? {
+        Some(run) => run,
+        None => options.read(workload, ConfigOrFile::File(path.to_owned()))?,
+    };
+    run.estimate(workload, node)
+}
+
+impl EstimateOptions {
+    fn node(&self) -> Result<u64> {
+        let world_size = positive("world_size", self.world_size)?;
+        let node = self.gpus_per_node.unwrap_or(world_size.min(USUAL_NODE));
+        if self.gpus_per_node.is_some() && world_size % positive("gpus_per_node", node)? != 0 {
+            return Err(Error::config(
+                "gpus_per_node",
+                format!("{node} does not divide the world size of {world_size}"),
+            ));
+        }
+        Ok(node as u64)
+    }
+
+    fn read(&self, workload: &Workload, config: ConfigOrFile) -> Result<Run> {
+        let options = LaunchOptions {
+            world_size: Some(self.world_size),
+            deepspeed: Some(self.release),
+            ..LaunchOptions::default()
+        };
+        let launch = Launch::of_lone_config(&config, &options, FileKind::of)?;
+        Ok(Run {
+            training: Training::of(&launch, workload.script())?,
+            undescribed: launch.deepspeed_settings().map(Undescribed::of).unwrap_or_default(),
+        })
+    }
+}
+
+/// What a config says of a run.
+struct Run {
+    training: Training,
+    undescribed: Undescribed,
+}
+
+impl Run {
+    fn estimate(mut self, workload: &Workload, gpus_per_node: u64) -> Result<Estimate> {
+        if matches!(self.training.sharding, Sharding::Fsdp(_)) {
+            let cause = "is a launcher config for FSDP, of whose memory only a lower bound is known; check takes it with a budget";
+            return Err(Error::config("config", cause));
+        }
+        let batch = &mut self.training.batch;
+        if let (Some(given), Some(own)) = (workload.script().micro_batch, batch.micro_batch)
+            && given != own as u64
+        {
+            return Err(Error::config(
+                "micro_batch",
+                format!("{given} differs from the config's, which is {own}"),
+            ));
+        }
+        // Accumulating needs more memory than not doing so, and any number of steps needs the same.
+        batch.accumulation.get_or_insert(2);
+
+        let mut estimate = workload.estimate(&self.training, gpus_per_node);
+        estimate.notes.extend(undescribed_notes(self.undescribed, workload.checkpoints(&self.training)));
+        Ok(estimate)
+    }
 }
 
 impl Workload {
     /// The memory of a run with this many ranks on each node.
-    pub fn estimate(&self, engine: &Engine, gpus_per_node: u64) -> Estimate {
-        let rank = self.footprint(engine);
+    pub fn estimate(&self, training: &Training, gpus_per_node: u64) -> Estimate {
+        let rank = self.footprint(training);
         let mut notes = self.basis();
         notes.extend(self.model_notes());
-        notes.extend(engine_notes(engine, gpus_per_node));
+        notes.extend(training_notes(training, gpus_per_node));
         Estimate {
             parameters: self.parameters.total,
             trainable_parameters: self.parameters.trainable,
@@ -112,83 +136,4 @@ impl Workload {
             notes,
         }
     }
-
-    /// What is measured and what is an allowance, in sentences.
-    pub fn basis(&self) -> Vec<String> {
-        let measured = if self.is_states_only() {
-            "Model states only: a parameter count says nothing of activations, so the run needs more than this."
-        } else {
-            "Model states and activations match the tensors measured on a CPU; ZeRO's buffers are at their fullest."
-        };
-        let reserve = match self.reserve {
-            Some(bytes) => format!("{}, as given", format_size(bytes)),
-            None => format!("{} and {}% of the tensors", format_size(CONTEXT as u64), FRAGMENTATION * 100.0),
-        };
-        vec![
-            measured.to_owned(),
-            format!("The reserve is an allowance for the CUDA context and fragmentation: {reserve}."),
-            "Nothing was run on a GPU.".to_owned(),
-        ]
-    }
-
-    fn model_notes(&self) -> Vec<String> {
-        let (model, training) = (Fields(self.model()), &self.training);
-        let Some(shape) = &self.shape else { return Vec::new() };
-        let class = model.get("architectures.0").and_then(|class| class.as_text());
-        let has_other_head =
-            class.is_some_and(|class| !class.ends_with("CausalLM") && !class.ends_with("LMHeadModel"));
-        let mut notes = chosen([
-            (
-                shape.attention_dropout && training.attention != Attention::Eager,
-                "Attention dropout is allowed nothing: CUDA's fused kernels keep no mask.",
-            ),
-            (
-                training.attention == Attention::Flash,
-                "Flash attention is unmeasured, and counted as SDPA without a mask.",
-            ),
-            (training.lora.is_some(), "Adapters are counted in the model's precision."),
-            (
-                has_other_head,
-                "The model is counted as a causal language model, whatever head its config names.",
-            ),
-            (
-                model.get("quantization_config").is_some(),
-                "The weights are counted as if they were not quantized.",
-            ),
-        ]);
-        notes.extend(self.ensure_runnable().err().map(|error| format!("The model would not run ({error}).")));
-        notes
-    }
-}
-
-fn engine_notes(engine: &Engine, gpus_per_node: u64) -> Vec<String> {
-    let offloads = [engine.optimizer_offload, engine.parameter_offload];
-    let host =
-        format!("Host memory is for {gpus_per_node} ranks on a node, without loading the model or the data.");
-    chosen([
-        (
-            engine.open.layout,
-            "An \"auto\" stage is counted as 2 and an \"auto\" device as none, as Accelerate fills them.",
-        ),
-        (engine.open.precision, "The config leaves the precision open, and it is counted as 16-bit."),
-        (engine.open.micro_batch, "The config leaves the micro batch open, and it is counted as 1."),
-        (!engine.optimizer.is_known, "The optimizer's states are not known, and are counted as Adam's."),
-        (
-            engine.autocasts,
-            "Autocast is unmeasured: activations are counted in fp32, with 16-bit casts of the weights.",
-        ),
-        (
-            engine.wrapper == Wrapper::Stage3,
-            "ZeRO-3 is taken to shard the model while it is loaded, as under zero.Init.",
-        ),
-        (offloads.iter().any(|offload| *offload != Offload::None), &host),
-        (
-            offloads.iter().any(|offload| matches!(offload, Offload::Nvme { .. })),
-            "NVMe offload is unmeasured.",
-        ),
-    ])
-}
-
-fn chosen<const N: usize>(notes: [(bool, &str); N]) -> Vec<String> {
-    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
 }

@@ -1,9 +1,10 @@
 //! Adds up one GPU's memory.
 
-use super::engine::{Engine, FP32};
+use super::activations::{Variant, Widths};
 use super::size::GIB;
+use super::states::{self, FP32};
 use super::workload::Workload;
-use super::zero;
+use crate::training::{Dtype, Sharding, Training};
 
 /// The allowance for the CUDA context, NCCL's buffers and the kernels' workspaces.
 pub(super) const CONTEXT: f64 = 1.5 * GIB;
@@ -26,7 +27,7 @@ pub struct Footprint {
     pub model_states: u64,
     /// What reducing the gradients takes.
     pub buckets: u64,
-    /// The whole parameters that ZeRO-3 holds at most, or the casts that autocast keeps.
+    /// The whole parameters that ZeRO-3 holds at most, or the casts that DeepSpeed's autocast keeps.
     pub gathered_parameters: u64,
     /// What the forward pass saves for the backward pass.
     pub saved_activations: u64,
@@ -45,22 +46,35 @@ pub struct Footprint {
 }
 
 impl Workload {
-    /// One rank's memory under an engine.
-    pub fn footprint(&self, engine: &Engine) -> Footprint {
+    /// One rank's memory in a run. What the run leaves open is taken at its cheapest, and FSDP gets a lower bound.
+    pub fn footprint(&self, training: &Training) -> Footprint {
         // A cast saturates, and so must the sums: no input may make a huge model seem small.
         let bytes = |amount: f64| amount.round() as u64;
         let sum = |parts: &[u64]| parts.iter().fold(0, |total: u64, part| total.saturating_add(*part));
 
-        let held = zero::held(engine, &self.parameters);
+        let micro_batch = training.batch.micro_batch.unwrap_or(1) as u64;
+        let (precision, is_zero) = (training.precision, matches!(training.sharding, Sharding::Zero(_)));
+        let widths = match precision.weights {
+            Dtype::Fp32 if precision.autocast.is_some() && !is_zero => Widths::Autocast,
+            Dtype::Fp32 => Widths::Full,
+            _ => Widths::Half,
+        };
+        let checkpointing = self.checkpoints(training);
+        let activations =
+            self.activations(Variant { widths, checkpointing, is_single_sample: micro_batch == 1 });
+        let late_activations = || activations.map_or(0.0, |replay| replay.late_peak(micro_batch));
+
+        let held = states::held(training, &self.parameters, late_activations);
         let (weights, gradients) = (bytes(held.weights), bytes(held.gradients));
         let (optimizer_states, buckets) = (bytes(held.optimizer_states), bytes(held.buckets));
-        let casts = if engine.autocasts { 2.0 * self.parameters.total as f64 } else { 0.0 };
+        // DeepSpeed's autocast is not measured, so it is counted as fp32 with a cast of every weight.
+        let casts =
+            if precision.autocast.is_some() && is_zero { 2.0 * self.parameters.total as f64 } else { 0.0 };
         let gathered_parameters = bytes(held.gathered_parameters + casts);
         let model_states = sum(&[weights, gradients, optimizer_states]);
 
-        let activations = self.activations(engine.weight, engine.micro_batch);
-        let activation_peak = activations.map_or(0, |replay| bytes(replay.peak(engine.micro_batch)));
-        let tokens = engine.micro_batch as f64 * self.training.seq_len as f64;
+        let activation_peak = activations.map_or(0, |replay| bytes(replay.peak(micro_batch)));
+        let tokens = micro_batch as f64 * self.forward.seq_len as f64;
         let optimizer_step = bytes(held.step);
         let passing = optimizer_step.max(sum(&[buckets, gathered_parameters, activation_peak]));
         let tensors = sum(&[model_states, passing]);
@@ -72,7 +86,7 @@ impl Workload {
             model_states,
             buckets,
             gathered_parameters,
-            saved_activations: activations.map_or(0, |replay| bytes(replay.saved(engine.micro_batch))),
+            saved_activations: activations.map_or(0, |replay| bytes(replay.saved(micro_batch))),
             logits_peak: self
                 .shape
                 .as_ref()

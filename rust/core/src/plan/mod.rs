@@ -3,22 +3,21 @@
 //! Choices are ranked by what they cost in time: less offload first, then no checkpointing, then the lower
 //! stage. Each has the largest micro batch that fits.
 
+mod candidate;
 mod files;
-mod layout;
 mod shortfall;
 
 pub use files::{Files, launch_command, save};
-pub use layout::Offload;
 pub use shortfall::Shortfall;
 
-use self::layout::Layout;
-use crate::build::Dtype;
+use self::candidate::Candidate;
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::batch::{self, Batch, Topology, positive};
 use crate::libraries::deepspeed::{Host, Settings, Target};
-use crate::map;
-use crate::memory::{Engine, Estimate, Footprint, Gpu, Workload};
+use crate::libraries::transformers;
+use crate::memory::{Estimate, Footprint, Gpu, Workload};
 use crate::schema::Release;
+use crate::training::{Dtype, Training};
 use crate::value::Map;
 
 /// Nodes with equally many GPUs.
@@ -62,14 +61,8 @@ pub struct Request {
 /// One way to run that fits.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// The ZeRO stage.
-    pub stage: i64,
-    /// What goes to host memory.
-    pub offload: Offload,
-    /// Whether the script must switch checkpointing on.
-    pub checkpointing: bool,
-    /// The batch numbers.
-    pub batch: Batch,
+    /// The run. If it checkpoints, the script must switch that on.
+    pub training: Training,
     /// The DeepSpeed config, for the Transformers Trainer or Accelerate.
     pub config: Map,
     /// The Trainer's arguments that must agree with it.
@@ -87,11 +80,11 @@ pub enum Outcome {
     Short(Shortfall),
 }
 
-/// A layout with or without checkpointing. Only the batch is still open.
+/// A candidate with the run that it stands for. Only the batch is still open.
 struct Choice<'a> {
-    layout: Layout,
+    candidate: Candidate,
     workload: &'a Workload,
-    engine: Engine,
+    training: Training,
 }
 
 /// Searches for the plans that fit.
@@ -105,17 +98,18 @@ pub fn plan(workload: &Workload, request: &Request) -> Result<Outcome> {
         micro_batches.truncate(1);
         checkpointing.drain(..checkpointing.len() - 1);
     }
-    let workloads: Vec<Workload> =
-        checkpointing.into_iter().map(|on| workload.with_checkpointing(on)).collect();
 
     let mut choices = Vec::new();
-    for layout in Layout::all(request.precision()?, request.offload) {
-        let config = layout.config(workload, request, request.batch(world_size, 1))?;
-        let engine = request.engine(&config, workload)?;
-        choices.extend(workloads.iter().map(|workload| Choice { layout, workload, engine: engine.clone() }));
+    for candidate in Candidate::all(request.precision()?, request.offload) {
+        let config = candidate.config(workload, request, request.batch(world_size, 1))?;
+        let training = request.training(&config, workload)?;
+        choices.extend(checkpointing.iter().map(|&checkpointing| Choice {
+            candidate: Candidate { checkpointing, ..candidate },
+            workload,
+            training: Training { checkpointing: Some(checkpointing), ..training },
+        }));
     }
-    choices
-        .sort_by_key(|choice| (choice.layout.offload, choice.workload.checkpointing(), choice.layout.stage));
+    choices.sort_by_key(|choice| choice.candidate);
 
     let mut plans = Vec::new();
     for choice in &choices {
@@ -147,9 +141,9 @@ impl Request {
         Batch { global_batch: self.global_batch, micro_batch, accumulation, data_parallel: world_size }
     }
 
-    fn engine(&self, config: &Map, workload: &Workload) -> Result<Engine> {
+    fn training(&self, config: &Map, workload: &Workload) -> Result<Training> {
         let target = Target::new(self.release, Host::Transformers, Some(self.cluster.world_size()?));
-        Engine::read(&Settings::new(config, target), workload)
+        Training::of_deepspeed(&Settings::new(config, target), workload.script())
     }
 
     /// The bytes that are missing on each GPU and on each node.
@@ -161,27 +155,22 @@ impl Request {
 
 impl Choice<'_> {
     fn footprint(&self, batch: Batch) -> Footprint {
-        self.workload.footprint(&self.engine.with_batch(batch))
+        self.workload.footprint(&Training { batch: batch.into(), ..self.training })
     }
 
     fn finish(&self, request: &Request, batch: Batch) -> Result<Plan> {
-        let config = self.layout.config(self.workload, request, batch)?;
-        let engine = request.engine(&config, self.workload)?;
-        let checkpointing = self.workload.checkpointing();
+        let training = Training { batch: batch.into(), ..self.training };
+        let (precision, checkpointing) = (training.precision.compute(), self.candidate.checkpointing);
         Ok(Plan {
-            stage: self.layout.stage,
-            offload: self.layout.offload,
-            checkpointing,
-            batch,
-            config,
-            trainer_arguments: map! {
-                "per_device_train_batch_size" => batch.micro_batch,
-                "gradient_accumulation_steps" => batch.accumulation,
-                "bf16" => request.precision()? == Dtype::Bf16,
-                "fp16" => request.precision()? == Dtype::Fp16,
-                "gradient_checkpointing" => checkpointing,
-            },
-            estimate: self.workload.estimate(&engine, request.cluster.gpus_per_node as u64),
+            training,
+            config: self.candidate.config(self.workload, request, batch)?,
+            trainer_arguments: transformers::arguments_for(
+                batch.micro_batch,
+                batch.accumulation,
+                precision,
+                checkpointing,
+            ),
+            estimate: self.workload.estimate(&training, request.cluster.gpus_per_node as u64),
         })
     }
 }

@@ -41,12 +41,10 @@ impl Shortfall {
                 format!("{needed} {place}, {excess} too much")
             })
             .collect();
-        let checkpointing =
-            if closest.workload.checkpointing() { "checkpointing" } else { "no checkpointing" };
         let fewest_gpus = fewest_gpus(choices, request, smallest.data_parallel);
         let message = format!(
-            "nothing fits. The closest ({}, {checkpointing}, micro batch 1) needs {}.\n{}\n{}",
-            closest.layout,
+            "nothing fits. The closest ({}, micro batch 1) needs {}.\n{}\n{}",
+            closest.candidate,
             needs.join(", and "),
             advice(fewest_gpus, rank.activation_peak, request),
             closest.workload.basis().join("\n"),

@@ -53,7 +53,11 @@ impl Sweep {
                 ("constraint", unmet.map(|unmet| format!("`{}` does not hold", brief(&unmet.text))))
             }
             Refusal::WILL_NOT_FIT => {
-                let overflow = self.options().budget.as_ref().and_then(|budget| budget.overflow(&settings));
+                let overflow = self
+                    .options()
+                    .budget
+                    .as_ref()
+                    .and_then(|budget| rules::launch::will_not_fit::overflow(budget, &settings));
                 (rules::launch::will_not_fit::RULE.name, overflow.map(|overflow| overflow.to_string()))
             }
             Refusal(rule) => {

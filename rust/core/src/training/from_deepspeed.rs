@@ -38,6 +38,28 @@ pub struct FromScript {
     pub micro_batch: Option<u64>,
 }
 
+/// What a DeepSpeed config says that a [`Training`] has no place for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Undescribed {
+    /// It has the section that tunes checkpointing, which switches nothing on.
+    pub tunes_checkpointing: bool,
+    pub quantizes_frozen_weights: bool,
+    /// It has ZenFlow, Reflow, SuperOffload or DeepCompile.
+    pub changes_schedule: bool,
+}
+
+impl Undescribed {
+    pub fn of(settings: &Settings) -> Self {
+        let schedules = [keys::ZENFLOW, keys::REFLOW, keys::SUPER_OFFLOAD, keys::DEEPCOMPILE];
+        Self {
+            tunes_checkpointing: settings.has(keys::CHECKPOINTING),
+            quantizes_frozen_weights: settings.stage() == Some(3)
+                && settings.is_on(keys::QUANTIZED_FROZEN_WEIGHTS),
+            changes_schedule: schedules.iter().any(|id| settings.written(*id).is_some_and(Value::is_truthy)),
+        }
+    }
+}
+
 impl Training {
     /// Refuses a config that has a bad value, a batch that does not divide, or model parallelism.
     pub fn of_deepspeed(settings: &Settings, script: FromScript) -> Result<Self> {
@@ -68,7 +90,7 @@ impl Training {
             sharding: Sharding::Zero(zero(settings, stage, wrapper, &offload, script.hidden_size)?),
             offload,
             optimizer: optimizer(settings),
-            checkpointing: None,
+            checkpointing: settings.script().trainer.as_ref().and_then(|trainer| trainer.checkpointing()),
             open,
         })
     }

@@ -1,10 +1,11 @@
 //! A run in no library's words. It is read from a launch, and written as ZeRO or FSDP settings.
 
 mod from_deepspeed;
+mod from_launch;
 mod sharding;
 mod write;
 
-pub use from_deepspeed::FromScript;
+pub use from_deepspeed::{FromScript, Undescribed};
 pub use sharding::{Fsdp, Sharding, Zero};
 
 pub use crate::libraries::torch::{Device, Dtype};
@@ -40,6 +41,15 @@ pub struct Batching {
     pub micro_batch: Option<i64>,
     /// Forward passes in one optimizer step.
     pub accumulation: Option<i64>,
+}
+
+impl Batching {
+    /// The number of processes, or else the largest that the batch allows. `None` if any number would do.
+    pub fn most_processes(&self) -> Option<i64> {
+        let per = |number: Option<i64>| number.unwrap_or(1).max(1);
+        let allowed = |global: i64| (global / per(self.micro_batch) / per(self.accumulation)).max(1);
+        self.processes.or(self.global_batch.map(allowed))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

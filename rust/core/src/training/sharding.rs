@@ -10,6 +10,17 @@ pub enum Sharding {
     Fsdp(Fsdp),
 }
 
+impl Sharding {
+    /// The ZeRO stage that shards the same.
+    pub fn stage(&self) -> i64 {
+        match self {
+            Self::OneProcess | Self::Replicas => 0,
+            Self::Zero(zero) => zero.stage,
+            Self::Fsdp(fsdp) => 2 + i64::from(fsdp.reshards_after_forward),
+        }
+    }
+}
+
 /// A ZeRO stage and its tuning. Sizes are in elements, and zero at a stage that does not use them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Zero {

@@ -51,11 +51,7 @@ impl Training {
 
     /// The `zero_optimization` section that shards and offloads the same. Tuning is left to its defaults.
     pub fn zero_section(&self) -> Map {
-        let stage = match self.sharding {
-            Sharding::OneProcess | Sharding::Replicas => 0,
-            Sharding::Zero(zero) => zero.stage,
-            Sharding::Fsdp(fsdp) => 2 + i64::from(fsdp.reshards_after_forward),
-        };
+        let stage = self.sharding.stage();
         // FSDP offloads parameters however it shards them, and ZeRO only at stage 3.
         let is_lost = matches!(self.sharding, Sharding::Fsdp(_)) && stage < 3;
         let parameters = if is_lost { Device::None } else { self.offload.parameters };

@@ -55,6 +55,12 @@ impl Arguments {
 }
 
 impl TrainerValues {
+    /// Whether the Trainer checkpoints, if either name of that argument is given. The newer name wins.
+    pub fn checkpointing(&self) -> Option<bool> {
+        let names = [keys::ACTIVATION_CHECKPOINTING, keys::GRADIENT_CHECKPOINTING];
+        names.into_iter().find_map(|id| self.get(id)?.0.as_bool())
+    }
+
     pub fn get(&self, id: KeyId) -> Option<(&Value, &Origin)> {
         self.0.iter().find(|(other, ..)| *other == id).map(|(_, value, origin)| (value, origin))
     }

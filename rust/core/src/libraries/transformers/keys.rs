@@ -23,5 +23,7 @@ crate::schema::named_keys! {
     SAVE_ONLY_MODEL = "save_only_model",
     LOAD_BEST_MODEL_AT_END = "load_best_model_at_end",
     GRADIENT_CHECKPOINTING = "gradient_checkpointing",
+    ACTIVATION_CHECKPOINTING = "activation_checkpointing",
+    FSDP = "fsdp",
     DEEPSPEED = "deepspeed",
 }

@@ -3,8 +3,10 @@
 mod arguments;
 pub mod fill;
 pub mod keys;
+mod write;
 
 pub use arguments::{Arguments, ArgumentsFrom, TrainerValues};
+pub use write::arguments_for;
 
 use crate::schema::Library;
 

@@ -4,9 +4,9 @@ use super::heap::Size;
 use super::network::{LayerInputs, Network};
 use super::ops::FP32;
 use super::tape::Gradient::Fresh;
-use super::tape::{Layout, Tensor};
-use crate::memory::model::{Family, Role};
-use crate::memory::workload::Attention;
+use super::tape::{Extent, Tensor};
+use crate::memory::model::Role;
+use crate::memory::options::Attention;
 
 /// Above this head size Transformers repeats keys and values for SDPA.
 const LARGEST_GROUPED_HEAD: u64 = 256;
@@ -15,10 +15,10 @@ impl Network {
     /// The block's output, and the attention weights if they exist: the layer keeps them to its end.
     pub fn attention(&self, input: &Tensor, inputs: &LayerInputs) -> (Tensor, Option<Tensor>) {
         let shape = &self.shape;
-        let [query, key, value] = if shape.family.is_llama_like() {
+        let [query, key, value] = if shape.family.has(Role::Query) {
             [Role::Query, Role::Key, Role::Value].map(|role| {
                 let projected = self.project(role, input);
-                let is_normalised = shape.family == Family::Qwen3 && role != Role::Value;
+                let is_normalised = shape.family.normalises_heads && role != Role::Value;
                 if is_normalised { self.norm(&projected, shape.head_dim) } else { projected }
             })
         } else {
@@ -28,7 +28,7 @@ impl Network {
             Some(tables) => self.rotate([query, key], tables),
             None => [query, key],
         };
-        let (context, weights) = match self.training.attention {
+        let (context, weights) = match self.forward.attention {
             Attention::Eager => self.eager([&query, &key, &value], inputs.mask.as_ref()),
             Attention::Sdpa | Attention::Flash => {
                 (self.fused([&query, &key, &value], inputs.mask.as_ref()), None)
@@ -43,10 +43,10 @@ impl Network {
             let [first, second] = [(); 2].map(|()| x.slice(x.count() * 0.5));
             straight + second.scale().concatenate(first) * sin.clone()
         };
-        if self.shape.family != Family::GptNeoX {
+        let Some(turned_dim) = self.shape.turned_dim else {
             return tensors.each_ref().map(rotate);
-        }
-        let turned = self.per_token(self.shape.heads * self.shape.rotary_dim);
+        };
+        let turned = self.per_token(self.shape.heads * turned_dim);
         let [query, key] = tensors.each_ref().map(|x| (x.slice(turned), x.slice(x.count() - turned)));
         let [turned_query, turned_key] = [&query.0, &key.0].map(rotate);
         [turned_query.concatenate(query.1), turned_key.concatenate(key.1)]
@@ -55,57 +55,62 @@ impl Network {
     /// One kernel that never holds the scores, and draws its dropout mask again in the backward pass.
     fn fused(&self, [query, key, value]: [&Tensor; 3], mask: Option<&Tensor>) -> Tensor {
         let shape = &self.shape;
-        let is_sdpa = self.training.attention == Attention::Sdpa;
+        let is_sdpa = self.forward.attention == Attention::Sdpa;
         let is_repeated = is_sdpa && (mask.is_some() || shape.head_dim > LARGEST_GROUPED_HEAD);
         let [key, value] = [key, value].map(|x| if is_repeated { self.repeat(x) } else { x.clone() });
-        let square = Size::per_sample((self.training.seq_len as f64).powi(2));
+        let [query, key, value] = [query, &key, &value].map(|x| self.autocast(x.clone()));
+        let square = Size::per_sample((self.forward.seq_len as f64).powi(2));
         let bias = mask.map(|_| self.tape.constant(query.like(square)));
-        let log_sums = self.tape.constant(Layout { count: self.per_token(shape.heads), width: FP32 });
+        let log_sums = self.tape.constant(Extent { count: self.per_token(shape.heads), width: FP32 });
         // The kernel computes all three gradients, or none.
-        let mut inputs = [query.clone(), key, value];
+        let mut inputs = [query, key, value];
         if inputs.iter().any(Tensor::needs_gradient) {
             inputs = inputs.map(|input| self.tape.require_gradient(input));
         }
         let [query, key, value] = &inputs;
         let gradients = inputs.each_ref().map(|input| (input, Fresh));
-        let output = self.tape.apply(query.layout, &gradients, &[query, key, value, &log_sums]);
+        let output = self.tape.apply(query.extent, &gradients, &[query, key, value, &log_sums]);
         self.tape.also_save(&output, &[&output]);
         self.tape.also_save(&output, bias.as_ref().as_slice());
         drop((bias, log_sums));
-        // SDPA lays its output out as the query is, which in GPT-NeoX is head by head. Flash attention
+        // SDPA lays its output out as the query is, which is head by head if it was joined from two parts. Flash attention
         // works on the tokens without their padding, and then puts it back.
-        let is_by_head = shape.family == Family::GptNeoX && self.has_many_rows();
-        output.copy_if(if is_sdpa { is_by_head } else { self.training.padded })
+        let is_by_head = shape.turned_dim.is_some() && self.has_many_rows();
+        output.copy_if(if is_sdpa { is_by_head } else { self.forward.padded })
     }
 
     fn eager(&self, [query, key, value]: [&Tensor; 3], mask: Option<&Tensor>) -> (Tensor, Option<Tensor>) {
         let shape = &self.shape;
         let [key, value] = [key, value].map(|x| self.repeat(x));
         // `matmul` folds samples and heads into one dimension, which copies unless heads are outermost.
-        let folding_copies = !self.is_single_sample && self.has_many_rows();
-        let is_rebuilt = shape.family == Family::GptNeoX;
+        let folding_copies = !self.variant.is_single_sample && self.has_many_rows();
+        let is_rebuilt = shape.turned_dim.is_some();
         let is_repeated = shape.kv_heads > 1 && shape.kv_heads < shape.heads;
-        let fold = |x: &Tensor, is_by_head: bool| x.clone().copy_if(folding_copies && !is_by_head);
+        let fold =
+            |x: &Tensor, is_by_head: bool| self.autocast(x.clone()).copy_if(folding_copies && !is_by_head);
 
-        let square = self.per_token(shape.heads) * self.training.seq_len as f64;
+        let square = self.per_token(shape.heads) * self.forward.seq_len as f64;
         let (left, right) = (fold(query, is_rebuilt), fold(&key, is_rebuilt || is_repeated));
         let scores = if shape.upcast_attention {
-            let _uninitialised = self.tape.constant(Layout { count: square, width: FP32 });
+            let _uninitialised = self.tape.constant(Extent { count: square, width: FP32 });
             left.clone().cast(FP32).matmul(right.clone().cast(FP32), square)
         } else {
             left.matmul(right, square).scale()
         };
-        let scores = scores.copy_if(mask.is_some());
-        let weights = if shape.family == Family::Gpt2 {
-            scores.map_saving_output().cast(self.width)
+        let scores = match mask {
+            Some(mask) if mask.width() > scores.width() => scores.cast(mask.width()),
+            _ => scores.copy_if(mask.is_some()),
+        };
+        let weights = if shape.family.keeps_softmax_dtype {
+            scores.map_saving_output().cast(value.width())
         } else {
             let probabilities = scores.clone().cast(FP32).map_saving_output();
-            let weights = probabilities.cast(self.width);
+            let weights = probabilities.cast(query.width());
             drop(scores);
             weights
         };
         let weights = weights.dropout(shape.attention_dropout);
-        let context = weights.clone().matmul(fold(&value, is_repeated), query.count());
+        let context = self.autocast(weights.clone()).matmul(fold(&value, is_repeated), query.count());
         (context.copy_if(self.has_many_rows()), Some(weights))
     }
 
@@ -122,6 +127,6 @@ impl Network {
 
     /// Whether swapping heads and tokens moves anything.
     fn has_many_rows(&self) -> bool {
-        self.shape.heads > 1 && self.training.seq_len > 1
+        self.shape.heads > 1 && self.forward.seq_len > 1
     }
 }

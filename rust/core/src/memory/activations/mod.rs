@@ -14,21 +14,57 @@ use std::rc::Rc;
 use self::heap::{Peak, Size};
 use self::network::Network;
 use super::model::Shape;
-use super::workload::Training;
+use super::workload::Forward;
+
+/// The bytes of the weights and of what is computed from them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Widths {
+    Half,
+    Full,
+    /// fp32 weights, and matrix products in 16 bits.
+    Autocast,
+}
+
+/// What a run's settings change in the passes. Each variant needs a replay of its own.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Variant {
+    pub widths: Widths,
+    pub checkpointing: bool,
+    /// With one sample, some reshapes are views that are otherwise copies.
+    pub is_single_sample: bool,
+}
+
+impl Variant {
+    pub const COUNT: usize = 12;
+
+    /// A number of its own, below [`Variant::COUNT`].
+    pub fn index(self) -> usize {
+        4 * self.widths as usize + 2 * usize::from(self.checkpointing) + usize::from(self.is_single_sample)
+    }
+}
 
 /// The result of one replay. It holds for one sample, or for every larger micro batch.
 #[derive(Clone, Debug)]
 pub(super) struct Activations {
     saved: Size,
     peak: Peak,
+    last_layer: Peak,
 }
 
 impl Activations {
-    pub fn replay(shape: &Shape, training: &Training, width: f64, is_single_sample: bool) -> Self {
-        let (shape, training) = (shape.clone(), training.clone());
-        let network = Rc::new(Network { shape, training, width, is_single_sample, tape: Rc::default() });
+    pub fn replay(shape: &Shape, forward: &Forward, variant: Variant) -> Self {
+        let (shape, forward) = (shape.clone(), forward.clone());
+        let network =
+            Rc::new(Network { shape, forward, variant, casts: Default::default(), tape: Rc::default() });
         let (loss, _ids) = network.loss();
-        Self { saved: network.tape.saved(), peak: network.tape.backward(&loss) }
+        let saved = network.tape.saved();
+        let (peak, last_layer) = network.tape.backward(&loss);
+        Self { saved, peak, last_layer }
+    }
+
+    /// The most bytes alive once the backward pass is in its last layer, when nearly every gradient exists.
+    pub fn late_peak(&self, micro_batch: u64) -> f64 {
+        self.last_layer.at(micro_batch as f64)
     }
 
     /// The bytes that the forward pass saves for the backward pass.

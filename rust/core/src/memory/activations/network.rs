@@ -1,25 +1,28 @@
-//! Transformers' forward pass for each family, statement by statement.
+//! Transformers' forward pass through a family's blocks, statement by statement.
 //!
 //! A function borrows what Python's caller would keep alive during the call.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::heap::Size;
 use super::ops::FP32;
 use super::tape::Gradient::Fresh;
-use super::tape::{Layout, Tape, Tensor};
-use crate::memory::model::{Activation, Family, Linear, Role, Shape};
-use crate::memory::workload::{Attention, Lora, Training};
+use super::tape::{Extent, Tape, Tensor};
+use super::{Variant, Widths};
+use crate::memory::model::{Activation, Linear, Lora, Norm, Role, Shape};
+use crate::memory::options::Attention;
+use crate::memory::workload::Forward;
 
 const INDEX_BYTES: f64 = 8.0;
+const HALF: f64 = 2.0;
 
 pub struct Network {
     pub shape: Shape,
-    pub training: Training,
-    /// The bytes of one weight.
-    pub width: f64,
-    /// With one sample, some reshapes are views that are otherwise copies.
-    pub is_single_sample: bool,
+    pub forward: Forward,
+    pub variant: Variant,
+    /// The casts of trained weights, which autocast keeps until the forward pass ends.
+    pub casts: RefCell<Vec<Tensor>>,
     pub tape: Rc<Tape>,
 }
 
@@ -36,32 +39,34 @@ impl Network {
     /// The forward pass. Returns the loss and the token ids, which the caller keeps.
     pub fn loss(self: &Rc<Self>) -> (Tensor, Tensor) {
         let shape = &self.shape;
-        let indices = Layout { count: self.per_token(1), width: INDEX_BYTES };
+        let indices = Extent { count: self.per_token(1), width: INDEX_BYTES };
         let ids = self.tape.constant(indices);
         let table = self.weight(shape.vocab * shape.hidden);
         let hidden = self.decoder(&ids, &table);
         let head = if shape.tied { table } else { self.weight(shape.vocab * shape.hidden) };
-        let logits = hidden.clone().matmul(head, self.per_token(shape.vocab));
+        let logits = self.linear(hidden.clone(), head, self.forward.lora.is_none(), shape.vocab);
         let upcast = logits.clone().cast(FP32);
         // The labels are padded by one and shifted, which for one sample is a view.
-        let padding = Size::fixed(if self.is_single_sample { 1.0 } else { 0.0 });
-        let labels = self.tape.constant(Layout { count: indices.count + padding, ..indices });
+        let padding = Size::fixed(if self.variant.is_single_sample { 1.0 } else { 0.0 });
+        let labels = self.tape.constant(Extent { count: indices.count + padding, ..indices });
         let log_probabilities = upcast.clone().map_saving_output();
         let scalar = upcast.like(Size::fixed(1.0));
         let saved = [&log_probabilities, &labels, &self.tape.constant(scalar)];
-        (self.tape.apply(scalar, &[(&log_probabilities, Fresh)], &saved), ids)
+        let loss = self.tape.apply(scalar, &[(&log_probabilities, Fresh)], &saved);
+        self.casts.take();
+        (loss, ids)
     }
 
     fn decoder(self: &Rc<Self>, ids: &Tensor, table: &Tensor) -> Tensor {
         let shape = &self.shape;
         let mut embedded = self.embed(ids, table, self.per_token(shape.hidden));
-        if shape.family == Family::Gemma {
+        if shape.family.scales_embeddings {
             embedded = embedded.scale();
         }
-        if self.training.checkpointing {
+        if self.variant.checkpointing {
             embedded = self.tape.require_gradient(embedded);
         }
-        let positions = self.tape.constant(Layout { count: self.per_position(1), width: INDEX_BYTES });
+        let positions = self.tape.constant(Extent { count: self.per_position(1), width: INDEX_BYTES });
         let learned_positions = shape.positions.map(|count| {
             self.embed(&positions, &self.weight(count * shape.hidden), self.per_position(shape.hidden))
         });
@@ -71,38 +76,57 @@ impl Network {
         };
         let hidden = hidden.dropout(shape.embedding_dropout);
 
-        let rotary_table = || self.tape.constant(hidden.like(self.per_position(shape.rotary_dim)));
+        let turned = self.per_position(shape.turned_dim.unwrap_or(shape.head_dim));
+        let rotary_table = || self.tape.constant(hidden.like(turned));
         let rotary = shape.positions.is_none().then(|| [rotary_table(), rotary_table()]);
         let [full, windowed] = self.masks().map(|mask| LayerInputs {
             mask,
             rotary: rotary.clone(),
             _positions: positions.clone(),
         });
-        let runs = shape.windowed.chunk_by(|a, b| a == b);
-        let hidden = runs.fold(hidden, |hidden, run| {
-            self.layers(hidden, run.len(), if run[0] { &windowed } else { &full })
+        let runs = shape.windowed.chunk_by(|a, b| a == b).enumerate();
+        let hidden = runs.fold(hidden, |hidden, (index, run)| {
+            self.layers(hidden, run.len(), if run[0] { &windowed } else { &full }, index == 0)
         });
         self.norm(&hidden, shape.hidden)
     }
 
     /// A run of equal layers. The first may differ (under LoRA its input needs no gradient), the second shows
     /// what each of the rest adds, and the last holds the peak.
-    fn layers(self: &Rc<Self>, mut hidden: Tensor, count: usize, inputs: &LayerInputs) -> Tensor {
+    fn layers(
+        self: &Rc<Self>,
+        mut hidden: Tensor,
+        count: usize,
+        inputs: &LayerInputs,
+        is_first: bool,
+    ) -> Tensor {
         for index in 0..count.min(3) {
-            let before = self.tape.live();
-            hidden = if self.training.checkpointing {
-                // GPT-2 passes the mask by position, which makes it a saved tensor.
-                let mask = inputs.mask.as_ref().filter(|_| self.shape.family == Family::Gpt2);
+            let (before, casts_before) = (self.tape.live(), self.casts.borrow().len());
+            hidden = if self.variant.checkpointing {
+                let mask = inputs.mask.as_ref().filter(|_| self.shape.family.passes_mask_by_position);
                 let (network, inputs) = (Rc::clone(self), inputs.clone());
                 self.tape.checkpoint(&hidden, mask, Rc::new(move |input| network.layer(input, &inputs)))
             } else {
                 self.layer(&hidden, inputs)
             };
+            if index == 0 && is_first {
+                self.tape.mark();
+            }
             if index == 1 && count > 3 {
-                self.tape.skip((self.tape.live() - before) * (count - 3) as f64);
+                self.skip(count - 3, self.tape.live() - before, casts_before);
             }
         }
         hidden
+    }
+
+    /// Stands in for more layers like the last, which left `added` bytes and the casts from `first_cast` on.
+    fn skip(&self, layers: usize, added: Size, first_cast: usize) {
+        let mut casts = self.casts.borrow_mut();
+        // Without checkpointing the casts are saved tensors too, and last as long as the rest.
+        let unsaved = casts[first_cast..].iter().filter(|_| self.variant.checkpointing);
+        let unsaved = unsaved.fold(Size::default(), |sum, cast| sum + cast.extent.bytes());
+        self.tape.skip((added - unsaved) * layers as f64);
+        casts.push(self.tape.constant(Extent { count: unsaved * layers as f64, width: 1.0 }));
     }
 
     fn layer(&self, input: &Tensor, inputs: &LayerInputs) -> Tensor {
@@ -110,27 +134,26 @@ impl Network {
         // Recomputation starts when a saved tensor is first needed. Scaling an adapter's gradient needs none.
         let is_scaled_first = self.lora(Role::Down).is_some() && !shape.residual_dropout;
         let _gradient =
-            (is_scaled_first && self.tape.is_recomputing()).then(|| self.tape.constant(input.layout));
+            (is_scaled_first && self.tape.is_recomputing()).then(|| self.tape.constant(input.extent));
         let (attended, _weights) = self.attention(&self.norm(input, shape.hidden), inputs);
         let attended = attended.dropout(shape.residual_dropout);
         let feed_forward = |hidden: &Tensor| {
             let normalised = self.norm(hidden, shape.hidden);
             let fed = self.feed_forward(&normalised);
-            // GPT-2 drops out inside the block, while its input is still alive.
-            let _input = (shape.family == Family::Gpt2).then_some(normalised);
+            let _input = shape.family.drops_out_inside_feed_forward.then_some(normalised);
             fed.dropout(shape.residual_dropout)
         };
         if shape.parallel_residual {
             let fed = feed_forward(input);
             return fed.clone() + attended.clone() + input.clone();
         }
-        let _named = (shape.family == Family::Gpt2).then(|| attended.clone());
+        let _named = shape.family.keeps_attention_output.then(|| attended.clone());
         let hidden = attended + input.clone();
         feed_forward(&hidden) + hidden.clone()
     }
 
     fn feed_forward(&self, input: &Tensor) -> Tensor {
-        let inner = if self.shape.family.is_llama_like() {
+        let inner = if self.shape.family.has(Role::Gate) {
             let gate = self.activation(&self.project(Role::Gate, input));
             gate * self.project(Role::Up, input)
         } else {
@@ -157,34 +180,54 @@ impl Network {
     pub fn norm(&self, input: &Tensor, size: u64) -> Tensor {
         let rows = input.count().divided_by(size as f64);
         let weight = self.weight(size);
-        if !self.shape.family.is_llama_like() {
+        if self.shape.family.norm == Norm::Layer {
             let statistics = self.tape.constant(input.like(rows * 2.0));
-            return self.tape.apply(input.layout, &[(input, Fresh), (&weight, Fresh)], &[input, &statistics]);
+            return self.tape.apply(input.extent, &[(input, Fresh), (&weight, Fresh)], &[input, &statistics]);
         }
         let upcast = input.clone().cast(FP32);
         let variance = upcast.clone().pow().resize(rows);
         let normalised = upcast * variance.clone().copy().map_saving_output();
-        if self.shape.family == Family::Gemma {
+        if self.shape.family.norm == Norm::RmsPlusOne {
             let scaled = normalised * weight.cast(FP32).copy();
-            scaled.cast(self.width)
+            scaled.cast(input.width())
         } else {
-            normalised.clone().cast(self.width) * weight
+            normalised.clone().cast(input.width()) * weight
         }
     }
 
     /// One of a layer's projections, with its adapter if it has one.
     pub fn project(&self, role: Role, input: &Tensor) -> Tensor {
         let Linear { inputs, outputs, .. } = self.shape.linear(role);
-        let result = input.clone().matmul(self.weight(inputs * outputs), self.per_token(outputs));
+        let result =
+            self.linear(input.clone(), self.weight(inputs * outputs), self.forward.lora.is_none(), outputs);
         let Some(lora) = self.lora(role) else { return result };
-        let adapter = |count: u64| self.tape.parameter(count as f64, self.width, true);
-        let dropped = input.clone().dropout(lora.has_dropout);
-        let narrow = dropped.matmul(adapter(inputs * lora.rank), self.per_token(lora.rank));
-        result + narrow.matmul(adapter(lora.rank * outputs), self.per_token(outputs)).scale()
+        let adapter = |count: u64| self.tape.parameter(count as f64, self.width(), true);
+        let widened = input.clone().cast(self.width());
+        let dropped = widened.clone().dropout(lora.has_dropout);
+        let narrow = self.linear(dropped, adapter(inputs * lora.rank), true, lora.rank);
+        result + self.linear(narrow, adapter(lora.rank * outputs), true, outputs).scale()
+    }
+
+    fn linear(&self, input: Tensor, weight: Tensor, is_trained: bool, outputs: u64) -> Tensor {
+        let weight = self.autocast(weight);
+        if self.variant.widths == Widths::Autocast && is_trained && !self.tape.is_recomputing() {
+            self.casts.borrow_mut().push(weight.clone());
+        }
+        self.autocast(input.clone()).matmul(weight, self.per_token(outputs))
+    }
+
+    /// An operand of a matrix product, as autocast passes it on.
+    pub fn autocast(&self, tensor: Tensor) -> Tensor {
+        if self.variant.widths == Widths::Autocast { tensor.cast(HALF) } else { tensor }
+    }
+
+    /// The bytes of one weight.
+    pub fn width(&self) -> f64 {
+        if self.variant.widths == Widths::Half { HALF } else { FP32 }
     }
 
     fn lora(&self, role: Role) -> Option<&Lora> {
-        self.training.lora.as_ref().filter(|lora| lora.targets.contains(&role))
+        self.forward.lora.as_ref().filter(|lora| lora.targets.contains(&role))
     }
 
     fn embed(&self, indices: &Tensor, table: &Tensor, count: Size) -> Tensor {
@@ -193,33 +236,33 @@ impl Network {
 
     /// The masks of the full and of the windowed layers. SDPA needs none for plain causal attention.
     fn masks(&self) -> [Option<Tensor>; 2] {
-        let (shape, training) = (&self.shape, &self.training);
-        let square = training.seq_len as f64 * training.seq_len as f64;
+        let (shape, forward) = (&self.shape, &self.forward);
+        let square = forward.seq_len as f64 * forward.seq_len as f64;
         [false, true].map(|windowed| {
-            let is_cut = windowed && shape.window.is_some_and(|window| training.seq_len >= window);
-            let (count, width) = match training.attention {
+            let is_cut = windowed && shape.window.is_some_and(|window| forward.seq_len >= window);
+            let (count, width) = match forward.attention {
                 _ if !shape.windowed.contains(&windowed) => return None,
-                Attention::Eager => (Size::per_sample(square), self.width),
-                Attention::Sdpa if training.padded => (Size::per_sample(square), 1.0),
+                Attention::Eager => (Size::per_sample(square), self.width()),
+                Attention::Sdpa if forward.padded => (Size::per_sample(square), 1.0),
                 Attention::Sdpa if is_cut => (Size::fixed(square), 1.0),
                 Attention::Sdpa | Attention::Flash => return None,
             };
-            Some(self.tape.constant(Layout { count, width }))
+            Some(self.tape.constant(Extent { count, width }))
         })
     }
 
     /// A parameter of the model itself, which LoRA freezes.
     fn weight(&self, count: u64) -> Tensor {
-        self.tape.parameter(count as f64, self.width, self.training.lora.is_none())
+        self.tape.parameter(count as f64, self.width(), self.forward.lora.is_none())
     }
 
     pub fn per_token(&self, count: u64) -> Size {
-        Size::per_sample(self.training.seq_len as f64 * count as f64)
+        Size::per_sample(self.forward.seq_len as f64 * count as f64)
     }
 
     /// For what all the samples share.
     fn per_position(&self, count: u64) -> Size {
         let size = self.per_token(count);
-        if self.is_single_sample { size } else { Size::fixed(size.at(1.0)) }
+        if self.variant.is_single_sample { size } else { Size::fixed(size.at(1.0)) }
     }
 }

@@ -5,35 +5,45 @@
 use std::ops::{Add, Mul};
 
 use super::heap::Size;
-use super::tape::Gradient::{Fresh, Shared, Through};
-use super::tape::{Layout, Tensor};
+use super::tape::Gradient::{self, Fresh, Shared, Through};
+use super::tape::{Extent, Tensor};
 
 pub const FP32: f64 = 4.0;
 
 impl Tensor {
     pub fn count(&self) -> Size {
-        self.layout.count
+        self.extent.count
     }
 
     pub fn width(&self) -> f64 {
-        self.layout.width
+        self.extent.width
     }
 
-    /// The layout of `count` elements of this tensor's type.
-    pub fn like(&self, count: Size) -> Layout {
-        Layout { count, ..self.layout }
+    /// The extent of `count` elements of this tensor's type.
+    pub fn like(&self, count: Size) -> Extent {
+        Extent { count, ..self.extent }
+    }
+
+    /// This tensor's extent, in the wider of its dtype and the other's.
+    fn promoted(&self, other: &Self) -> Extent {
+        Extent { width: self.width().max(other.width()), ..self.extent }
+    }
+
+    /// The gradient that an output passes on to this tensor: its own, unless that must be cast.
+    fn passed(&self, output: Extent) -> Gradient {
+        if self.width() == output.width { Shared } else { Fresh }
     }
 
     pub fn cast(self, width: f64) -> Self {
         if width == self.width() {
             return self;
         }
-        self.tape.apply(Layout { width, ..self.layout }, &[(&self, Fresh)], &[])
+        self.tape.apply(Extent { width, ..self.extent }, &[(&self, Fresh)], &[])
     }
 
     /// A contiguous copy, or a sum with a number.
     pub fn copy(self) -> Self {
-        self.tape.apply(self.layout, &[(&self, Shared)], &[])
+        self.tape.apply(self.extent, &[(&self, Shared)], &[])
     }
 
     pub fn copy_if(self, condition: bool) -> Self {
@@ -42,7 +52,7 @@ impl Tensor {
 
     /// A product with a number.
     pub fn scale(self) -> Self {
-        self.tape.apply(self.layout, &[(&self, Fresh)], &[])
+        self.tape.apply(self.extent, &[(&self, Fresh)], &[])
     }
 
     /// A tensor of another size whose gradient needs nothing saved: a mean, a repetition.
@@ -51,17 +61,17 @@ impl Tensor {
     }
 
     pub fn pow(self) -> Self {
-        self.tape.apply(self.layout, &[(&self, Through(self.layout.bytes() * 2.0))], &[&self])
+        self.tape.apply(self.extent, &[(&self, Through(self.extent.bytes() * 2.0))], &[&self])
     }
 
     /// One kernel that saves its input: SiLU, GELU.
     pub fn map_saving_input(self) -> Self {
-        self.tape.apply(self.layout, &[(&self, Fresh)], &[&self])
+        self.tape.apply(self.extent, &[(&self, Fresh)], &[&self])
     }
 
     /// One kernel that saves its output: softmax, tanh, ReLU.
     pub fn map_saving_output(self) -> Self {
-        let output = self.tape.apply(self.layout, &[(&self, Fresh)], &[]);
+        let output = self.tape.apply(self.extent, &[(&self, Fresh)], &[]);
         self.tape.also_save(&output, &[&output]);
         output
     }
@@ -71,7 +81,7 @@ impl Tensor {
         if !active {
             return self;
         }
-        let mask = self.tape.constant(self.layout);
+        let mask = self.tape.constant(self.extent);
         self * mask
     }
 
@@ -80,7 +90,8 @@ impl Tensor {
     }
 
     pub fn concatenate(self, other: Self) -> Self {
-        self.tape.apply(self.like(self.count() + other.count()), &[(&self, Shared), (&other, Shared)], &[])
+        let extent = Extent { count: self.count() + other.count(), ..self.promoted(&other) };
+        self.tape.apply(extent, &[(&self, self.passed(extent)), (&other, other.passed(extent))], &[])
     }
 
     /// A matrix product with `count` elements.
@@ -101,8 +112,12 @@ impl Mul for Tensor {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
-        let gradient = if other.count() == self.count() { Fresh } else { Through(self.layout.bytes()) };
-        self.tape.apply(self.layout, &[(&self, Fresh), (&other, gradient)], &saved_by_product(&self, &other))
+        let gradient = if other.count() == self.count() { Fresh } else { Through(self.extent.bytes()) };
+        self.tape.apply(
+            self.promoted(&other),
+            &[(&self, Fresh), (&other, gradient)],
+            &saved_by_product(&self, &other),
+        )
     }
 }
 
@@ -111,7 +126,8 @@ impl Add for Tensor {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        let gradient = if other.count() == self.count() { Shared } else { Fresh };
-        self.tape.apply(self.layout, &[(&self, Shared), (&other, gradient)], &[])
+        let extent = self.promoted(&other);
+        let gradient = if other.count() == self.count() { other.passed(extent) } else { Fresh };
+        self.tape.apply(extent, &[(&self, self.passed(extent)), (&other, gradient)], &[])
     }
 }

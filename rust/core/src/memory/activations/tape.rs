@@ -7,12 +7,12 @@ use super::heap::{Block, Heap, Peak, Saved, Size};
 
 /// How many elements a tensor has, and the bytes of each.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct Extent {
     pub count: Size,
     pub width: f64,
 }
 
-impl Layout {
+impl Extent {
     pub fn bytes(self) -> Size {
         self.count * self.width
     }
@@ -21,7 +21,7 @@ impl Layout {
 /// A tensor without values. A clone is a second reference, as in Python.
 #[derive(Clone)]
 pub struct Tensor {
-    pub layout: Layout,
+    pub extent: Extent,
     pub tape: Rc<Tape>,
     block: Rc<Block>,
     /// Where on the tape its gradient goes, if it needs one.
@@ -49,7 +49,7 @@ type Layer = Rc<dyn Fn(&Tensor) -> Tensor>;
 
 #[derive(Default)]
 struct Node {
-    inputs: Vec<(usize, Layout, Gradient)>,
+    inputs: Vec<(usize, Extent, Gradient)>,
     saved: Vec<Saved>,
     /// Alive as long as the node, but not among PyTorch's saved tensors.
     _leaf: Option<Rc<Block>>,
@@ -57,6 +57,7 @@ struct Node {
     /// Each gradient is for another output, so they are not summed.
     has_many_outputs: bool,
     checkpoint: Option<(Layer, Tensor)>,
+    is_mark: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -79,15 +80,15 @@ pub struct Tape {
 
 impl Tape {
     /// A new tensor that needs no gradient.
-    pub fn constant(self: &Rc<Self>, layout: Layout) -> Tensor {
-        Tensor { layout, tape: Rc::clone(self), block: self.heap.allocate(layout.bytes()), node: None }
+    pub fn constant(self: &Rc<Self>, extent: Extent) -> Tensor {
+        Tensor { extent, tape: Rc::clone(self), block: self.heap.allocate(extent.bytes()), node: None }
     }
 
     /// A parameter. Its own bytes are model states, so only its gradient shows here, until it is accumulated.
     pub fn parameter(self: &Rc<Self>, count: f64, width: f64, trainable: bool) -> Tensor {
-        let layout = Layout { count: Size::fixed(count), width };
+        let extent = Extent { count: Size::fixed(count), width };
         let node = if trainable { self.push(Node::default()) } else { None };
-        Tensor { layout, tape: Rc::clone(self), block: self.heap.allocate(Size::default()), node }
+        Tensor { extent, tape: Rc::clone(self), block: self.heap.allocate(Size::default()), node }
     }
 
     /// `requires_grad_()`: the tensor becomes a leaf, which the graph keeps alive.
@@ -99,7 +100,7 @@ impl Tape {
     /// Runs an operator that allocates its output and saves `saved` for the backward pass.
     pub fn apply(
         self: &Rc<Self>,
-        output: Layout,
+        output: Extent,
         inputs: &[(&Tensor, Gradient)],
         saved: &[&Tensor],
     ) -> Tensor {
@@ -115,13 +116,13 @@ impl Tape {
 
     /// A view of `count` elements, which keeps the whole storage alive.
     pub fn view(&self, tensor: &Tensor, count: Size, gradient: Gradient) -> Tensor {
-        let layout = Layout { count, ..tensor.layout };
-        Tensor { layout, node: self.record(&[(tensor, gradient)]), ..tensor.clone() }
+        let extent = Extent { count, ..tensor.extent };
+        Tensor { extent, node: self.record(&[(tensor, gradient)]), ..tensor.clone() }
     }
 
     /// Three equal views, whose gradients are joined again.
     pub fn split(&self, tensor: Tensor, each: Size) -> [Tensor; 3] {
-        let whole = self.view(&tensor, tensor.layout.count, Gradient::Fresh);
+        let whole = self.view(&tensor, tensor.extent.count, Gradient::Fresh);
         if let Some(node) = whole.node {
             self.nodes.borrow_mut()[node].has_many_outputs = true;
         }
@@ -144,6 +145,11 @@ impl Tape {
         self.push(Node { saved: vec![Saved::new(&self.heap.allocate(bytes))], ..Node::default() });
     }
 
+    /// Marks the place from which [`Tape::backward`] gives a peak of its own.
+    pub fn mark(&self) {
+        self.push(Node { is_mark: true, ..Node::default() });
+    }
+
     pub fn is_recomputing(&self) -> bool {
         self.mode.get() == Mode::Recomputing
     }
@@ -156,14 +162,21 @@ impl Tape {
         self.heap.saved()
     }
 
-    /// Runs the backward pass, and gives the peak of everything since the tape was made.
-    pub fn backward(&self, loss: &Tensor) -> Peak {
-        self.deliver(loss.node, loss.layout, self.heap.allocate(loss.layout.bytes()));
+    /// Runs the backward pass, and gives two peaks: of everything since the tape was made, and from the mark on.
+    pub fn backward(&self, loss: &Tensor) -> (Peak, Peak) {
+        let mut whole = Peak::default();
+        self.deliver(loss.node, loss.extent, self.heap.allocate(loss.extent.bytes()));
         while let Some(node) = self.pop() {
+            if node.is_mark {
+                self.commit_peak();
+                whole = self.peak.take();
+            }
             self.differentiate(node);
         }
         self.commit_peak();
-        self.peak.take()
+        let from_mark = self.peak.take();
+        whole.absorb(from_mark.clone());
+        (whole, from_mark)
     }
 
     fn differentiate(&self, mut node: Node) {
@@ -171,21 +184,21 @@ impl Tape {
         if let Some((layer, input)) = node.checkpoint.clone() {
             // Back on the tape, beneath the layer's own nodes, it keeps the inputs until they are done.
             self.push(node);
-            return self.deliver(self.recompute(&layer, &input), input.layout, incoming);
+            return self.deliver(self.recompute(&layer, &input), input.extent, incoming);
         }
         let outgoing: Vec<_> = (node.inputs.iter())
-            .map(|&(target, layout, gradient)| match gradient {
-                Gradient::Shared => (target, layout, Rc::clone(&incoming)),
-                Gradient::Fresh => (target, layout, self.heap.allocate(layout.bytes())),
+            .map(|&(target, extent, gradient)| match gradient {
+                Gradient::Shared => (target, extent, Rc::clone(&incoming)),
+                Gradient::Fresh => (target, extent, self.heap.allocate(extent.bytes())),
                 Gradient::Through(bytes) => {
                     let _temporaries = self.heap.allocate(bytes);
-                    (target, layout, self.heap.allocate(layout.bytes()))
+                    (target, extent, self.heap.allocate(extent.bytes()))
                 }
             })
             .collect();
         drop((node, incoming));
-        for (target, layout, gradient) in outgoing {
-            self.deliver(Some(target), layout, gradient);
+        for (target, extent, gradient) in outgoing {
+            self.deliver(Some(target), extent, gradient);
         }
     }
 
@@ -199,19 +212,19 @@ impl Tape {
         output.node
     }
 
-    fn deliver(&self, target: Option<usize>, layout: Layout, gradient: Rc<Block>) {
+    fn deliver(&self, target: Option<usize>, extent: Extent, gradient: Rc<Block>) {
         let Some(target) = target else { return };
         let node = &mut self.nodes.borrow_mut()[target];
         if node.has_many_outputs || node.gradients.is_empty() {
             node.gradients.push(gradient);
         } else {
-            node.gradients[0] = self.heap.allocate(layout.bytes());
+            node.gradients[0] = self.heap.allocate(extent.bytes());
         }
     }
 
     fn record(&self, inputs: &[(&Tensor, Gradient)]) -> Option<usize> {
         let inputs: Vec<_> = (inputs.iter())
-            .filter_map(|(tensor, gradient)| Some((tensor.node?, tensor.layout, *gradient)))
+            .filter_map(|(tensor, gradient)| Some((tensor.node?, tensor.extent, *gradient)))
             .collect();
         if inputs.is_empty() { None } else { self.push(Node { inputs, ..Node::default() }) }
     }

@@ -99,7 +99,7 @@ impl ShapeEvaluator {
                 .budget
                 .as_ref()
                 .filter(|_| !sweep.ignores(rules::launch::will_not_fit::RULE.name));
-            let overflow = budget.and_then(|budget| budget.overflow(settings));
+            let overflow = budget.and_then(|budget| rules::launch::will_not_fit::overflow(budget, settings));
             let refusal = overflow.map_or(Refusal::NONE, |_| Refusal::WILL_NOT_FIT);
             self.budget.store(refusal, settings.take_marks_read(), cursor);
         }

@@ -1,31 +1,72 @@
-//! Configs that need more memory than the GPU has.
+//! Launches that need more memory than the GPU has.
 
 use crate::check::rules::prelude::*;
-use crate::libraries::deepspeed::keys;
+use crate::finding::{Holder, Origin, Unchecked};
+use crate::libraries::{accelerate, deepspeed};
+use crate::memory::{Budget, Doubt, Overflow};
+use crate::training::Training;
+
+const QUESTION: &str = "whether the run fits the GPU";
 
 rule! {
     /// By the memory estimate, the run does not fit the GPU.
     ///
     /// This rule runs when you give a model, a sequence length and a GPU size. It is a warning because the estimate
-    /// includes allowances; docs/plan.md says which. Whatever the config leaves open is taken at its cheapest.
+    /// includes allowances; docs/plan.md says which. Whatever the launch leaves open is taken at its cheapest, and FSDP
+    /// has a lower bound only. If such a run fits at its cheapest, or cannot be estimated at all, the report lists the
+    /// question as not checked.
     "will-not-fit", Launch(check)
 }
 
 fn check(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> Option<()> {
     let budget = options.budget.as_ref()?;
-    let Some(s) = launch.deepspeed_settings() else {
-        // The caller asked whether it fits, so silence would read as yes.
-        let whole = launch.accelerate.as_ref()?.origin(keys::ROOT);
-        out.warning(|| {
-            Finding::new(
-                whole,
-                "whether the run fits is not known, since only DeepSpeed's memory is estimated",
-            )
-        });
-        return None;
-    };
-    let overflow = budget.overflow(s)?;
-    let id = if overflow.activations > overflow.excess() { keys::MICRO_BATCH } else { keys::STAGE };
-    out.warning(|| s.about(id, overflow.to_string()));
+    // The caller asked whether it fits, so silence would read as yes.
+    match Training::of(launch, budget.workload().script()) {
+        Err(error) => out.unchecked(Unchecked::new(QUESTION, format!("it cannot be estimated ({error})"))),
+        Ok(training) => match (budget.overflow(&training), budget.doubt(&training)) {
+            (Some(overflow), _) => {
+                out.warning(|| Finding::new(culprit(launch, &overflow), overflow.to_string()))
+            }
+            (None, Some(doubt)) => out.unchecked(unchecked(doubt)),
+            (None, None) => {}
+        },
+    }
     Some(())
+}
+
+/// How a lone DeepSpeed config overflows its budget, cheaply enough for every point of a sweep.
+pub fn overflow(budget: &Budget, settings: &deepspeed::Settings) -> Option<Overflow> {
+    budget.overflow(&Training::of_deepspeed(settings, budget.workload().script()).ok()?)
+}
+
+/// The setting that is likeliest to make the run fit.
+fn culprit(launch: &Launch, overflow: &Overflow) -> Origin {
+    let launcher =
+        launch.accelerate.as_ref().map(|launcher| launcher.place_for(accelerate::keys::DISTRIBUTED_TYPE));
+    let (Some(config), Some(settings)) = (&launch.deepspeed, launch.deepspeed_settings()) else {
+        return launcher.unwrap_or_default();
+    };
+    // A config that Accelerate builds has its micro batch in no file.
+    let blames_batch = overflow.activations > overflow.excess() && config.built_from.is_none();
+    let origin =
+        settings.origin(if blames_batch { deepspeed::keys::MICRO_BATCH } else { deepspeed::keys::STAGE });
+    match (&origin.holder, &config.built_from) {
+        (Holder::Library(_), Some(section)) => section.clone(),
+        _ => origin,
+    }
+}
+
+fn unchecked(doubt: Doubt) -> Unchecked {
+    let (reason, flag) = match doubt {
+        Doubt::Sharding => ("the ZeRO stage or an offload device is left to \"auto\"", None),
+        Doubt::Optimizer => ("the memory of its optimizer is not known", None),
+        Doubt::Fsdp => ("only a lower bound is known of FSDP's memory, and that fits", None),
+        Doubt::WorldSize => ("the world size is not known", Some("--world-size")),
+        Doubt::MicroBatch => {
+            ("the micro batch is not known, although one sample fits", Some("--trainer-arg"))
+        }
+        Doubt::Precision => ("the precision is not known, although 16 bits fit", Some("--trainer-arg")),
+        Doubt::Activations => ("a parameter count says nothing of activations", Some("--model")),
+    };
+    Unchecked { flag, ..Unchecked::new(QUESTION, reason) }
 }
