@@ -57,8 +57,9 @@ def test_the_upgrade_is_safe_if_the_trainers_argument_is_the_old_value(limit, ad
 
 @pytest.mark.parametrize("config", [PLAIN, PLAIN.override("amp.enabled=false")])
 def test_a_config_without_auto_may_still_be_the_trainers(config):
-    assert tc.fix(config, **UPGRADE) == PLAIN
-    assert tc.fix(config, host="deepspeed", **UPGRADE) == PLAIN.override("gradient_clipping=0")
+    upgraded = PLAIN.override("steps_per_print=10")
+    assert tc.fix(config, **UPGRADE) == upgraded
+    assert tc.fix(config, host="deepspeed", **UPGRADE) == upgraded.override("gradient_clipping=0")
 
 
 def test_the_real_trainer_runs_the_upgraded_file_and_refuses_a_literal_limit(tmp_path):
@@ -249,9 +250,11 @@ def differences(before, after, ignored, **options):
     return {difference.path for difference in found} - ignored
 
 
-def unknown_keys(config, **options):
+def ignored_keys(config, **options):
+    """In a config that passes, these two rules report only keys that DeepSpeed does not read."""
     findings = tc.check(config, **options).findings
-    return {finding.path.replace("bfloat16", "bf16") for finding in findings if finding.rule == "unknown-key"}
+    paths = {finding.path for finding in findings if finding.rule in ("unknown-key", "conflicting-keys")}
+    return {path.replace("bfloat16.", "bf16.") for path in paths}
 
 
 @pytest.mark.parametrize("release", [NEW, "0.16.9"])
@@ -271,7 +274,7 @@ def test_safe_fixes_keep_what_a_passing_config_does_under_each_host(suffix, rele
             run = {"host": host, "deepspeed": release}
             if tc.check(before, world_size=2, **run).ok:
                 assert tc.check(after, world_size=2, **run).ok, (host, config)
-                assert not differences(before, after, unknown_keys(before, **run), **run), (host, config)
+                assert not differences(before, after, ignored_keys(before, **run), **run), (host, config)
                 compared += 1
     assert compared > 20
 
@@ -285,7 +288,7 @@ def test_an_upgrade_only_brings_a_passing_config_closer_to_the_old_release(state
             if not all(tc.check(config, world_size=2, host=host, deepspeed=each).ok for each in (OLD, NEW)):
                 continue
             assert tc.check(fixed, world_size=2, host=host, deepspeed=NEW).ok, (host, config)
-            ignored = unknown_keys(config, host=host, deepspeed=NEW)
+            ignored = ignored_keys(config, host=host, deepspeed=NEW)
             renamed = {"aio.intra_op_parallelism", "seq_parallel_communication_data_type"}
             changed = differences(config, fixed, ignored | renamed, host=host, deepspeed=NEW)
             assert not changed & differences(config, fixed, ignored, host=host, deepspeed=(OLD, NEW)), config

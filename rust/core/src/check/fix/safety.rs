@@ -125,11 +125,12 @@ impl Run {
         Self { errors: count_errors(&settings), effective, settings }
     }
 
-    /// Whether this run differs from `before` only by going back to what the `older` release did.
+    /// Whether this run differs from `before` only in keys that it adds, with the values of the `older` release.
     fn is_like(&self, before: &Self, older: Option<&Settings>) -> bool {
         let is_kept = |id: &KeyId| {
             self.effective.get(id) == before.effective.get(id)
-                || older.is_some_and(|older| has_old_value(&self.settings, *id, older))
+                || !before.settings.has(*id)
+                    && older.is_some_and(|older| has_old_value(&self.settings, *id, older))
         };
         self.errors <= before.errors
             && effective::batch(&self.settings) == effective::batch(&before.settings)
