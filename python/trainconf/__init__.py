@@ -6,6 +6,7 @@ from trainconf._check import Finding, Fix, Label, Report, check, fix
 from trainconf._core import Config, ConfigError, ConfigWarning, fingerprint, load, merge, save
 from trainconf._core import __version__ as __version__
 from trainconf._init_plan import InitPlan, plan_init
+from trainconf._launch import Launch, launches
 from trainconf._logging import log_config
 from trainconf._memory import Budget, DoesNotFitError, Estimate, Plan, estimate, plan
 from trainconf._resolve import Difference, diff, resolve, run_id
@@ -25,6 +26,7 @@ __all__ = [
     "Fix",
     "InitPlan",
     "Label",
+    "Launch",
     "Outcome",
     "Plan",
     "Point",
@@ -40,6 +42,7 @@ __all__ = [
     "estimate",
     "fingerprint",
     "fix",
+    "launches",
     "load",
     "log_config",
     "log_uniform",

@@ -1,7 +1,7 @@
 """`check` and `fix`."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeAlias
@@ -10,7 +10,8 @@ from trainconf import _release
 from trainconf._core import Config, ConfigError
 from trainconf._core import check as _core
 from trainconf._core.memory import Budget
-from trainconf._types import ConfigLike, Host
+from trainconf._launch import Launch
+from trainconf._types import ConfigLike, Host, PathLike
 
 ModelKind: TypeAlias = Literal["pipeline", "moe"]
 
@@ -152,7 +153,7 @@ def _plain_options(world_size: int | None, host: Host | None, deepspeed: str | N
 
 
 def check(
-    config: ConfigLike,
+    config: ConfigLike | Launch,
     *,
     world_size: int | None = None,
     host: Host | None = None,
@@ -163,8 +164,10 @@ def check(
     upgrade_from: str | None = None,
     ignore: Iterable[str] | None = None,
     budget: Budget | None = None,
+    cwd: PathLike | None = None,
+    env: Mapping[str, str] | None = None,
 ) -> Report:
-    """Predict what a run will do with a DeepSpeed config or an Accelerate launcher config.
+    """Predict what a launch script, a `Launch`, a DeepSpeed config or a launcher config will do.
 
     A path is read as its host reads it; anything else is taken to be passed as a dict. By default the host is
     inferred, and the release is the installed one, else the newest known.
@@ -172,10 +175,13 @@ def check(
     `training_arguments` is a `TrainingArguments` or a mapping of some of its fields. `client_optimizer` says
     whether the script passes a torch optimizer. `upgrade_from` is the release that the config was written
     for, to report defaults that have changed. `ignore` names rules to silence. With a `Budget`, a run that
-    will not fit the GPU gets a warning.
+    will not fit the GPU gets a warning. `cwd` and `env` are as in `launches`.
     """
     knows_script = not (training_arguments is None and client_optimizer is None and model_kind is None)
-    if not knows_script and upgrade_from is None and ignore is None and budget is None:
+    if isinstance(config, Launch):
+        read_with = config._source[2]
+        cwd, env = cwd or read_with["cwd"], read_with["env"] if env is None else env
+    elif not knows_script and upgrade_from is ignore is budget is cwd is env is None:
         try:
             options = _plain_options(world_size, host, deepspeed)
         except TypeError:
@@ -194,7 +200,11 @@ def check(
         upgrade_from,
         ignore,
         budget,
+        cwd,
+        env,
     )
+    if isinstance(config, Launch):
+        return Report(_core.check_launch(*config._source[:2], options))
     return Report(_core.check(config, options))
 
 
@@ -211,6 +221,8 @@ def fix(
     upgrade_from: str | None = None,
     ignore: Iterable[str] | None = None,
     budget: Budget | None = None,
+    cwd: PathLike | None = None,
+    env: Mapping[str, str] | None = None,
 ) -> Config:
     """The config with the safe fixes applied, and with `unsafe` the others too. Keywords are as in `check`.
 
@@ -228,5 +240,7 @@ def fix(
         upgrade_from,
         ignore,
         budget,
+        cwd,
+        env,
     )
     return _core.fix(config, options, unsafe)

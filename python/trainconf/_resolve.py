@@ -34,8 +34,8 @@ def resolve(
 ) -> Config:
     """The config with every `"auto"` filled as the host would, and all three batch numbers written out.
 
-    For a launcher config that is the DeepSpeed config which it names or stands for. If it runs no DeepSpeed, the
-    result is the launcher config with every setting that its launch reads, defaults included.
+    For a launcher config, that is the DeepSpeed config which it names or stands for. If it runs no
+    DeepSpeed, it is the launcher config with every setting that its launch reads, defaults included.
 
     If something is missing, the `ConfigError` names each key and what it needs. `total_steps` is the number
     of optimizer steps that the Trainer plans. docs/hosts.md lists the names in `accelerate_arguments`.

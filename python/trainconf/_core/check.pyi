@@ -10,12 +10,14 @@ __all__ = [
     "Options",
     "Report",
     "check",
+    "check_launch",
     "diff",
     "drop_repeats",
     "explain",
     "fix",
     "fix_file",
     "is_checkable",
+    "launches",
     "project_settings",
     "resolve",
     "rule_summaries",
@@ -38,6 +40,8 @@ class Options:
         upgrade_from: str | None = None,
         ignore: Iterable[str] | None = None,
         budget: Budget | None = None,
+        cwd: PathLike | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> Options: ...
 
 @final
@@ -56,6 +60,8 @@ class Report:
     def github(self, notes: bool) -> str: ...
 
 def check(config: ConfigLike, options: Options) -> Report: ...
+def check_launch(path: PathLike, index: int, options: Options) -> Report: ...
+def launches(path: PathLike, options: Options) -> list[dict[str, Any]]: ...
 def fix(config: ConfigLike, options: Options, risky: bool) -> Config: ...
 def fix_file(
     path: PathLike, options: Options, risky: bool, write: bool

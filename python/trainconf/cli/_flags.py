@@ -37,6 +37,13 @@ def _folder_or_map(text: str) -> object:
     return _value(text) if text.startswith("{") else text
 
 
+def _variable(text: str) -> tuple[str, str]:
+    name, has_value, value = text.partition("=")
+    if not (has_value and name.isidentifier()):
+        raise argparse.ArgumentTypeError(f"must be NAME=VALUE, not {printable(text)}")
+    return name, value
+
+
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
@@ -73,6 +80,8 @@ _NAMES: dict[str, Any] = {"action": "extend", "type": _names, "default": []}
 
 DECLARED = (
     # The run
+    Flag("--cwd", "the folder that the job starts in", type=Path, metavar="DIR"),
+    Flag("--env", "a variable that is set when the script starts", **_PAIRS | {"type": _variable}),
     Flag("--world-size", "the number of processes, on all nodes together", **_WHOLE),
     Flag("--nodes", "the number of machines", **_WHOLE),
     Flag("--gpus-per-node", "the GPUs of one machine, each of which takes one process", **_INT),

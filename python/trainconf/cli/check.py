@@ -29,16 +29,19 @@ def register(commands: Commands) -> None:
         commands,
         "check",
         _run,
-        summary="predict whether configs will start and do what was meant",
+        summary="predict whether launches will start and do what was meant",
         examples=[
+            "train.sh",
             "ds_config.json --world-size 8",
             "configs/ --deepspeed 0.16.9 --strict",
             "ds_config.json --trainer-arg learning_rate=2e-5 --trainer-arg bf16=true",
             "ds_config.json --upgrade-from 0.16.9 --fix",
         ],
     )
-    parser.add_argument("paths", nargs="+", type=Path, metavar="FILE", help="a config, or a folder to search")
-    add_flags(parser, "world_size")
+    parser.add_argument(
+        "paths", nargs="+", type=Path, metavar="FILE", help="a script, a config, or a folder to search"
+    )
+    add_flags(parser, "cwd", "env", "world_size")
     add_flag(parser, "host", unless_given="inferred")
     add_flag(parser, "deepspeed", unless_given=NEWEST_UNLESS_INSTALLED)
     add_flags(
@@ -91,6 +94,8 @@ def _options_for(folder: Path, options: argparse.Namespace, budget: Budget | Non
         options.upgrade_from,
         silenced + options.ignore,
         budget,
+        options.cwd,
+        dict(options.env or ()),
     )
 
 

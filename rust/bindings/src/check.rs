@@ -9,7 +9,7 @@ use trainconf::Map;
 use trainconf::check::{self, project, render, rules};
 use trainconf::finding::Severity;
 
-use trainconf::launch::{self, ConfigOrFile};
+use trainconf::launch::{self, ConfigOrFile, Input, Launch};
 use trainconf::system::Disk;
 
 use crate::config::Config;
@@ -97,6 +97,24 @@ fn check_config(config: &Bound<'_, PyAny>, options: Bound<'_, Options>) -> PyRes
     }
 }
 
+/// Checks one of a file's launches.
+#[pyfunction]
+fn check_launch(py: Python<'_>, path: PathBuf, index: usize, options: &Options) -> PyResult<Report> {
+    py.detach(|| {
+        Ok(check::check_input(&Input::of_file(&path, &options.0.launch)?.only_launch(index)?, &options.0))
+    })
+    .map(Report::of)
+    .or_raise()
+}
+
+#[pyfunction]
+fn launches<'py>(py: Python<'py>, path: PathBuf, options: &Options) -> PyResult<Vec<Bound<'py, PyDict>>> {
+    let read =
+        || Ok(Input::of_file(&path, &options.0.launch)?.launches.iter().map(Launch::summary).collect());
+    let summaries: Vec<Map> = py.detach(read).or_raise()?;
+    summaries.iter().map(|summary| to_python::dict(py, summary)).collect()
+}
+
 #[pyfunction]
 fn fix(config: &Bound<'_, PyAny>, options: &Options, risky: bool) -> PyResult<Config> {
     let map = from_python::config(config)?;
@@ -178,6 +196,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Options>()?;
     module.add_class::<Report>()?;
     module.add_function(wrap_pyfunction!(check_config, module)?)?;
+    module.add_function(wrap_pyfunction!(check_launch, module)?)?;
+    module.add_function(wrap_pyfunction!(launches, module)?)?;
     module.add_function(wrap_pyfunction!(fix, module)?)?;
     module.add_function(wrap_pyfunction!(fix_file, module)?)?;
     module.add_function(wrap_pyfunction!(search, module)?)?;

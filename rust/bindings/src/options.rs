@@ -1,5 +1,6 @@
 //! The keywords that `check`, `fix`, `resolve`, `diff` and `run_id` share.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::exceptions::PyTypeError;
@@ -26,6 +27,7 @@ impl Options {
     #[pyo3(signature = (
         world_size = None, host = None, deepspeed = None, installed = false, training_arguments = None,
         client_optimizer = None, model_kind = None, upgrade_from = None, ignore = None, budget = None,
+        cwd = None, env = None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "one for each keyword of check")]
     fn new(
@@ -39,6 +41,8 @@ impl Options {
         upgrade_from: Option<&str>,
         ignore: Option<&Bound<'_, PyAny>>,
         budget: Option<&Bound<'_, Budget>>,
+        cwd: Option<PathBuf>,
+        env: Option<&Bound<'_, PyMapping>>,
     ) -> PyResult<Self> {
         let release = |name: Option<&str>| name.map(|name| DEEPSPEED.release(name)).transpose().or_raise();
         let launch = LaunchOptions {
@@ -49,6 +53,8 @@ impl Options {
             training_arguments: training_arguments.map(trainer_arguments).transpose()?,
             client_optimizer,
             model_kind: model_kind.map(ModelKind::named).transpose().or_raise()?,
+            cwd,
+            env: env.map(variables).transpose()?.unwrap_or_default(),
             system: Arc::new(PythonSystem),
         };
         Ok(Self(check::CheckOptions {
@@ -58,6 +64,14 @@ impl Options {
             ignore: ignore.map(rules_named).transpose()?.unwrap_or_default(),
         }))
     }
+}
+
+fn variables(env: &Bound<'_, PyMapping>) -> PyResult<Vec<(String, String)>> {
+    let variable = |item: Bound<'_, PyAny>| {
+        let (name, value): (String, Bound<'_, PyAny>) = item.extract()?;
+        Ok((name, value.str()?.extract()?))
+    };
+    env.items()?.iter().map(variable).collect()
 }
 
 fn rules_named(names: &Bound<'_, PyAny>) -> PyResult<Vec<&'static check::Rule>> {

@@ -3,7 +3,7 @@
 use super::findings::under_either;
 use super::fix::mark_unsafe_fixes;
 use super::{CheckOptions, Collected, Report, Scope, rules};
-use crate::finding::{Finding, Holder, Severity};
+use crate::finding::{Finding, Holder, Severity, Unchecked};
 use crate::launch::{DeepSpeedConfig, Input, Launch};
 use crate::libraries::deepspeed::Settings;
 
@@ -13,6 +13,10 @@ pub fn check_input(input: &Input, options: &CheckOptions) -> Report {
         if let Scope::Input(check) = scope {
             check(input, &mut found.for_rule(rule));
         }
+    }
+    for gap in input.trace.iter().flat_map(|trace| &trace.gaps) {
+        let line = format!("line {} of {}", gap.place.line(), gap.place.source.path.display());
+        found.unchecked.push(Unchecked::new(line, gap.reason.as_str()));
     }
     for launch in &input.launches {
         let Collected { findings, unchecked, .. } = check_launch(launch, options);

@@ -6,12 +6,13 @@ mod origin;
 
 pub use fix::{Change, Fix, TextEdit};
 pub use known::{Known, Reason, Unchecked};
-pub use origin::{Holder, KeyedFile, Origin, Place, ScriptText};
+pub use origin::{Holder, KeyedFile, Origin, ScriptText};
 
 use std::sync::Arc;
 
 use crate::path::KeyPath;
 use crate::read::Span;
+pub use crate::shell::Place;
 use crate::source::Source;
 use crate::value::Value;
 

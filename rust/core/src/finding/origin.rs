@@ -4,16 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::path::KeyPath;
-use crate::read::{Document, Span};
+use crate::read::Document;
+use crate::shell::Place;
 use crate::source::Source;
 use crate::value::Text;
-
-/// A stretch of a file.
-#[derive(Clone, Debug)]
-pub struct Place {
-    pub source: Arc<Source>,
-    pub span: Span,
-}
 
 /// A config file, with the place of each key if it could be parsed.
 #[derive(Debug)]

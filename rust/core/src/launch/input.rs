@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use super::kind::{CONFIG_ENDINGS, has_ending, is_script};
 use super::parsed_file::parse_as_meant;
+use super::script::{self, FollowedScript};
 use super::{DeepSpeedConfig, FileKind, Launch, LaunchOptions, ParsedFile};
 use crate::error::{Error, Fault, Result};
 use crate::finding::{Holder, KeyedFile, Known, Origin};
 use crate::libraries::accelerate::{self, ACCELERATE, Launcher, LauncherRun};
 use crate::libraries::deepspeed::Host;
 use crate::read::{Format, Reader, parse};
+use crate::shell::Trace;
 use crate::source::Source;
 use crate::value::Map;
 
@@ -30,6 +32,8 @@ pub struct Input {
     pub launches: Vec<Launch>,
     /// Why the file is not text.
     pub undecodable: Option<Fault>,
+    /// What a script does.
+    pub trace: Option<Trace>,
 }
 
 impl Input {
@@ -46,6 +50,7 @@ impl Input {
             origin: Origin::default(),
             launches: Vec::from_iter(launch),
             undecodable: None,
+            trace: None,
         }
     }
 
@@ -64,7 +69,12 @@ impl Input {
 
     pub fn of_source(source: Arc<Source>, options: &LaunchOptions) -> Result<Self> {
         if is_script(&source) {
-            return Ok(Self::without_launches(source, FileKind::Script));
+            let FollowedScript { trace, launches } = script::follow(&source, options)?;
+            return Ok(Self {
+                launches,
+                trace: Some(trace),
+                ..Self::without_launches(source, FileKind::Script)
+            });
         }
         Self::of_config_file(source, options, |config| FileKind::of_file(config, options.host.is_some()))
     }
@@ -98,13 +108,29 @@ impl Input {
         if let Some(launch) = &mut launch {
             launch.files.insert(0, file);
         }
-        Ok(Self { file: Some(path), kind, origin, launches: Vec::from_iter(launch), undecodable: None })
+        Ok(Self {
+            file: Some(path),
+            kind,
+            origin,
+            launches: Vec::from_iter(launch),
+            undecodable: None,
+            trace: None,
+        })
+    }
+
+    /// The input with just one of its launches.
+    pub fn only_launch(mut self, index: usize) -> Result<Self> {
+        if index >= self.launches.len() {
+            return Err(Error::config("", "the file has changed, and no longer holds this launch"));
+        }
+        self.launches = vec![self.launches.swap_remove(index)];
+        Ok(self)
     }
 
     fn without_launches(source: Arc<Source>, kind: FileKind) -> Self {
         let file = Some(source.path.clone());
         let origin = Origin::top(Holder::File(Arc::new(KeyedFile { source, document: None })));
-        Self { file, kind, origin, launches: Vec::new(), undecodable: None }
+        Self { file, kind, origin, launches: Vec::new(), undecodable: None, trace: None }
     }
 }
 
@@ -165,7 +191,11 @@ impl Launch {
             (FileKind::Launcher, Some(config)) => {
                 let launcher = launch.bind_launcher(holder, config, file, options);
                 let folder = file.and_then(|file| file.source.path.parent());
-                let folders: Vec<&Path> = [Some(Path::new("")), folder].into_iter().flatten().collect();
+                let folders: Vec<&Path> = [Some(options.cwd.as_deref().unwrap_or(Path::new(""))), folder]
+                    .into_iter()
+                    .flatten()
+                    .collect();
+                launch.count_accelerate_processes(&launcher, options);
                 launch.start_by_accelerate(launcher, &folders, options);
             }
             (FileKind::DeepSpeed | FileKind::Launcher, None) => {}
@@ -187,13 +217,7 @@ impl Launch {
         Launcher::new(schema, holder, config, meant, LauncherRun { world_size: options.world_size, host })
     }
 
-    /// Takes the processes and the DeepSpeed config from the launcher. Files that it names are sought in `folders`.
-    pub(super) fn start_by_accelerate(
-        &mut self,
-        launcher: Launcher,
-        folders: &[&Path],
-        options: &LaunchOptions,
-    ) {
+    pub(super) fn count_accelerate_processes(&mut self, launcher: &Launcher, options: &LaunchOptions) {
         let counted = |count: Option<i64>, id| match (count, launcher.known(id)) {
             (Some(count), _) => Known::Is(count, launcher.place_for(id)),
             (None, Known::Unknown(reason)) => Known::Unknown(reason),
@@ -205,6 +229,15 @@ impl Launch {
             self.processes.world_size = counted(launcher.world_size(), accelerate::keys::NUM_PROCESSES);
         }
         self.processes.nodes = counted(launcher.machines(), accelerate::keys::NUM_MACHINES);
+    }
+
+    /// Keeps the launcher, and takes its DeepSpeed config unless the program has its own. Files that it names are sought in `folders`.
+    pub(super) fn start_by_accelerate(
+        &mut self,
+        launcher: Launcher,
+        folders: &[&Path],
+        options: &LaunchOptions,
+    ) {
         if self.deepspeed.is_none() {
             self.take_deepspeed_from(&launcher, folders, options);
         }

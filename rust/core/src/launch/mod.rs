@@ -10,6 +10,8 @@ mod options;
 mod parsed_file;
 mod releases;
 mod resolve;
+mod script;
+mod summary;
 
 pub use deepspeed_config::{DeepSpeedConfig, FileProblem, NamedFile};
 pub use discover::{Search, is_checkable, search};
@@ -19,6 +21,7 @@ pub use options::LaunchOptions;
 pub use parsed_file::ParsedFile;
 pub use releases::{Basis, Chosen, Releases};
 pub use resolve::resolve;
+pub use script::{Invocation, LauncherKind, Program};
 
 use crate::error::Result;
 use crate::finding::{Known, Origin, Unchecked};
@@ -29,6 +32,8 @@ use crate::libraries::{accelerate, transformers};
 pub struct Launch {
     pub releases: Releases,
     pub processes: Processes,
+    /// The command, for a launch that a script starts.
+    pub invocation: Option<Invocation>,
     /// The file and flags of `accelerate launch`, if that starts the job.
     pub accelerate: Option<accelerate::Launcher>,
     /// The Trainer's arguments, if the program is known to use it.
@@ -49,6 +54,18 @@ pub struct Processes {
     pub nodes: Known<i64>,
 }
 
+impl Processes {
+    fn on_each_node(nodes: Known<i64>, per_node: Known<i64>) -> Self {
+        let world_size = match &nodes {
+            Known::Is(nodes, _) => {
+                per_node.convert(|count| count.checked_mul(*nodes).filter(|size| count > 0 && *size > 0))
+            }
+            other => other.clone(),
+        };
+        Self { world_size, nodes }
+    }
+}
+
 impl Launch {
     /// A launch of which only what the caller says is known.
     fn from_options(options: &LaunchOptions) -> Self {
@@ -64,6 +81,7 @@ impl Launch {
         Self {
             releases,
             processes: Processes { world_size, nodes: Known::unknown("no number of nodes is given") },
+            invocation: None,
             accelerate: None,
             trainer,
             deepspeed: None,

@@ -1,5 +1,6 @@
 //! What the caller says of a launch.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
@@ -25,6 +26,10 @@ pub struct LaunchOptions {
     /// Whether the script passes a plain torch optimizer of its own.
     pub client_optimizer: Option<bool>,
     pub model_kind: Option<ModelKind>,
+    /// The folder that the job starts in.
+    pub cwd: Option<PathBuf>,
+    /// The variables that the caller of a script would set.
+    pub env: Vec<(String, String)>,
     pub system: Arc<dyn System>,
 }
 
@@ -38,6 +43,8 @@ impl Default for LaunchOptions {
             training_arguments: None,
             client_optimizer: None,
             model_kind: None,
+            cwd: None,
+            env: Vec::new(),
             system: Arc::new(Disk),
         }
     }
@@ -49,6 +56,9 @@ impl LaunchOptions {
         self.world_size.map(|size| positive("world_size", size)).transpose()?;
         if self.training_arguments.is_some() && self.host.is_some_and(|host| host != Host::Transformers) {
             return Err(Error::config("training_arguments", "they belong to the host \"transformers\""));
+        }
+        if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !self.system.is_folder(cwd)) {
+            return Err(Error::config("cwd", format!("{} is not a folder", cwd.display())));
         }
         Ok(self)
     }

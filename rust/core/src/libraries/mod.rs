@@ -1,11 +1,13 @@
 //! What each library does with its settings. All that trainconf knows of a library lives in its folder.
 
 pub mod accelerate;
+pub mod argparse;
 pub mod deepspeed;
 mod filling;
 pub mod integers;
 mod json_schema;
 pub mod torch;
+pub mod torchrun;
 pub mod transformers;
 
 #[cfg(test)]

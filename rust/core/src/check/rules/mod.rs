@@ -4,6 +4,7 @@ pub mod accelerate;
 pub mod deepspeed;
 pub mod files;
 pub mod launch;
+pub mod script;
 pub mod transformers;
 
 use std::sync::LazyLock;
@@ -26,7 +27,7 @@ type Scoped = (&'static Rule, Scope);
 
 /// Every rule. A sweep counts a point under the first of them that gives it an error.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    [files::RULES, deepspeed::RULES, accelerate::RULES, transformers::RULES, launch::RULES]
+    [files::RULES, deepspeed::RULES, accelerate::RULES, transformers::RULES, script::RULES, launch::RULES]
         .into_iter()
         .flatten()
         .copied()

@@ -7,6 +7,7 @@ pub mod effective;
 mod engine;
 pub mod keys;
 mod resolve;
+pub mod runner;
 mod settings;
 mod target;
 

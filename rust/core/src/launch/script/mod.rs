@@ -1,0 +1,117 @@
+//! The launches on the path that a shell script takes.
+
+mod invocation;
+mod launchers;
+mod program;
+
+pub use invocation::{Invocation, LauncherKind, Program};
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{FileProblem, Launch, LaunchOptions};
+use crate::error::Result;
+use crate::shell::{self, Start, Trace};
+use crate::source::Source;
+use crate::system::{self, System};
+
+/// A script as it was followed from one folder.
+#[derive(Debug)]
+pub struct FollowedScript {
+    pub trace: Trace,
+    pub launches: Vec<Launch>,
+}
+
+/// The files that a script sees, named from the current folder where they lie under it, so that findings read well.
+struct Surroundings<'a> {
+    system: &'a dyn System,
+    current_folder: PathBuf,
+}
+
+impl Surroundings<'_> {
+    fn shown<'p>(&self, path: &'p Path) -> &'p Path {
+        path.strip_prefix(&self.current_folder).unwrap_or(path)
+    }
+}
+
+impl shell::Files for Surroundings<'_> {
+    fn read(&self, path: &Path) -> Option<Arc<Source>> {
+        self.system.is_file(path).then(|| self.system.read(path).ok())?
+    }
+
+    fn is_file(&self, path: &Path) -> bool {
+        self.system.is_file(path)
+    }
+
+    fn is_folder(&self, path: &Path) -> bool {
+        self.system.is_folder(path)
+    }
+}
+
+/// Follows a script from `cwd`, or else from the first likely folder from which the files of its launches are found.
+pub(super) fn follow(source: &Arc<Source>, options: &LaunchOptions) -> Result<FollowedScript> {
+    let files = Surroundings { system: &*options.system, current_folder: system::absolute(Path::new(""))? };
+    let mut best: Option<(usize, FollowedScript)> = None;
+    for cwd in options.likely_folders(&source.path)? {
+        let followed = follow_from(source, cwd, &files, options)?;
+        let missing = followed.launches.iter().map(missing_files).sum();
+        if missing == 0 {
+            return Ok(followed);
+        }
+        if best.as_ref().is_none_or(|(fewest, _)| missing < *fewest) {
+            best = Some((missing, followed));
+        }
+    }
+    Ok(best.expect("there is always a likely folder").1)
+}
+
+fn missing_files(launch: &Launch) -> usize {
+    let configs = launch.unusable_files.iter().filter(|file| matches!(file.problem, FileProblem::Missing));
+    let program = launch.invocation.as_ref().and_then(|invocation| invocation.program.as_ref());
+    configs.count() + usize::from(program.is_some_and(|program| program.is_found == Some(false)))
+}
+
+fn follow_from(
+    source: &Arc<Source>,
+    cwd: PathBuf,
+    files: &Surroundings,
+    options: &LaunchOptions,
+) -> Result<FollowedScript> {
+    // The script finds its own folder from its path, which must therefore hold from `cwd`.
+    let mut source = Arc::clone(source);
+    if source.path.is_relative() && cwd != files.current_folder {
+        Arc::make_mut(&mut source).path = system::absolute(&source.path)?;
+    }
+    let variables = options.env.iter().map(|(name, value)| (name.clone(), Ok(value.clone()))).collect();
+    let trace = shell::evaluate(&source, &Start { cwd, variables }, files);
+    let launches =
+        trace.commands.iter().filter_map(|command| launchers::launch_of(command, files, options)).collect();
+    Ok(FollowedScript { trace, launches })
+}
+
+impl LaunchOptions {
+    /// The folders that a job may start in: `cwd`, or else the current folder, a file's own, and those above that up
+    /// to the repository's root.
+    pub(super) fn likely_folders(&self, file: &Path) -> Result<Vec<PathBuf>> {
+        if let Some(cwd) = &self.cwd {
+            return Ok(vec![system::absolute(cwd)?]);
+        }
+        let (mut folders, file) = (vec![system::absolute(Path::new(""))?], system::absolute(file)?);
+        let is_root = |folder: &&Path| {
+            self.system.is_folder(&folder.join(".git")) || self.system.is_file(&folder.join(".git"))
+        };
+        let above = file.ancestors().skip(1);
+        // Outside a repository nothing marks its root, and the file system's own root is no likely place.
+        let count =
+            above.clone().position(|folder| is_root(&folder)).map_or(FOLDERS_WITHOUT_ROOT, |root| root + 1);
+        for folder in above.take(count) {
+            if folder != folders[0] {
+                folders.push(folder.to_owned());
+            }
+        }
+        Ok(folders)
+    }
+}
+
+/// So many folders, from a script's own upward, are tried where no repository holds it.
+const FOLDERS_WITHOUT_ROOT: usize = 4;

@@ -1,0 +1,139 @@
+//! One flag of a parser, and the value that it stores.
+
+use super::ProblemKind;
+use crate::finding::Reason;
+use crate::schema::{Key, exported};
+use crate::shell::Word;
+use crate::text::listing;
+use crate::value::{Text, Value};
+
+#[derive(Clone, Debug)]
+pub struct Flag {
+    /// Where argparse stores it.
+    pub name: Text,
+    pub spellings: Vec<Text>,
+    /// The spellings that store false.
+    pub negations: Vec<Text>,
+    pub takes: Takes,
+    /// What the flag stores when it has no value.
+    pub constant: Value,
+    pub flag_type: FlagType,
+    /// The values that it accepts, if they are few.
+    pub choices: Vec<Value>,
+    pub is_required: bool,
+}
+
+/// How many values follow a flag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Takes {
+    Nothing,
+    One,
+    Optional,
+    /// One or more.
+    Some,
+    /// Any number.
+    Any,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlagType {
+    Int,
+    Float,
+    /// A word for yes or no.
+    Bool,
+    Text,
+}
+
+impl Flag {
+    /// The flag of a key, if it has one.
+    pub fn of_key(key: &Key) -> Option<Self> {
+        key.facts.get("flags")?;
+        Some(Self::of_facts(key.name, |fact| key.facts.get(fact)))
+    }
+
+    /// A flag from facts under the names that the generated data uses.
+    pub fn of_facts<'a>(name: &str, fact: impl Fn(&str) -> Option<&'a Value>) -> Self {
+        let list = |name| fact(name).and_then(Value::as_list).unwrap_or_default();
+        let texts = |name| list(name).iter().filter_map(Value::as_text).map(Text::from).collect();
+        Self {
+            name: name.into(),
+            spellings: texts("flags"),
+            negations: texts("negation"),
+            takes: match fact("takes").and_then(Value::as_text) {
+                Some("nothing") => Takes::Nothing,
+                Some("optional") => Takes::Optional,
+                Some("some") => Takes::Some,
+                Some("any" | "rest") => Takes::Any,
+                _ => Takes::One,
+            },
+            constant: fact("const").cloned().unwrap_or_default(),
+            flag_type: match fact("flag_type").and_then(Value::as_text) {
+                Some("int") => FlagType::Int,
+                Some("float") => FlagType::Float,
+                Some("bool") => FlagType::Bool,
+                _ => FlagType::Text,
+            },
+            choices: list("flag_choices").to_vec(),
+            is_required: fact("required").is_some_and(Value::is_truthy),
+        }
+    }
+
+    /// What the flag stores. The inner `Err` is why that is not known, and the outer one why argparse refuses it.
+    pub(super) fn convert(
+        &self,
+        words: &[Word],
+        is_negation: bool,
+    ) -> Result<Result<Value, Reason>, ProblemKind> {
+        match (self.takes, words) {
+            (_, []) if is_negation => return Ok(Ok(false.into())),
+            (Takes::Nothing | Takes::Optional, []) => return Ok(Ok(self.constant.clone())),
+            (Takes::One | Takes::Some, []) => return Err(ProblemKind::MissingValue),
+            _ if is_negation || self.takes == Takes::Nothing => return Err(ProblemKind::UnwantedValue),
+            _ => {}
+        }
+        let texts = match texts(words) {
+            Ok(texts) => texts,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        let mut values =
+            texts.into_iter().map(|text| self.convert_one(text)).collect::<Result<Vec<_>, _>>()?;
+        Ok(Ok(if matches!(self.takes, Takes::Some | Takes::Any) {
+            values.into()
+        } else {
+            values.swap_remove(0)
+        }))
+    }
+
+    fn convert_one(&self, text: &str) -> Result<Value, ProblemKind> {
+        let refuse = |expected: String| ProblemKind::BadValue { text: text.to_owned(), expected };
+        let written = Value::from(text);
+        let (value, expected) = match self.flag_type {
+            FlagType::Int => (exported::number(&written).map(Value::Int), "an integer in plain digits"),
+            FlagType::Float => (exported::number(&written).map(Value::Float), "a number"),
+            // Transformers knows neither "on" nor "off".
+            FlagType::Bool => {
+                let is_on_or_off = ["on", "off"].iter().any(|word| word.eq_ignore_ascii_case(text));
+                (exported::flag(&written).filter(|_| !is_on_or_off).map(Value::Bool), "true or false")
+            }
+            FlagType::Text => (Some(written), "text"),
+        };
+        let value = value.ok_or_else(|| refuse(expected.to_owned()))?;
+        if self.choices.is_empty() || self.choices.contains(&value) {
+            return Ok(value);
+        }
+        Err(refuse(listing(self.choices.iter().map(exported::text), "or")))
+    }
+}
+
+fn texts(words: &[Word]) -> Result<Vec<&str>, Reason> {
+    words.iter().map(|word| word.text.as_deref().map_err(|unknown| unknown.reason.as_str().into())).collect()
+}
+
+/// The words after a flag of unknown type: true for none, text for one, and a list for several.
+pub(super) fn untyped(words: &[Word]) -> Result<Value, Reason> {
+    Ok(match texts(words)?.as_slice() {
+        [] => true.into(),
+        [text] => (*text).into(),
+        several => several.iter().copied().map(Value::from).collect::<Vec<_>>().into(),
+    })
+}
