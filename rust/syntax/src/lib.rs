@@ -10,6 +10,7 @@ mod merge;
 pub mod overrides;
 pub mod path;
 pub mod read;
+pub mod requirements;
 pub mod shell;
 pub mod source;
 pub mod text;

@@ -1,0 +1,101 @@
+//! `pyproject.toml`: the standard tables, uv's and Poetry's.
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Requirements, Wanted, package_name, pip};
+use crate::error::Result;
+use crate::path::KeyPath;
+use crate::source::Source;
+
+type Item<'a> = Spanned<DeValue<'a>>;
+
+const SOURCE_KEYS: [&str; 4] = ["git", "url", "path", "workspace"];
+
+pub(super) fn read(source: &Source, found: &mut Requirements) -> Result<()> {
+    let document = DeTable::parse(&source.text).map_err(|error| {
+        source.error_at(error.span().map_or(0, |span| span.start), &KeyPath::root(), error.message())
+    })?;
+    let at = |dotted: &str| {
+        let mut names = dotted.split('.');
+        let top = document.get_ref().get(names.next()?)?;
+        names.try_fold(top, |table, name| table.get_ref().get(name))
+    };
+    for list in ["project.dependencies", "tool.uv.constraint-dependencies"] {
+        add_list(at(list), None, found);
+    }
+    for table in ["project.optional-dependencies", "dependency-groups"] {
+        entries(at(table)).for_each(|(group, list)| add_list(Some(list), Some(group), found));
+    }
+    let mut overrides = Requirements::default();
+    add_list(at("tool.uv.override-dependencies"), None, &mut overrides);
+    found.listed.retain(|each| overrides.listed.iter().all(|other| other.package != each.package));
+    found.listed.append(&mut overrides.listed);
+    for (name, place) in entries(at("tool.uv.sources")).filter(|(_, place)| is_source(place)) {
+        let package = package_name(name);
+        for requirement in found.listed.iter_mut().filter(|each| each.package == package) {
+            (requirement.wanted, requirement.span) = (Wanted::Source, place.span());
+        }
+    }
+    for (name, written) in entries(at("tool.poetry.dependencies")) {
+        let lists_it = |(_, names): &(&str, &Item)| items(Some(names)).any(|each| each.get_ref().as_str() == Some(name));
+        let mut extras: Vec<_> = entries(at("tool.poetry.extras")).filter(lists_it).map(|(extra, _)| Some(extra)).collect();
+        if extras.is_empty() || written.get_ref().get("optional").is_none() {
+            extras = vec![None];
+        }
+        extras.into_iter().for_each(|extra| add_poetry(name, written, extra, found));
+    }
+    for (group, table) in entries(at("tool.poetry.group")) {
+        for (name, written) in entries(table.get_ref().get("dependencies")) {
+            add_poetry(name, written, Some(group), found);
+        }
+    }
+    Ok(())
+}
+
+fn entries<'a, 'i>(table: Option<&'a Item<'i>>) -> impl Iterator<Item = (&'a str, &'a Item<'i>)> {
+    let table = table.and_then(|table| table.get_ref().as_table());
+    table.into_iter().flatten().map(|(name, value)| (&**name.get_ref(), value))
+}
+
+fn items<'a, 'i>(list: Option<&'a Item<'i>>) -> impl Iterator<Item = &'a Item<'i>> {
+    list.and_then(|list| list.get_ref().as_array()).into_iter().flatten()
+}
+
+fn is_source(place: &Item) -> bool {
+    SOURCE_KEYS.iter().any(|key| place.get_ref().get(*key).is_some())
+}
+
+fn add_list(list: Option<&Item>, group: Option<&str>, found: &mut Requirements) {
+    for item in items(list) {
+        pip::add(item.get_ref().as_str().unwrap_or_default(), group, item.span(), found);
+    }
+}
+
+/// Adds a dependency of Poetry's: a constraint, a table that holds one, or a list of such tables.
+fn add_poetry(name: &str, written: &Item, group: Option<&str>, found: &mut Requirements) {
+    let is_list = written.get_ref().as_array().is_some();
+    for choice in items(Some(written)).chain((!is_list).then_some(written)) {
+        let text = |key: &str| choice.get_ref().get(key).and_then(|value| value.get_ref().as_str());
+        if !pip::may_hold_on_linux(text("markers").unwrap_or_default()) || text("platform").is_some_and(|name| name != "linux") {
+            continue;
+        }
+        let constraint = choice.get_ref().as_str().or(text("version"));
+        let wanted = if is_source(choice) { Some(Wanted::Source) } else { constraint.and_then(poetry_constraint) };
+        found.add(name, wanted.unwrap_or_else(Wanted::any), group, choice.span());
+    }
+}
+
+/// `^1.2` keeps the first number that is not 0, and `~1.2.3` the first two.
+fn poetry_constraint(text: &str) -> Option<Wanted> {
+    let text = text.trim();
+    let Some(version) = text.strip_prefix(['^', '~']).filter(|rest| !rest.starts_with('=')) else {
+        return Wanted::of_version_or_range(text);
+    };
+    let numbers: Vec<&str> = version.trim().split('.').collect();
+    let kept = match text.starts_with('^') {
+        true => numbers.iter().position(|number| *number != "0").map_or(numbers.len(), |at| at + 1),
+        false => numbers.len().min(2),
+    };
+    Wanted::of_specifiers(&format!(">={version},=={}.*", numbers[..kept].join(".")))
+}
