@@ -11,7 +11,7 @@ from trainconf._core import Config, ConfigError
 from trainconf._core import check as _core
 from trainconf._core.memory import Budget
 from trainconf._launch import Launch
-from trainconf._types import ConfigLike, Host, PathLike
+from trainconf._types import ConfigLike, Host, PathLike, Versions
 
 ModelKind: TypeAlias = Literal["pipeline", "moe"]
 
@@ -149,7 +149,7 @@ class Report:
 @lru_cache(maxsize=256, typed=True)
 def _plain_options(world_size: int | None, host: Host | None, deepspeed: str | None) -> _core.Options:
     """Most calls give no other keyword, and give the same ones again and again."""
-    return _core.Options(world_size, host, *_release.chosen(deepspeed))
+    return _core.Options(world_size, host, *_release.asked(deepspeed))
 
 
 def check(
@@ -166,6 +166,7 @@ def check(
     budget: Budget | None = None,
     cwd: PathLike | None = None,
     env: Mapping[str, str] | None = None,
+    versions: Versions | None = None,
 ) -> Report:
     """Predict what a launch script, a `Launch`, a DeepSpeed config or a launcher config will do.
 
@@ -175,20 +176,21 @@ def check(
     `training_arguments` is a `TrainingArguments` or a mapping of some of its fields. `client_optimizer` says
     whether the script passes a torch optimizer. `upgrade_from` is the release that the config was written
     for, to report defaults that have changed. `ignore` names rules to silence. With a `Budget`, a run that
-    will not fit the GPU gets a warning. `cwd` and `env` are as in `launches`.
+    will not fit the GPU gets a warning. `cwd`, `env` and `versions` are as in `launches`.
     """
     knows_script = not (training_arguments is None and client_optimizer is None and model_kind is None)
     if isinstance(config, Launch):
         read_with = config._source[2]
         cwd, env = cwd or read_with["cwd"], read_with["env"] if env is None else env
-    elif not knows_script and upgrade_from is ignore is budget is cwd is env is None:
+        versions = read_with["versions"] if versions is None else versions
+    elif not knows_script and upgrade_from is ignore is budget is cwd is env is versions is None:
         try:
             options = _plain_options(world_size, host, deepspeed)
         except TypeError:
             pass  # an unhashable argument, which the long way refuses by name
         else:
             return Report(_core.check(config, options))
-    release, installed = _release.chosen(deepspeed)
+    release, installed = _release.asked(deepspeed)
     options = _core.Options(
         world_size,
         host,
@@ -202,6 +204,7 @@ def check(
         budget,
         cwd,
         env,
+        versions,
     )
     if isinstance(config, Launch):
         return Report(_core.check_launch(*config._source[:2], options))
@@ -223,12 +226,13 @@ def fix(
     budget: Budget | None = None,
     cwd: PathLike | None = None,
     env: Mapping[str, str] | None = None,
+    versions: Versions | None = None,
 ) -> Config:
     """The config with the safe fixes applied, and with `unsafe` the others too. Keywords are as in `check`.
 
     No file is written: `trainconf check --fix` edits one in place.
     """
-    release, installed = _release.chosen(deepspeed)
+    release, installed = _release.asked(deepspeed)
     options = _core.Options(
         world_size,
         host,
@@ -242,5 +246,6 @@ def fix(
         budget,
         cwd,
         env,
+        versions,
     )
     return _core.fix(config, options, unsafe)

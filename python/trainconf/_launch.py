@@ -7,7 +7,7 @@ from typing import Any
 
 from trainconf import _release
 from trainconf._core import check as _core
-from trainconf._types import PathLike
+from trainconf._types import PathLike, Versions
 
 
 @dataclass(frozen=True)
@@ -31,18 +31,27 @@ class Launch:
 
 
 def launches(
-    path: PathLike, *, cwd: PathLike | None = None, env: Mapping[str, str] | None = None
+    path: PathLike,
+    *,
+    cwd: PathLike | None = None,
+    env: Mapping[str, str] | None = None,
+    versions: Versions | None = None,
 ) -> list[Launch]:
     """The training launches on the path that a script takes, in order. Nothing is run.
 
     The script is read as if started from `cwd` without arguments. `env` holds the variables that its caller
     would set; this process's own are not read.
+
+    `versions` says where the libraries' releases come from: `"installed"`, `"project"`, the path of a
+    requirements, lock or environment file or of a Python environment, or a mapping from package to version or
+    range. By default each is the installed one, else the project's.
     """
     keywords: dict[str, Any] = {
         "cwd": None if cwd is None else Path(cwd).absolute(),
         "env": None if env is None else dict(env),
+        "versions": _release.kept(versions),
     }
-    options = _core.Options(None, None, *_release.chosen(None), **keywords)
+    options = _core.Options(None, None, *_release.asked(None), **keywords)
     found = []
     for index, row in enumerate(_core.launches(path, options)):
         files = {

@@ -1,8 +1,11 @@
 """The releases that are installed here, found without importing them."""
 
 import functools
+import os
+from collections.abc import Mapping
 
 from trainconf._core import ConfigError
+from trainconf._types import Versions
 
 
 @functools.cache
@@ -33,3 +36,17 @@ def chosen(deepspeed: str | None) -> tuple[str | None, bool]:
     if deepspeed is None:
         return installed(), True
     return named(deepspeed), deepspeed == "installed"
+
+
+def asked(deepspeed: str | None) -> tuple[str | None, bool]:
+    """As `chosen`, for `Options`. Where none is named, the core looks for it as `versions` says."""
+    return (None, True) if deepspeed is None else chosen(deepspeed)
+
+
+def kept(versions: Versions | None) -> Versions | None:
+    """A copy of `versions` that means the same later, and from another folder."""
+    if isinstance(versions, Mapping):
+        return dict(versions)
+    if versions in ("installed", "project") or not isinstance(versions, str | os.PathLike):
+        return versions
+    return os.path.abspath(versions) if os.path.exists(versions) else versions

@@ -7,7 +7,7 @@ from typing import Any
 from trainconf import _release
 from trainconf._core import Config, ConfigError
 from trainconf._core import check as _core
-from trainconf._types import ConfigLike, Host
+from trainconf._types import ConfigLike, Host, Versions
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ def resolve(
     accelerate_arguments: Mapping[str, Any] | None = None,
     hidden_size: int | None = None,
     total_steps: int | None = None,
+    versions: Versions | None = None,
 ) -> Config:
     """The config with every `"auto"` filled as the host would, and all three batch numbers written out.
 
@@ -39,10 +40,13 @@ def resolve(
 
     If something is missing, the `ConfigError` names each key and what it needs. `total_steps` is the number
     of optimizer steps that the Trainer plans. docs/hosts.md lists the names in `accelerate_arguments`.
+    `versions` is as in `launches`.
     """
     if host is None and accelerate_arguments is not None and training_arguments is None:
         host = "accelerate"
-    options = _core.Options(world_size, host, *_release.chosen(deepspeed), training_arguments)
+    options = _core.Options(
+        world_size, host, *_release.asked(deepspeed), training_arguments, versions=versions
+    )
     return _core.resolve(config, options, hidden_size, total_steps, accelerate_arguments)
 
 
@@ -80,10 +84,12 @@ def diff(
     world_size: int | None = None,
     host: Host | None = None,
     deepspeed: str | tuple[str, str] | None = None,
+    versions: Versions | None = None,
 ) -> list[Difference]:
     """The settings that differ in effect, sorted by path.
 
     `deepspeed` may be a pair of releases, one for each side. Without `b`, that compares `a` with itself.
+    `versions` is as in `launches`.
     """
     is_pair = isinstance(deepspeed, tuple | list)
     if b is None and not is_pair:
@@ -91,5 +97,7 @@ def diff(
     releases = deepspeed if isinstance(deepspeed, tuple | list) else (deepspeed, deepspeed)
     if len(releases) != 2:
         raise TypeError(f"deepspeed: must be one release or two, not {len(releases)}")
-    first, second = (_core.Options(world_size, host, *_release.chosen(release)) for release in releases)
+    first, second = (
+        _core.Options(world_size, host, *_release.asked(release), versions=versions) for release in releases
+    )
     return [Difference(*row) for row in _core.diff(a, first, a if b is None else b, second)]

@@ -9,6 +9,7 @@ from trainconf._types import ConfigLike, PathLike
 __all__ = [
     "Options",
     "Report",
+    "Versions",
     "check",
     "check_launch",
     "diff",
@@ -27,6 +28,11 @@ __all__ = [
 ]
 
 @final
+class Versions:
+    def __new__(cls, given: PathLike | Mapping[str, str] | None) -> Versions: ...
+    def replaced_by(self, other: Versions) -> Versions: ...
+
+@final
 class Options:
     def __new__(
         cls,
@@ -42,6 +48,7 @@ class Options:
         budget: Budget | None = None,
         cwd: PathLike | None = None,
         env: Mapping[str, str] | None = None,
+        versions: Versions | PathLike | Mapping[str, str] | None = None,
     ) -> Options: ...
 
 @final
@@ -69,7 +76,7 @@ def fix_file(
 def drop_repeats(reports: list[Report]) -> list[Report]: ...
 def search(folder: PathLike) -> tuple[list[Path], list[tuple[Path, str]], list[Exception]]: ...
 def is_checkable(path: PathLike) -> bool: ...
-def project_settings(folder: PathLike) -> tuple[list[str], str | None]: ...
+def project_settings(folder: PathLike) -> tuple[list[str], str | None, Versions | None]: ...
 def rule_summaries() -> list[tuple[str, str]]: ...
 def explain(rule: str) -> str: ...
 def rules_page() -> str: ...

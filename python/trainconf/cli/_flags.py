@@ -87,6 +87,11 @@ DECLARED = (
     Flag("--gpus-per-node", "the GPUs of one machine, each of which takes one process", **_INT),
     Flag("--host", "the library that reads the config", choices=["deepspeed", "transformers", "accelerate"]),
     Flag("--deepspeed", 'the DeepSpeed release, or "installed"', metavar="VERSION"),
+    Flag(
+        "--versions",
+        'where releases come from: "installed", "project", a file, an environment, or NAME==VERSION,...',
+        metavar="SOURCE",
+    ),
     Flag("--param", "a hyperparameter of your own, which counts in run ids", **_PAIRS),
     Flag("--precision", "the dtype of the passes: bf16, fp16 or fp32", metavar="DTYPE"),
     # The batch

@@ -44,6 +44,7 @@ def register(commands: Commands) -> None:
     add_flags(parser, "cwd", "env", "world_size")
     add_flag(parser, "host", unless_given="inferred")
     add_flag(parser, "deepspeed", unless_given=NEWEST_UNLESS_INSTALLED)
+    add_flags(parser, "versions")
     add_flags(
         parser.add_argument_group("what the script does"), "trainer_arg", "client_optimizer", "model_kind"
     )
@@ -82,12 +83,18 @@ def _budget(options: argparse.Namespace) -> Budget | None:
     return Budget(keywords.pop("model", None), **keywords)
 
 
-def _options_for(folder: Path, options: argparse.Namespace, budget: Budget | None) -> core.Options:
-    silenced, project_release = core.project_settings(folder)
+def _options_for(
+    folder: Path, options: argparse.Namespace, budget: Budget | None, versions: core.Versions
+) -> core.Options:
+    silenced, project_release, project_versions = core.project_settings(folder)
+    if options.versions is not None:
+        project_release = None
+    elif project_versions is not None:
+        versions = versions.replaced_by(project_versions)
     return core.Options(
         options.world_size,
         options.host,
-        *_release.chosen(options.deepspeed or project_release),
+        *_release.asked(options.deepspeed or project_release),
         pairs(options.trainer_arg),
         options.client_optimizer,
         options.model_kind,
@@ -96,6 +103,7 @@ def _options_for(folder: Path, options: argparse.Namespace, budget: Budget | Non
         budget,
         options.cwd,
         dict(options.env or ()),
+        versions,
     )
 
 
@@ -150,8 +158,10 @@ def _run(options: argparse.Namespace) -> int:
     files, passed_over, errors = _files(options)
     for problem in errors:
         complain(problem)
-    budget = _budget(options)
-    targets = {folder: _options_for(folder, options, budget) for folder in {file.parent for file in files}}
+    budget, versions = _budget(options), core.Versions(options.versions)
+    targets = {
+        folder: _options_for(folder, options, budget, versions) for folder in {file.parent for file in files}
+    }
     status, reports = COULD_NOT_RUN if errors else 0, []
     for file in files:
         try:

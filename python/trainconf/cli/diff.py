@@ -26,6 +26,7 @@ def register(commands: Commands) -> None:
     add_flags(parser, "world_size")
     add_flag(parser, "host", unless_given="inferred")
     add_flag(parser, "deepspeed", unless_given=NEWEST_UNLESS_INSTALLED, repeats=True)
+    add_flags(parser, "versions")
     add_format(parser, "text", "json")
 
 
@@ -33,7 +34,12 @@ def _run(options: argparse.Namespace) -> int:
     releases = options.deepspeed or []
     deepspeed = tuple(releases) if len(releases) > 1 else next(iter(releases), None)
     differences = trainconf.diff(
-        options.a, options.b, world_size=options.world_size, host=options.host, deepspeed=deepspeed
+        options.a,
+        options.b,
+        world_size=options.world_size,
+        host=options.host,
+        deepspeed=deepspeed,
+        versions=options.versions,
     )
     if options.format == "json":
         print(json.dumps([dataclasses.asdict(difference) for difference in differences], indent=2))

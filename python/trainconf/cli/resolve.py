@@ -24,6 +24,7 @@ def register(commands: Commands) -> None:
     add_flags(parser, "world_size")
     add_flag(parser, "host", unless_given="inferred")
     add_flag(parser, "deepspeed", unless_given=NEWEST_UNLESS_INSTALLED)
+    add_flags(parser, "versions")
     add_flags(parser, "trainer_arg", "accelerate_arg", "hidden_size", "total_steps")
     add_format(parser, "json", "yaml")
 
@@ -38,6 +39,7 @@ def _run(options: argparse.Namespace) -> int:
         accelerate_arguments=pairs(options.accelerate_arg),
         hidden_size=options.hidden_size,
         total_steps=options.total_steps,
+        versions=options.versions,
     )
     print(dumps(resolved, options.format), end="")
     return 0

@@ -4,7 +4,8 @@ import argparse
 
 from trainconf import ConfigError, _release
 from trainconf._core import schema as core
-from trainconf.cli._flags import NEWEST_UNLESS_INSTALLED, add_flag
+from trainconf._core.check import Options
+from trainconf.cli._flags import NEWEST_UNLESS_INSTALLED, add_flag, add_flags
 from trainconf.cli._shared import Commands, add_command
 
 
@@ -21,13 +22,15 @@ def register(commands: Commands) -> None:
         "kind", nargs="?", choices=["deepspeed", "launcher"], default="deepspeed", help="(default: deepspeed)"
     )
     add_flag(parser, "deepspeed", unless_given=NEWEST_UNLESS_INSTALLED)
+    add_flags(parser, "versions")
 
 
 def _run(options: argparse.Namespace) -> int:
+    target = Options(None, None, *_release.asked(options.deepspeed), versions=options.versions)
     if options.kind == "deepspeed":
-        text = core.json_schema(_release.chosen(options.deepspeed)[0])
+        text = core.json_schema(None, target)
     elif options.deepspeed is None:
-        text = core.launcher_schema(_release.installed("accelerate"))
+        text = core.launcher_schema(None, target)
     else:
         raise ConfigError(
             "--deepspeed: a launcher file's keys are Accelerate's, whatever DeepSpeed's release"

@@ -9,13 +9,14 @@ use trainconf::Map;
 use trainconf::check::{self, project, render, rules};
 use trainconf::finding::Severity;
 
-use trainconf::launch::{self, ConfigOrFile, Input, Launch};
+use trainconf::launch::{self, ConfigOrFile, Input};
 use trainconf::system::Disk;
 
 use crate::config::Config;
 use crate::errors::{OrRaise, exception};
 use crate::from_python;
 use crate::options::Options;
+use crate::versions::Versions;
 use crate::{resolve, to_python};
 
 /// The core's report. `trainconf.Report` wraps it.
@@ -109,8 +110,13 @@ fn check_launch(py: Python<'_>, path: PathBuf, index: usize, options: &Options) 
 
 #[pyfunction]
 fn launches<'py>(py: Python<'py>, path: PathBuf, options: &Options) -> PyResult<Vec<Bound<'py, PyDict>>> {
-    let read =
-        || Ok(Input::of_file(&path, &options.0.launch)?.launches.iter().map(Launch::summary).collect());
+    let read = || {
+        Ok(Input::of_file(&path, &options.0.launch)?
+            .launches
+            .iter()
+            .map(|launch| launch.summary(&options.0.launch))
+            .collect())
+    };
     let summaries: Vec<Map> = py.detach(read).or_raise()?;
     summaries.iter().map(|summary| to_python::dict(py, summary)).collect()
 }
@@ -169,11 +175,15 @@ fn is_checkable(path: PathBuf) -> bool {
     launch::is_checkable(&path)
 }
 
-/// The silenced rules and the release that the nearest `pyproject.toml` names.
+/// The silenced rules the DeepSpeed release and the versions that the nearest `pyproject.toml` names.
 #[pyfunction]
-fn project_settings(folder: PathBuf) -> PyResult<(Vec<&'static str>, Option<String>)> {
+fn project_settings(folder: PathBuf) -> PyResult<(Vec<&'static str>, Option<String>, Option<Versions>)> {
     let project = project::settings_for(&folder, &Disk).or_raise()?;
-    Ok((project.ignore.iter().map(|rule| rule.name).collect(), project.deepspeed))
+    Ok((
+        project.ignore.iter().map(|rule| rule.name).collect(),
+        project.deepspeed,
+        project.versions.map(Versions),
+    ))
 }
 
 /// Each rule's name and summary.
@@ -195,6 +205,7 @@ fn rules_page() -> String {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Options>()?;
     module.add_class::<Report>()?;
+    module.add_class::<Versions>()?;
     module.add_function(wrap_pyfunction!(check_config, module)?)?;
     module.add_function(wrap_pyfunction!(check_launch, module)?)?;
     module.add_function(wrap_pyfunction!(launches, module)?)?;

@@ -17,6 +17,7 @@ mod store;
 mod sweep;
 mod system;
 mod to_python;
+mod versions;
 
 use pyo3::prelude::*;
 

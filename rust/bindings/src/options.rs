@@ -16,6 +16,7 @@ use crate::errors::OrRaise;
 use crate::from_python;
 use crate::memory::Budget;
 use crate::system::PythonSystem;
+use crate::versions;
 
 /// The run to check against.
 #[pyclass(frozen, module = "trainconf._core.check")]
@@ -27,7 +28,7 @@ impl Options {
     #[pyo3(signature = (
         world_size = None, host = None, deepspeed = None, installed = false, training_arguments = None,
         client_optimizer = None, model_kind = None, upgrade_from = None, ignore = None, budget = None,
-        cwd = None, env = None,
+        cwd = None, env = None, versions = None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "one for each keyword of check")]
     fn new(
@@ -43,6 +44,7 @@ impl Options {
         budget: Option<&Bound<'_, Budget>>,
         cwd: Option<PathBuf>,
         env: Option<&Bound<'_, PyMapping>>,
+        versions: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         let release = |name: Option<&str>| name.map(|name| DEEPSPEED.release(name)).transpose().or_raise();
         let launch = LaunchOptions {
@@ -50,6 +52,7 @@ impl Options {
             host: host.map(Host::named).transpose().or_raise()?,
             deepspeed: release(deepspeed)?,
             deepspeed_is_installed: installed,
+            versions: versions.map(versions::from_python).transpose()?.unwrap_or_default(),
             training_arguments: training_arguments.map(trainer_arguments).transpose()?,
             client_optimizer,
             model_kind: model_kind.map(ModelKind::named).transpose().or_raise()?,
@@ -57,6 +60,7 @@ impl Options {
             env: env.map(variables).transpose()?.unwrap_or_default(),
             system: Arc::new(PythonSystem),
         };
+        let launch = if installed { launch.with_installed_deepspeed() } else { launch };
         Ok(Self(check::CheckOptions {
             launch: launch.validated().or_raise()?,
             upgrade_from: release(upgrade_from)?,

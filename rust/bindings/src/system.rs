@@ -23,6 +23,10 @@ impl System for PythonSystem {
         Disk.is_folder(path)
     }
 
+    fn names_in(&self, folder: &Path) -> Vec<String> {
+        Disk.names_in(folder)
+    }
+
     fn installed(&self, package: &str) -> Option<String> {
         Python::attach(|py| {
             py.import("trainconf._release")

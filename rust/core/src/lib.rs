@@ -6,7 +6,8 @@
 // Each group of modules uses only the groups above it, and tests/layering.rs holds that.
 #[doc(hidden)]
 pub use trainconf_syntax::{
-    edit, error, limits, overrides, path, read, shell, source, text, typed, value, version, write,
+    edit, error, limits, overrides, path, read, requirements, shell, source, text, typed, value, version,
+    write,
 };
 
 #[doc(hidden)]

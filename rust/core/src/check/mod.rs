@@ -6,6 +6,7 @@ mod rule;
 mod findings;
 mod fix;
 pub mod project;
+mod releases;
 pub mod render;
 mod report;
 pub mod rules;
@@ -50,7 +51,9 @@ pub fn check(config: &Map, options: &CheckOptions) -> Report {
 
 /// Checks a file, and every file that it names. A syntax error is a finding; an unreadable file is an `Err`.
 pub fn check_file(path: &Path, options: &CheckOptions) -> Result<Report> {
-    Ok(check_input(&Input::of_file(path, &options.launch)?, options))
+    let mut options = options.clone();
+    options.launch.versions = options.launch.versions.for_one_run();
+    Ok(check_input(&Input::of_file(path, &options.launch)?, &options))
 }
 
 /// Whether [`check`] is certain to find no error. It words nothing and skips all advice, so it is faster.

@@ -7,6 +7,7 @@ use toml::de::DeTable;
 
 use super::{Rule, rules};
 use crate::error::{Error, Result};
+use crate::launch::Versions;
 use crate::path::KeyPath;
 use crate::source::Source;
 use crate::system::{self, System};
@@ -20,6 +21,8 @@ pub struct Project {
     pub ignore: Vec<&'static Rule>,
     /// The release to check against.
     pub deepspeed: Option<String>,
+    /// Where the releases come from.
+    pub versions: Option<Versions>,
 }
 
 #[derive(Deserialize)]
@@ -28,6 +31,7 @@ struct Table {
     #[serde(default)]
     ignore: Vec<String>,
     deepspeed: Option<String>,
+    versions: Option<Value>,
 }
 
 /// The settings in the nearest `pyproject.toml`, in this folder or above, that has the table.
@@ -35,7 +39,7 @@ pub fn settings_for(folder: &Path, system: &dyn System) -> Result<Project> {
     for folder in system::absolute(folder)?.ancestors() {
         let file = folder.join("pyproject.toml");
         if system.is_file(&file)
-            && let Some(project) = read(&*system.read(&file)?)?
+            && let Some(project) = read(&*system.read(&file)?, system)?
         {
             return Ok(project);
         }
@@ -43,7 +47,7 @@ pub fn settings_for(folder: &Path, system: &dyn System) -> Result<Project> {
     Ok(Project::default())
 }
 
-fn read(source: &Source) -> Result<Option<Project>> {
+fn read(source: &Source, system: &dyn System) -> Result<Option<Project>> {
     // Another tool's broken table is not ours to complain of.
     if !source.text.contains("trainconf") {
         return Ok(None);
@@ -68,7 +72,18 @@ fn read(source: &Source) -> Result<Option<Project>> {
     let rule = |name: &String| {
         rules::named(name).map_err(|error| placed(Error::config("tool.trainconf.ignore", error.to_string())))
     };
+    let versions = |value: &Value| {
+        Versions::of_value(value, source.path.parent().unwrap_or(Path::new("")), system).map_err(|error| {
+            match error {
+                Error::Config(fault) if fault.file.is_none() => {
+                    placed(Error::config(format!("tool.trainconf.{}", fault.key), fault.cause))
+                }
+                other => other,
+            }
+        })
+    };
     Ok(Some(Project {
+        versions: table.versions.as_ref().map(versions).transpose()?,
         ignore: table.ignore.iter().map(rule).collect::<Result<_>>()?,
         deepspeed: table.deepspeed,
     }))

@@ -95,7 +95,9 @@ impl Report {
     /// What the verdict rests on, as one line.
     pub fn assumptions(&self) -> String {
         // A lone config is judged on the newest Transformers and Accelerate unless another is known.
-        let is_worth_saying = |chosen: &&Chosen| self.kind == FileKind::Script || !chosen.is_newest();
+        let is_lone_config = matches!(self.kind, FileKind::DeepSpeed | FileKind::Launcher);
+        let is_worth_saying =
+            |chosen: &&Chosen| !is_lone_config || !chosen.is_newest() || chosen.origin.is_some();
         let releases =
             [&self.releases.deepspeed].into_iter().chain(self.releases.others.iter().filter(is_worth_saying));
         let releases = releases.map(Chosen::to_string).collect::<Vec<_>>().join(", ");

@@ -2,6 +2,7 @@
 
 use super::findings::under_either;
 use super::fix::mark_unsafe_fixes;
+use super::releases::Judge;
 use super::{CheckOptions, Collected, Report, Scope, rules};
 use crate::finding::{Finding, Holder, Severity, Unchecked};
 use crate::launch::{DeepSpeedConfig, Input, Launch};
@@ -18,15 +19,16 @@ pub fn check_input(input: &Input, options: &CheckOptions) -> Report {
         let line = format!("line {} of {}", gap.place.line(), gap.place.source.path.display());
         found.unchecked.push(Unchecked::new(line, gap.reason.as_str()));
     }
+    let mut judge = Judge::new(input, options);
     for launch in &input.launches {
-        let Collected { findings, unchecked, .. } = check_launch(launch, options);
+        let Collected { findings, unchecked, .. } = judge.check(launch);
         found.findings.extend(findings);
         found.unchecked.extend(launch.unchecked.iter().cloned().chain(unchecked));
     }
     Report::new(found, input, options)
 }
 
-fn check_launch(launch: &Launch, options: &CheckOptions) -> Collected {
+pub(super) fn check_launch(launch: &Launch, options: &CheckOptions) -> Collected {
     let mut found = Collected::worded();
     for (rule, scope) in rules::scopes() {
         let out = &mut found.for_rule(rule);

@@ -68,6 +68,7 @@ impl Input {
     }
 
     pub fn of_source(source: Arc<Source>, options: &LaunchOptions) -> Result<Self> {
+        let options = &options.for_entry(&source.path);
         if is_script(&source) {
             let FollowedScript { trace, launches } = script::follow(&source, options)?;
             return Ok(Self {
@@ -96,6 +97,7 @@ impl Input {
             }
             None => FileKind::Other,
         };
+        let options = &options.for_lone_config(&source.path);
         let host = match kind {
             FileKind::DeepSpeed => options.hosts(&content.unwrap_or_default())[0],
             FileKind::Launcher => Host::Accelerate,
@@ -116,6 +118,21 @@ impl Input {
             undecodable: None,
             trace: None,
         })
+    }
+
+    /// A file's text as it reads under other options.
+    pub fn read_again(&self, options: &LaunchOptions) -> Option<Self> {
+        Self::of_source(Arc::clone(self.origin.source()?), options).ok()
+    }
+
+    /// The launch that the same command starts, in another reading of its file.
+    pub fn counterpart_of(&self, launch: &Launch) -> Option<&Launch> {
+        let words = |launch: &Launch| -> Vec<_> {
+            let words = launch.invocation.iter().flat_map(|invocation| &invocation.command.words);
+            words.map(|word| (word.place.span.start, word.text_with(""))).collect()
+        };
+        let sought = words(launch);
+        self.launches.iter().find(|each| words(each) == sought)
     }
 
     /// The input with just one of its launches.
@@ -166,6 +183,11 @@ impl Launch {
             );
             return Err(if let Some(file) = &input.file { error.in_file(file, None) } else { error });
         };
+        let release = launch.releases.deepspeed.release;
+        if launch.deepspeed.is_some() && release.is_older_than_known() {
+            // Only a report can say which parts of its answer are in doubt.
+            release.schema.library.release(&release.asked.to_string())?;
+        }
         launch.files.iter().skip(1).try_for_each(|named| named.source.load().map(drop))?;
         Ok(launch)
     }

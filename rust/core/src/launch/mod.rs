@@ -19,7 +19,7 @@ pub use input::{ConfigOrFile, Input};
 pub use kind::{FileKind, Framework};
 pub use options::LaunchOptions;
 pub use parsed_file::ParsedFile;
-pub use releases::{Basis, Chosen, Releases};
+pub use releases::{Basis, Chosen, Releases, Versions};
 pub use resolve::resolve;
 pub use script::{Invocation, LauncherKind, Program};
 
@@ -94,6 +94,16 @@ impl Launch {
     /// Refuses a launch that names a file which cannot be used.
     pub fn require_named_files(&self) -> Result<()> {
         self.unusable_files.first().map_or(Ok(()), |file| Err(file.refusal()))
+    }
+
+    /// The releases of the libraries that the launch runs.
+    pub fn releases_in_use(&self) -> impl Iterator<Item = &Chosen> {
+        let runs_deepspeed = self.deepspeed.is_some()
+            || self
+                .invocation
+                .as_ref()
+                .is_some_and(|invocation| invocation.launcher == LauncherKind::DeepSpeed);
+        self.releases.all().skip(usize::from(!runs_deepspeed))
     }
 
     pub fn world_size(&self) -> Option<i64> {

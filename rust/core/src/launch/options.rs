@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::Versions;
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::batch::positive;
-use crate::libraries::deepspeed::{DEEPSPEED, Host, ModelKind};
+use crate::libraries::deepspeed::{Host, ModelKind};
 use crate::schema::Release;
 use crate::system::{Disk, System};
 use crate::value::Map;
@@ -17,10 +18,12 @@ pub struct LaunchOptions {
     pub world_size: Option<i64>,
     /// The library that reads the DeepSpeed config.
     pub host: Option<Host>,
-    /// The DeepSpeed release; by default the newest known.
+    /// The DeepSpeed release, which outweighs `versions`.
     pub deepspeed: Option<Release>,
     /// That release is the one installed here, not one that the user named.
     pub deepspeed_is_installed: bool,
+    /// Where the releases of the libraries come from.
+    pub versions: Versions,
     /// The Trainer's arguments by name. One that is absent or null is unknown.
     pub training_arguments: Option<Map>,
     /// Whether the script passes a plain torch optimizer of its own.
@@ -40,6 +43,7 @@ impl Default for LaunchOptions {
             host: None,
             deepspeed: None,
             deepspeed_is_installed: false,
+            versions: Versions::default(),
             training_arguments: None,
             client_optimizer: None,
             model_kind: None,
@@ -61,9 +65,5 @@ impl LaunchOptions {
             return Err(Error::config("cwd", format!("{} is not a folder", cwd.display())));
         }
         Ok(self)
-    }
-
-    pub fn deepspeed_release(&self) -> Release {
-        self.deepspeed.unwrap_or_else(|| DEEPSPEED.newest())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{FileKind, Launch};
+use super::{FileKind, Launch, LaunchOptions};
 use crate::finding::Holder;
 use crate::map;
 use crate::system;
@@ -10,7 +10,7 @@ use crate::value::{Map, Value};
 
 impl Launch {
     /// What is not known is null or absent, and `unknown` says why.
-    pub fn summary(&self) -> Map {
+    pub fn summary(&self, options: &LaunchOptions) -> Map {
         let invocation = self.invocation.as_ref();
         let program =
             invocation.and_then(|invocation| invocation.program.as_ref()).map(|program| &program.name);
@@ -32,7 +32,7 @@ impl Launch {
             "accelerate_config" => self.path_of(FileKind::Launcher),
             "recipe" => Value::Null,
             "arguments" => invocation.map(|invocation| invocation.arguments()).unwrap_or_default(),
-            "versions" => Map::default(),
+            "versions" => self.releases.exact(options),
             "unknown" => unknown.collect::<Map>(),
         }
     }

@@ -118,6 +118,16 @@ impl Catalog {
         Some((self.releases[first], self.releases.get(last + 1).copied()))
     }
 
+    pub fn boundaries(&self, name: &str) -> Vec<Version> {
+        let listed = rows(&self.generated, "keys").iter().chain(rows(&self.overlay, "keys"));
+        let named =
+            listed.filter(|(path, _)| !name.is_empty() && path.as_str().last_name().starts_with(name));
+        let entries =
+            named.flat_map(|(_, entries)| entries.as_list().unwrap_or(std::slice::from_ref(entries)));
+        let bounds = entries.flat_map(|entry| ["since", "before"].map(|bound| entry.child(bound)));
+        bounds.filter_map(|bound| Version::parse(bound?.as_text()?)).collect()
+    }
+
     fn build(&'static self, library: &'static Library, version: Version) -> Schema {
         let mut by_depth: Vec<usize> = (0..self.paths.len()).collect();
         by_depth.sort_by_key(|at| self.paths[*at].len());

@@ -62,6 +62,12 @@ impl Library {
         Release { asked, is_preview: false, schema: self.catalog().schema(self, at) }
     }
 
+    /// The release that stands for an installed or pinned version, however old or new that is.
+    pub fn standing_for(&'static self, text: &str) -> Option<Release> {
+        let WrittenVersion { numbers, is_final, .. } = WrittenVersion::parse(text)?;
+        Some(Release { is_preview: !is_final, ..self.nearest(numbers) })
+    }
+
     /// The release that a caller names. It must be a full version number, and not older than any known.
     pub fn release(&'static self, text: &str) -> Result<Release> {
         let known = self.versions();
@@ -92,6 +98,11 @@ impl Library {
         self.catalog().lifetime(dotted)
     }
 
+    /// The releases in which the facts change of any key with this last name, or with a name that it shortens.
+    pub fn boundaries(&'static self, name: &str) -> Vec<Version> {
+        self.catalog().boundaries(name)
+    }
+
     /// A table of the overlay, beside that of the keys.
     pub fn table(&'static self, name: &str) -> Option<&'static Map> {
         self.catalog().overlay.get(name)?.as_map()
@@ -113,6 +124,11 @@ impl Release {
     /// Whether the schema is that of the very version asked for.
     pub fn is_known(&self) -> bool {
         self.asked == self.schema.version && !self.is_preview
+    }
+
+    /// Whether the version asked for came before every release that there is data for.
+    pub fn is_older_than_known(&self) -> bool {
+        self.asked < self.schema.version
     }
 
     /// This release, if it is known. Ids are permanent, so they cannot rest on a stand-in.

@@ -50,6 +50,10 @@ impl System for InMemory {
         self.below.is_folder(path)
     }
 
+    fn names_in(&self, folder: &Path) -> Vec<String> {
+        self.below.names_in(folder)
+    }
+
     fn installed(&self, package: &str) -> Option<String> {
         self.below.installed(package)
     }

@@ -28,6 +28,9 @@ pub trait System: Debug + Send + Sync {
 
     fn is_folder(&self, path: &Path) -> bool;
 
+    /// The names in a folder, sorted. One that cannot be listed has none.
+    fn names_in(&self, folder: &Path) -> Vec<String>;
+
     /// The version of a package in the environment that trainconf runs in.
     fn installed(&self, _package: &str) -> Option<String> {
         None
@@ -49,6 +52,13 @@ impl System for Disk {
 
     fn is_folder(&self, path: &Path) -> bool {
         path.is_dir()
+    }
+
+    fn names_in(&self, folder: &Path) -> Vec<String> {
+        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        names.sort();
+        names
     }
 }
 

@@ -28,7 +28,9 @@ pub(super) fn read(text: &str, found: &mut Requirements) {
             _ => false,
         };
         // A package that is built from a folder may have no version line, so the last one may be another's.
-        let is_current = |last: &&mut super::Requirement| name.is_some_and(|name| last.package == super::package_name(name));
+        let is_current = |last: &&mut super::Requirement| {
+            name.is_some_and(|name| last.package == super::package_name(name))
+        };
         if is_from_source && let Some(last) = found.listed.last_mut().filter(is_current) {
             last.wanted = Wanted::Source;
         }

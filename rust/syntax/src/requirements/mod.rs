@@ -51,7 +51,12 @@ impl Requirements {
     }
 
     fn add(&mut self, name: &str, wanted: Wanted, group: Option<&str>, span: Span) {
-        self.listed.push(Requirement { package: package_name(name), wanted, group: group.map(Into::into), span });
+        self.listed.push(Requirement {
+            package: package_name(name),
+            wanted,
+            group: group.map(Into::into),
+            span,
+        });
     }
 }
 

@@ -70,7 +70,9 @@ pub(super) fn may_hold_on_linux(marker: &str) -> bool {
     // Inside brackets an `or` does not divide the whole marker, but dividing there errs only towards keeping it.
     marker.split(" or ").any(|alternative| {
         let tests = alternative.replace(' ', "");
-        !["=='darwin'", "=='win32'", "=='windows'", "=='nt'", "!='linux'"].iter().any(|test| tests.contains(test))
+        !["=='darwin'", "=='win32'", "=='windows'", "=='nt'", "!='linux'"]
+            .iter()
+            .any(|test| tests.contains(test))
     })
 }
 
@@ -79,7 +81,9 @@ fn name_in_address(address: &str) -> Option<&str> {
     if let Some((_, egg)) = address.split_once("egg=") {
         return Some(split_name(egg)?.0);
     }
-    let path = address.split_once("://").map_or(address, |(_, rest)| rest.split_once('/').map_or("", |(_, path)| path));
+    let path = address
+        .split_once("://")
+        .map_or(address, |(_, rest)| rest.split_once('/').map_or("", |(_, path)| path));
     let last = path.split(['@', '#']).next()?.trim_end_matches('/').rsplit('/').next()?;
     let name = split_name(last)?.0.trim_end_matches(".git");
     if last.ends_with(".whl") { name.split('-').next() } else { Some(name) }

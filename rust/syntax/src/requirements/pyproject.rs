@@ -38,8 +38,10 @@ pub(super) fn read(source: &Source, found: &mut Requirements) -> Result<()> {
         }
     }
     for (name, written) in entries(at("tool.poetry.dependencies")) {
-        let lists_it = |(_, names): &(&str, &Item)| items(Some(names)).any(|each| each.get_ref().as_str() == Some(name));
-        let mut extras: Vec<_> = entries(at("tool.poetry.extras")).filter(lists_it).map(|(extra, _)| Some(extra)).collect();
+        let lists_it =
+            |(_, names): &(&str, &Item)| items(Some(names)).any(|each| each.get_ref().as_str() == Some(name));
+        let mut extras: Vec<_> =
+            entries(at("tool.poetry.extras")).filter(lists_it).map(|(extra, _)| Some(extra)).collect();
         if extras.is_empty() || written.get_ref().get("optional").is_none() {
             extras = vec![None];
         }
@@ -77,11 +79,14 @@ fn add_poetry(name: &str, written: &Item, group: Option<&str>, found: &mut Requi
     let is_list = written.get_ref().as_array().is_some();
     for choice in items(Some(written)).chain((!is_list).then_some(written)) {
         let text = |key: &str| choice.get_ref().get(key).and_then(|value| value.get_ref().as_str());
-        if !pip::may_hold_on_linux(text("markers").unwrap_or_default()) || text("platform").is_some_and(|name| name != "linux") {
+        if !pip::may_hold_on_linux(text("markers").unwrap_or_default())
+            || text("platform").is_some_and(|name| name != "linux")
+        {
             continue;
         }
         let constraint = choice.get_ref().as_str().or(text("version"));
-        let wanted = if is_source(choice) { Some(Wanted::Source) } else { constraint.and_then(poetry_constraint) };
+        let wanted =
+            if is_source(choice) { Some(Wanted::Source) } else { constraint.and_then(poetry_constraint) };
         found.add(name, wanted.unwrap_or_else(Wanted::any), group, choice.span());
     }
 }

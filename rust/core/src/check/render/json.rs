@@ -7,6 +7,8 @@ use crate::value::{Map, Value};
 
 /// A report as a map.
 pub fn report(report: &Report) -> Map {
+    let versions =
+        report.releases.all().map(|chosen| (chosen.library().package, chosen.release.asked.to_string()));
     map! {
         "file" => report.file.as_ref().map(|file| file.to_string_lossy().into_owned()),
         "kind" => report.kind.name(),
@@ -14,6 +16,7 @@ pub fn report(report: &Report) -> Map {
         "host" => report.host.name(),
         "deepspeed" => report.releases.deepspeed.release.asked.to_string(),
         "checked_as" => report.releases.deepspeed.release.schema.version.to_string(),
+        "versions" => versions.collect::<Map>(),
         "world_size" => report.world_size,
         "findings" => report.findings.iter().map(|each| finding(each).into()).collect::<Vec<Value>>(),
         "unchecked" => report.unchecked.iter().map(|each| unchecked(each).into()).collect::<Vec<Value>>(),

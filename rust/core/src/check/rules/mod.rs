@@ -48,6 +48,17 @@ pub fn deepspeed_scopes() -> &'static [Scoped] {
     &LIST
 }
 
+/// The packages whose releases decide what a rule finds, going by its folder.
+pub(super) fn packages_behind(rule: &str) -> &'static [&'static str] {
+    let folders: [(&[&Rule], &[&str]); 3] = [
+        (deepspeed::RULES, &["deepspeed"]),
+        (accelerate::RULES, &["accelerate"]),
+        (transformers::RULES, &["transformers", "trl"]),
+    ];
+    let folder = folders.into_iter().find(|(rules, _)| rules.iter().any(|each| each.name == rule));
+    folder.map_or(&[], |(_, packages)| packages)
+}
+
 /// Every rule, by name.
 pub fn sorted() -> Vec<&'static Rule> {
     let mut rules: Vec<_> = all().collect();

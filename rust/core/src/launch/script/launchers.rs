@@ -36,6 +36,12 @@ pub(super) fn launch_of(command: &Command, files: &Surroundings, options: &Launc
             && kind == LauncherKind::Python;
     let folder = command.cwd.as_deref().map(|cwd| files.shown(cwd).to_owned());
     let program = flags.rest.first().map(|word| program_named(word, is_module, folder.as_deref(), options));
+    let found = program.as_ref().filter(|program| program.is_found == Some(true));
+    let file = found.and_then(|program| Some(folder.as_ref()?.join(program.name.value()?)));
+    // The releases are those of the program's project, which only the launcher's flags could lead to.
+    if let Some(options) = file.and_then(|file| options.for_program(&file)) {
+        return launch_of(command, files, &options);
+    }
     let mut invocation = Invocation {
         command: command.clone(),
         launcher: kind,

@@ -1,0 +1,186 @@
+//! The pins in a project's own files.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use foldhash::{HashMap, HashSet};
+
+use super::pins::Pin;
+use crate::error::Result;
+use crate::finding::{Origin, Place, Unchecked};
+use crate::requirements::Requirements;
+use crate::source::Source;
+use crate::system::{self, System};
+
+const FIXED_NAMES: [&str; 7] = [
+    "uv.lock",
+    "poetry.lock",
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "environment.yml",
+    "environment.yaml",
+];
+
+/// A group or a file with one of these in its name is for training, as in `train` or `requirements-deepspeed.txt`.
+const TRAINING_STEMS: [&str; 5] = ["train", "finetun", "deepspeed", "sft", "torch"];
+
+/// A group or a file whose name has no other words than these is for everyone, as in `install_requires`.
+const PLAIN_WORDS: [&str; 18] = [
+    "install",
+    "requires",
+    "require",
+    "required",
+    "requirements",
+    "reqs",
+    "deps",
+    "dependencies",
+    "packages",
+    "pkgs",
+    "base",
+    "core",
+    "main",
+    "common",
+    "default",
+    "lock",
+    "gpu",
+    "cuda",
+];
+
+/// A file with one of these in its name is not for training, even if it is the folder's only one.
+const OTHER_STEMS: [&str; 8] = ["dev", "test", "doc", "lint", "demo", "eval", "infer", "serv"];
+
+/// So many folders are searched where neither a repository's root nor the job's folder lies above.
+const FOLDERS_WITHOUT_ROOT: usize = 4;
+
+/// The files that one file may bring in with `-r` and `-c`.
+const INCLUDED_FILES: usize = 200;
+
+/// What the files of one folder say, or one file with those that it includes.
+#[derive(Debug, Default)]
+pub(super) struct Listed {
+    pub pins: Vec<Pin>,
+    pub unread: Vec<Unchecked>,
+    is_repository_root: bool,
+}
+
+/// The folders that have been read in one run.
+#[derive(Debug, Default)]
+pub(super) struct Folders(Mutex<HashMap<PathBuf, Arc<Listed>>>);
+
+impl Folders {
+    /// What a folder says, and each above it up to the repository's root.
+    pub fn upward_from(&self, folder: &Path, cwd: Option<&Path>, system: &dyn System) -> Vec<Arc<Listed>> {
+        let start = plain(folder);
+        let mut levels = Vec::new();
+        for folder in start.ancestors() {
+            let listed = self.read(folder, system);
+            let is_root = listed.is_repository_root;
+            levels.push(listed);
+            if is_root {
+                return levels;
+            }
+        }
+        let cwd = plain(cwd.unwrap_or(Path::new("")));
+        let to_cwd = start.ancestors().position(|folder| folder == cwd).map_or(0, |at| at + 1);
+        levels.truncate(to_cwd.max(FOLDERS_WITHOUT_ROOT));
+        levels
+    }
+
+    fn read(&self, folder: &Path, system: &dyn System) -> Arc<Listed> {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(
+            known.entry(folder.to_owned()).or_insert_with(|| Arc::new(Listed::in_folder(folder, system))),
+        )
+    }
+}
+
+/// The absolute path without `..`, whose ancestors are then the folders above it.
+fn plain(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in system::absolute(path).unwrap_or_default().components() {
+        if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
+    }
+    plain
+}
+
+impl Listed {
+    fn in_folder(folder: &Path, system: &dyn System) -> Self {
+        let names = system.names_in(folder);
+        let has = |wanted: &str| names.iter().any(|name| name == wanted);
+        let counts = |name: &&String| match name
+            .strip_prefix("requirements")
+            .and_then(|rest| rest.strip_suffix(".txt"))
+        {
+            Some(variant) if is_for_training(variant) => true,
+            Some(variant) => {
+                !has("requirements.txt") && !OTHER_STEMS.iter().any(|stem| variant.contains(stem))
+            }
+            None => FIXED_NAMES.contains(&name.as_str()),
+        };
+        // Reports name a file from the current folder where they can.
+        let shown = folder.strip_prefix(plain(Path::new(""))).unwrap_or(folder);
+        let (mut listed, mut seen) =
+            (Self { is_repository_root: has(".git"), ..Self::default() }, HashSet::default());
+        for file in
+            names.iter().filter(counts).map(|name| shown.join(name)).filter(|file| system.is_file(file))
+        {
+            if let Err(error) = listed.add_file(&file, &mut seen, system) {
+                listed.could_not_read(file.display().to_string(), error.to_string());
+            }
+        }
+        listed
+    }
+
+    /// A file that the caller names. Unlike one that is merely found, it must be readable.
+    pub fn in_file(file: &Path, system: &dyn System) -> Result<Self> {
+        let mut listed = Self::default();
+        listed.add_file(file, &mut HashSet::default(), system)?;
+        Ok(listed)
+    }
+
+    fn add_file(&mut self, file: &Path, seen: &mut HashSet<PathBuf>, system: &dyn System) -> Result<()> {
+        if !seen.insert(plain(file)) {
+            return Ok(());
+        }
+        let source = system.read(file)?;
+        let Requirements { listed, included, unread } = Requirements::of(&source)?;
+        for each in listed.into_iter().filter(|each| each.group.as_deref().is_none_or(is_for_training)) {
+            let origin =
+                Origin::in_script(Place { source: Arc::clone(&source), span: each.span }, &each.package);
+            self.pins.push(Pin { package: each.package, wanted: each.wanted, origin });
+        }
+        if let Some(span) = unread.first() {
+            self.could_not_read(line_of(&source, span.start), "that line is not a requirement".to_owned());
+        }
+        for (name, span) in included {
+            let other = file.with_file_name(&name);
+            let cause = if seen.len() > INCLUDED_FILES {
+                Some(format!("more than {INCLUDED_FILES} files are included"))
+            } else if system.is_file(&other) {
+                self.add_file(&other, seen, system).err().map(|error| error.to_string())
+            } else {
+                Some("the file that it names is not there".to_owned())
+            };
+            if let Some(cause) = cause {
+                self.could_not_read(line_of(&source, span.start), cause);
+            }
+        }
+        Ok(())
+    }
+
+    fn could_not_read(&mut self, place: String, cause: String) {
+        self.unread.push(Unchecked::new(format!("the releases in {place}"), cause));
+    }
+}
+
+fn line_of(source: &Source, offset: usize) -> String {
+    format!("line {} of {}", source.position(offset).0, source.path.display())
+}
+
+/// Whether someone who trains would install an extra, a dependency group or a variant of requirements.txt.
+fn is_for_training(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let mut words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    TRAINING_STEMS.iter().any(|stem| name.contains(stem)) || words.all(|word| PLAIN_WORDS.contains(&word))
+}
