@@ -1,6 +1,7 @@
 """`check` and `fix`."""
 
 import copy
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -183,6 +184,8 @@ def check(
         read_with = config._source[2]
         cwd, env = cwd or read_with["cwd"], read_with["env"] if env is None else env
         versions = read_with["versions"] if versions is None else versions
+    elif isinstance(config, (str, os.PathLike)):
+        pass  # Options remember the programs that they have read, and those may change between calls.
     elif not knows_script and upgrade_from is ignore is budget is cwd is env is versions is None:
         try:
             options = _plain_options(world_size, host, deepspeed)

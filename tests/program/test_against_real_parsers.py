@@ -314,7 +314,7 @@ def real_parser(monkeypatch, root, program, search_path):
 def described(action):
     switch = isinstance(action, (argparse._StoreTrueAction, argparse._StoreFalseAction))
     words = {None: "one", 0: "nothing", "?": "optional", "+": "some", 2: "some", "*": "any", "...": "rest"}
-    types = {int: "int", float: "float", string_to_bool: "bool"}
+    types = {int: "int", float: "float", string_to_bool: "bool", bool: "non_empty"}
     return {
         "name": action.dest,
         "flags": action.option_strings,

@@ -20,6 +20,8 @@ library_classes       Whose flags it takes too, such as "trl.SFTConfig" or "deep
 options               Its own options, without -h and --help.
 assigned              The arguments that it overwrites after parsing.
 assigns_unknown       Whether it may overwrite others as well.
+opens_deepspeed_config
+                      Whether it looks at that argument itself, and so may change the config.
 trains_with           Any of "transformers", "accelerate" and "deepspeed".
 calls_train           "unconditional", "do_train" or "unknown".
 
@@ -30,7 +32,8 @@ from_dataclass        Whether Transformers adds spellings with dashes and --no_.
 takes, count          "nothing", "one", "optional", "some", "any" or "rest"; and the exact number, or None.
 repeats               Whether a second use adds to the first.
 const                 What the bare flag stores, or None.
-flag_type             "int", "float", "bool" (yes, no, true and so on) or "text".
+flag_type             "int", "float", "bool" (yes, no, true and so on), "text", or "non_empty"
+                      (Python's bool, for which any text is true).
 flag_choices          The values that it accepts, or None.
 default               Present only if it is a literal.
 required

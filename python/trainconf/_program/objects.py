@@ -116,6 +116,7 @@ def _instance_attribute(reading: Reading, owner: Instance, name: str) -> Value:
     if type(owner) is Trainer and name == "args":
         return Settings(None)
     if type(owner) is Settings:
+        reading.opens_deepspeed_config |= name == "deepspeed_config"
         if name == "do_train":
             return Test(name)
         if name == "__dict__":

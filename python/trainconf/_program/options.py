@@ -8,7 +8,12 @@ _TAKES = {None: "one", "?": "optional", "+": "some", "*": "any", "...": "rest", 
 _SWITCHES = {"store_true": True, "store_false": False}
 _WITHOUT_VALUE = ("store_const", "append_const", "count", "help", "version", *_SWITCHES)
 _WITH_VALUE = ("store", "append", "extend")
-_TYPES = {"int": "int", "float": "float", "transformers.hf_argparser.string_to_bool": "bool"}
+_TYPES = {
+    "int": "int",
+    "float": "float",
+    "bool": "non_empty",
+    "transformers.hf_argparser.string_to_bool": "bool",
+}
 
 
 class OpenError(Exception):

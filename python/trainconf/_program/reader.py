@@ -129,6 +129,7 @@ def _result(reading: Reading) -> dict[str, Any]:
         "options": options,
         "assigned": sorted(reading.assigned),
         "assigns_unknown": reading.assigns_unknown,
+        "opens_deepspeed_config": reading.opens_deepspeed_config,
         "trains_with": sorted(reading.trains_with),
         "calls_train": _calls_train(reading),
     }

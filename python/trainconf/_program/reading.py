@@ -66,6 +66,7 @@ class Reading:
 
         self.assigned: set[str] = set()
         self.assigns_unknown = False
+        self.opens_deepspeed_config = False
         self.trains_with: set[str] = set()
         self.train_calls: list[Conditions] = []
         self.trained = Coverage()

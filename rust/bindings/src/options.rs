@@ -58,7 +58,7 @@ impl Options {
             model_kind: model_kind.map(ModelKind::named).transpose().or_raise()?,
             cwd,
             env: env.map(variables).transpose()?.unwrap_or_default(),
-            system: Arc::new(PythonSystem),
+            system: Arc::new(PythonSystem::default()),
         };
         let launch = if installed { launch.with_installed_deepspeed() } else { launch };
         Ok(Self(check::CheckOptions {

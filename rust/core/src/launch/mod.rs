@@ -21,12 +21,12 @@ pub use options::LaunchOptions;
 pub use parsed_file::ParsedFile;
 pub use releases::{Basis, Chosen, Releases, Versions};
 pub use resolve::resolve;
-pub use script::{Invocation, LauncherKind, Program};
+pub use script::{Invocation, LauncherKind, Program, ProgramArguments, TrainerFiles};
 
 use crate::error::Result;
 use crate::finding::{Known, Origin, Unchecked};
 use crate::libraries::deepspeed::{self, Host, Script, Target};
-use crate::libraries::{accelerate, transformers};
+use crate::libraries::{accelerate, transformers, trl};
 
 #[derive(Debug)]
 pub struct Launch {
@@ -38,6 +38,12 @@ pub struct Launch {
     pub accelerate: Option<accelerate::Launcher>,
     /// The Trainer's arguments, if the program is known to use it.
     pub trainer: Option<transformers::Arguments>,
+    /// What is known of the program that a command starts.
+    pub program: Option<ProgramArguments>,
+    /// The fields that TRL adds to the Trainer's arguments, if the program uses one of its configs.
+    pub trl: Option<trl::Arguments>,
+    /// The files that the Trainer's arguments name, beside the DeepSpeed config.
+    pub trainer_files: TrainerFiles,
     /// The DeepSpeed config, if the launch has one that could be read.
     pub deepspeed: Option<DeepSpeedConfig>,
     /// Every config file that was read.
@@ -84,6 +90,9 @@ impl Launch {
             invocation: None,
             accelerate: None,
             trainer,
+            program: None,
+            trl: None,
+            trainer_files: TrainerFiles::default(),
             deepspeed: None,
             files: Vec::new(),
             unusable_files: Vec::new(),
@@ -117,7 +126,10 @@ impl Launch {
 
     /// The host, if the caller has named it or the launch has Trainer arguments.
     fn stated_host(&self, options: &LaunchOptions) -> Option<Host> {
-        options.host.or(self.trainer.as_ref().map(|_| Host::Transformers))
+        options
+            .host
+            .or(self.trainer.as_ref().map(|_| Host::Transformers))
+            .or(self.program.as_ref().and_then(|program| program.host))
     }
 
     /// The run that this launch's DeepSpeed config is for.

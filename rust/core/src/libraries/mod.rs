@@ -9,6 +9,7 @@ mod json_schema;
 pub mod torch;
 pub mod torchrun;
 pub mod transformers;
+pub mod trl;
 
 #[cfg(test)]
 mod tests {

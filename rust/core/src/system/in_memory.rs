@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{System, canonical};
+use super::{PythonProgram, System, canonical};
 use crate::error::Result;
 use crate::source::Source;
+use crate::value::Map;
 
 /// A system in which some files have other text than below. Fixes are tried in one before anything is written.
 #[derive(Clone, Debug)]
@@ -52,6 +53,10 @@ impl System for InMemory {
 
     fn names_in(&self, folder: &Path) -> Vec<String> {
         self.below.names_in(folder)
+    }
+
+    fn read_program(&self, program: &PythonProgram) -> Option<Map> {
+        self.below.read_program(program)
     }
 
     fn installed(&self, package: &str) -> Option<String> {

@@ -35,6 +35,22 @@ pub trait System: Debug + Send + Sync {
     fn installed(&self, _package: &str) -> Option<String> {
         None
     }
+
+    /// What a Python program takes on its command line, as python/trainconf/_program describes it. It is never run.
+    fn read_program(&self, _program: &PythonProgram) -> Option<Map> {
+        None
+    }
+}
+
+/// A Python program as a command starts it.
+#[derive(Clone, Debug)]
+pub struct PythonProgram<'a> {
+    /// Its path, or its dotted name if it is a module.
+    pub name: &'a str,
+    pub is_module: bool,
+    pub cwd: &'a Path,
+    /// The folders of `PYTHONPATH`.
+    pub python_path: Vec<&'a str>,
 }
 
 /// The real files, with no packages.

@@ -151,7 +151,8 @@ mod tests {
         let target = |library: &'static Library| Target::new(library.newest(), Host::DeepSpeed, Some(8));
         let is_idle = |library| {
             let settings = deepspeed::Settings::new(&config(false), target(library));
-            effective::why_no_effect(&settings, settings.schema.key(deepspeed::keys::REDUCE_SCATTER)).is_some()
+            effective::why_no_effect(&settings, settings.schema.key(deepspeed::keys::REDUCE_SCATTER))
+                .is_some()
         };
         let id = |library, on| run_id(&config(on), target(library), &Map::default()).unwrap();
 

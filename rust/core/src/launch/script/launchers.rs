@@ -53,7 +53,7 @@ pub(super) fn launch_of(command: &Command, files: &Surroundings, options: &Launc
         folder,
     };
     launch.read_program_flags(&mut invocation, options);
-    if kind == LauncherKind::Python && launch.trainer.is_none() {
+    if kind == LauncherKind::Python && !launch.program.as_ref().is_some_and(|program| program.is_training) {
         return None;
     }
     let accelerate = launch.start_processes(&invocation, schema, options);

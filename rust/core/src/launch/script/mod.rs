@@ -5,6 +5,7 @@ mod launchers;
 mod program;
 
 pub use invocation::{Invocation, LauncherKind, Program};
+pub use program::{ProgramArguments, TrainerFiles};
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

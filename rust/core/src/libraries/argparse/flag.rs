@@ -5,7 +5,7 @@ use crate::finding::Reason;
 use crate::schema::{Key, exported};
 use crate::shell::Word;
 use crate::text::listing;
-use crate::value::{Text, Value};
+use crate::value::{Map, Text, Value};
 
 #[derive(Clone, Debug)]
 pub struct Flag {
@@ -21,6 +21,12 @@ pub struct Flag {
     /// The values that it accepts, if they are few.
     pub choices: Vec<Value>,
     pub is_required: bool,
+    /// The exact number of values, for a flag that takes several.
+    pub count: Option<usize>,
+    /// A second use adds to the first.
+    pub repeats: bool,
+    /// What it stores when it is not given, if that is known.
+    pub default: Option<Value>,
 }
 
 /// How many values follow a flag.
@@ -41,6 +47,10 @@ pub enum FlagType {
     Float,
     /// A word for yes or no.
     Bool,
+    /// Python's `bool`, for which all text but the empty one is true.
+    NonEmpty,
+    /// Python's `dict`, which argparse cannot make of any text but the empty one.
+    Dict,
     Text,
 }
 
@@ -71,11 +81,23 @@ impl Flag {
                 Some("int") => FlagType::Int,
                 Some("float") => FlagType::Float,
                 Some("bool") => FlagType::Bool,
+                Some("non_empty") => FlagType::NonEmpty,
+                _ if matches!(fact("converter").and_then(Value::as_text), Some("dict" | "Dict")) => {
+                    FlagType::Dict
+                }
                 _ => FlagType::Text,
             },
             choices: list("flag_choices").to_vec(),
             is_required: fact("required").is_some_and(Value::is_truthy),
+            count: fact("count").and_then(Value::as_whole).and_then(|count| count.try_into().ok()),
+            repeats: fact("repeats").is_some_and(Value::is_truthy),
+            default: fact("default").cloned(),
         }
+    }
+
+    /// Whether it is given by its place among the words, and not by a name.
+    pub fn is_positional(&self) -> bool {
+        self.spellings.is_empty() && self.negations.is_empty()
     }
 
     /// What the flag stores. The inner `Err` is why that is not known, and the outer one why argparse refuses it.
@@ -89,6 +111,11 @@ impl Flag {
             (Takes::Nothing | Takes::Optional, []) => return Ok(Ok(self.constant.clone())),
             (Takes::One | Takes::Some, []) => return Err(ProblemKind::MissingValue),
             _ if is_negation || self.takes == Takes::Nothing => return Err(ProblemKind::UnwantedValue),
+            _ if self.count.is_some_and(|count| words.len() < count)
+                && !words.iter().any(Word::may_split) =>
+            {
+                return Err(ProblemKind::MissingValue);
+            }
             _ => {}
         }
         let texts = match texts(words) {
@@ -104,12 +131,24 @@ impl Flag {
         }))
     }
 
-    fn convert_one(&self, text: &str) -> Result<Value, ProblemKind> {
+    /// What the flag makes of one word.
+    pub fn convert_one(&self, text: &str) -> Result<Value, ProblemKind> {
         let refuse = |expected: String| ProblemKind::BadValue { text: text.to_owned(), expected };
         let written = Value::from(text);
         let (value, expected) = match self.flag_type {
-            FlagType::Int => (exported::number(&written).map(Value::Int), "an integer in plain digits"),
-            FlagType::Float => (exported::number(&written).map(Value::Float), "a number"),
+            // Python's integers have no largest.
+            FlagType::Int => {
+                let large = || python_number::<i128>(text).map(|number| Value::Float(number as f64));
+                (python_number(text).map(Value::Int).or_else(large), "an integer in plain digits")
+            }
+            // A value cannot be NaN, so that one stays text.
+            FlagType::Float => {
+                let value =
+                    |number: f64| if number.is_nan() { written.clone() } else { Value::Float(number) };
+                (python_number(text).map(value), "a number")
+            }
+            FlagType::NonEmpty => (Some((!text.is_empty()).into()), "text"),
+            FlagType::Dict => (text.is_empty().then(|| Map::default().into()), "a dict"),
             // Transformers knows neither "on" nor "off".
             FlagType::Bool => {
                 let is_on_or_off = ["on", "off"].iter().any(|word| word.eq_ignore_ascii_case(text));
@@ -123,6 +162,15 @@ impl Flag {
         }
         Err(refuse(listing(self.choices.iter().map(exported::text), "or")))
     }
+}
+
+/// What Python's `int` or `float` makes of the text. An underscore may only stand between two digits.
+fn python_number<T: std::str::FromStr>(text: &str) -> Option<T> {
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    let is_between_digits =
+        |at: usize| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
+    let is_grouped = text.match_indices('_').all(|(at, _)| is_between_digits(at));
+    text.trim().replace('_', "").parse().ok().filter(|_| is_grouped)
 }
 
 fn texts(words: &[Word]) -> Result<Vec<&str>, Reason> {

@@ -1,7 +1,9 @@
 //! Python's `argparse`, which every launcher and most training programs read their command line with.
 
+mod declared;
 mod flag;
 
+pub use declared::Declared;
 pub use flag::{Flag, FlagType, Takes};
 
 use std::sync::Arc;
@@ -79,72 +81,132 @@ impl Parser {
 
     pub fn parse(&self, words: &[Word]) -> Parsed {
         let (mut parsed, mut rest) = (Parsed::default(), words);
+        let mut loose_words = Vec::new();
         while let [word, after @ ..] = rest {
-            rest = match (flag_name(word), &word.text) {
+            rest = match (self.flag_name(word), &word.text) {
                 (Some(name), _) => self.read_flag(word, name, after, &mut parsed),
                 (None, Ok(text)) if text == "--" && self.stops_at_program => {
                     parsed.rest = after.to_vec();
                     break;
                 }
+                (None, Ok(text)) if text == "--" => {
+                    loose_words.extend(after.iter().filter(|word| word.known().is_some()));
+                    break;
+                }
                 // An unknown word may hold more flags, unless it is evidently the program.
                 (None, Err(unknown)) if !(self.stops_at_program && is_program(word, after)) => {
                     parsed.may_have_more.get_or_insert_with(|| unknown.reason.as_str().into());
-                    after
+                    // What follows may be the values of such a flag.
+                    if self.stops_at_program { after } else { &after[self.count_values(after)..] }
                 }
                 _ if self.stops_at_program => {
                     parsed.rest = rest.to_vec();
                     break;
                 }
                 _ => {
-                    let kind = ProblemKind::Stray(word.text_with(""));
-                    parsed
-                        .problems
-                        .push(FlagProblem { origin: Origin::in_script(word.place.clone(), ""), kind });
+                    loose_words.push(word);
                     after
                 }
             };
         }
+        self.read_positionals(&loose_words, &mut parsed);
         parsed
+    }
+
+    /// Hands the words that belong to no flag to the positional arguments. Those left over are stray.
+    fn read_positionals(&self, mut words: &[&Word], parsed: &mut Parsed) {
+        let positionals: Vec<_> = self.flags.iter().filter(|flag| flag.is_positional()).collect();
+        let least =
+            |flag: &&Flag| flag.count.unwrap_or(usize::from(matches!(flag.takes, Takes::One | Takes::Some)));
+        for (index, flag) in positionals.iter().enumerate() {
+            let spare = words.len().saturating_sub(positionals[index..].iter().map(least).sum());
+            let extra = match flag.takes {
+                Takes::Optional => spare.min(1),
+                Takes::Some | Takes::Any if flag.count.is_none() => spare,
+                _ => 0,
+            };
+            let (taken, rest) = words.split_at((least(flag) + extra).min(words.len()));
+            words = rest;
+            let Some(first) = taken.first() else { continue };
+            let origin = Origin::in_script(first.place.clone(), &flag.name);
+            parsed.store(flag, &taken.iter().copied().cloned().collect::<Vec<_>>(), false, origin);
+        }
+        parsed.problems.extend(words.iter().map(|word| FlagProblem {
+            origin: Origin::in_script(word.place.clone(), ""),
+            kind: ProblemKind::Stray(word.text_with("")),
+        }));
+    }
+
+    /// The name in a word that argparse takes for a flag: one that starts with a dash, and is no number or phrase.
+    fn flag_name<'w>(&self, word: &'w Word) -> Option<&'w str> {
+        let text = known_start(word);
+        let name = match text.split_once('=') {
+            Some((name, _)) => name,
+            None => word.known()?,
+        };
+        let after_dash = name.strip_prefix('-').filter(|rest| !matches!(*rest, "" | "-"))?;
+        let is_number = after_dash.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit());
+        if !(is_number || text.contains(' ') || !after_dash.starts_with('-')) {
+            return Some(name);
+        }
+        // A flag of one letter may have its value, or more such flags, joined to it.
+        let letter = name.get(..2).filter(|letter| self.exactly(letter).is_some());
+        match self.lookup(name) {
+            Ok(_) if self.exactly(name).is_some() || letter.is_none() => Some(name),
+            Err(candidates) if !candidates.is_empty() && letter.is_none() => Some(name),
+            _ => letter.or(Some(name).filter(|_| !is_number && !text.contains(' '))),
+        }
+    }
+
+    fn count_values(&self, words: &[Word]) -> usize {
+        words.iter().take_while(|word| self.flag_name(word).is_none() && word.known() != Some("--")).count()
     }
 
     /// Reads one flag with its values, and gives the words that are left.
     fn read_flag<'w>(&self, word: &Word, name: &str, after: &'w [Word], parsed: &mut Parsed) -> &'w [Word] {
-        let attached = known_start(word)[name.len()..].starts_with('=').then(|| word.after(name.len() + 1));
+        let joined = &known_start(word)[name.len()..];
+        let mut attached =
+            (!joined.is_empty()).then(|| word.after(name.len() + usize::from(joined.starts_with('='))));
         let found = self.lookup(name);
-        let available = after.iter().take_while(|word| flag_name(word).is_none()).count();
+        if found.as_ref().is_ok_and(|(flag, _)| flag.takes == Takes::Nothing)
+            && !joined.is_empty()
+            && !joined.starts_with('=')
+        {
+            // The joined letters are more flags, which are not followed here.
+            parsed.may_have_more.get_or_insert_with(|| format!("{name} has more flags joined to it").into());
+            attached = None;
+        }
+        let available = self.count_values(after);
         let wanted = match found.as_ref().map(|(flag, _)| flag.takes) {
             _ if attached.is_some() => 0,
             Ok(_) if matches!(found, Ok((_, true))) => 0,
             Ok(Takes::Nothing) => 0,
             Ok(Takes::One | Takes::Optional) => 1,
-            Ok(Takes::Some | Takes::Any) => available,
+            Ok(Takes::Some | Takes::Any) => {
+                found.as_ref().ok().and_then(|(flag, _)| flag.count).unwrap_or(available)
+            }
             Err(_) if self.stops_at_program => {
                 usize::from(after.first().is_some_and(|next| !is_program(next, &after[1..])))
             }
+            Err(_) if self.flags.iter().any(Flag::is_positional) => 0,
             Err(_) => available,
         };
         let (taken, rest) = after.split_at(wanted.min(available));
         let values: Vec<Word> = attached.into_iter().chain(taken.iter().cloned()).collect();
         let origin = origin_of(word, name, &values);
-        if let Some(unknown) =
-            values.iter().find_map(|value| value.text.as_ref().err().filter(|unknown| unknown.may_split))
+        // Where a program's flag must have one value, an unknown word is that value and no more.
+        let needs_value =
+            !self.stops_at_program && found.as_ref().is_ok_and(|(flag, _)| flag.takes == Takes::One);
+        let may_hold_flags =
+            values.iter().find_map(|value| value.text.as_ref().err().filter(|unknown| unknown.may_split));
+        if let Some(unknown) = may_hold_flags
+            .filter(|unknown| !needs_value && (self.stops_at_program || unknown.prefix.is_empty()))
         {
             parsed.may_have_more.get_or_insert_with(|| unknown.reason.as_str().into());
         }
         let mut problem = |kind| parsed.problems.push(FlagProblem { origin: origin.clone(), kind });
         match found {
-            Ok((flag, is_negation)) => {
-                let value = match flag.convert(&values, is_negation) {
-                    Ok(Ok(value)) => Known::Is(value, origin.clone()),
-                    Ok(Err(reason)) => Known::Unknown(reason),
-                    Err(kind) => {
-                        problem(kind);
-                        Known::Bad
-                    }
-                };
-                let origin = if is_negation { origin.derived() } else { origin };
-                parsed.values.push(FlagValue { name: flag.name.clone(), value, origin });
-            }
+            Ok((flag, is_negation)) => parsed.store(flag, &values, is_negation, origin),
             Err(candidates) if candidates.is_empty() => {
                 let value = match flag::untyped(&values) {
                     Ok(value) => Known::Is(value, origin.clone()),
@@ -157,20 +219,34 @@ impl Parser {
         rest
     }
 
+    /// The flag that a name stands for, in full or cut short.
+    pub fn flag_named(&self, name: &str) -> Option<&Flag> {
+        self.lookup(name).ok().map(|(flag, _)| flag)
+    }
+
+    /// Each spelling with its flag, and whether it is that flag's negation.
+    pub fn spellings(&self) -> impl Iterator<Item = (&Text, &Flag, bool)> {
+        self.flags.iter().flat_map(|flag| {
+            let plain = flag.spellings.iter().map(move |spelling| (spelling, flag, false));
+            plain.chain(flag.negations.iter().map(move |spelling| (spelling, flag, true)))
+        })
+    }
+
+    fn exactly(&self, name: &str) -> Option<(&Flag, bool)> {
+        self.spellings()
+            .find(|(spelling, ..)| *spelling == name)
+            .map(|(_, flag, is_negation)| (flag, is_negation))
+    }
+
     /// The flag that a name stands for, and whether it is that flag's negation. Else the flags that it may start.
     fn lookup(&self, name: &str) -> Result<(&Flag, bool), Vec<Text>> {
-        let spellings = || {
-            self.flags.iter().flat_map(|flag| {
-                let plain = flag.spellings.iter().map(move |spelling| (spelling, flag, false));
-                plain.chain(flag.negations.iter().map(move |spelling| (spelling, flag, true)))
-            })
-        };
-        if let Some((_, flag, is_negation)) = spellings().find(|(spelling, ..)| *spelling == name) {
-            return Ok((flag, is_negation));
+        if let Some(found) = self.exactly(name) {
+            return Ok(found);
         }
-        let may_be_short = self.allows_abbreviation && name.starts_with("--");
-        let mut longer: Vec<_> =
-            spellings().filter(|(spelling, ..)| may_be_short && spelling.starts_with(name)).collect();
+        let mut longer: Vec<_> = self
+            .spellings()
+            .filter(|(spelling, ..)| self.allows_abbreviation && spelling.starts_with(name))
+            .collect();
         // Two spellings of one flag are no ambiguity in current Pythons.
         longer.dedup_by(|a, b| std::ptr::eq(a.1, b.1) && a.2 == b.2);
         match longer.as_slice() {
@@ -180,7 +256,29 @@ impl Parser {
     }
 }
 
+impl FlagProblem {
+    /// An unknown flag as it would be stored if the program had it.
+    pub fn as_value(&self) -> Option<FlagValue> {
+        let ProblemKind::Unknown { value } = &self.kind else { return None };
+        let name = self.origin.path.name().trim_start_matches('-').replace('-', "_").into();
+        Some(FlagValue { name, value: value.clone(), origin: self.origin.clone() })
+    }
+}
+
 impl Parsed {
+    fn store(&mut self, flag: &Flag, words: &[Word], is_negation: bool, origin: Origin) {
+        let value = match flag.convert(words, is_negation) {
+            Ok(Ok(value)) => Known::Is(value, origin.clone()),
+            Ok(Err(reason)) => Known::Unknown(reason),
+            Err(kind) => {
+                self.problems.push(FlagProblem { origin: origin.clone(), kind });
+                Known::Bad
+            }
+        };
+        let origin = if is_negation { origin.derived() } else { origin };
+        self.values.push(FlagValue { name: flag.name.clone(), value, origin });
+    }
+
     /// The last value of a flag.
     pub fn get(&self, name: &str) -> Option<&FlagValue> {
         self.values.iter().rev().find(|value| value.name == name)
@@ -198,18 +296,6 @@ impl Parsed {
 
 fn known_start(word: &Word) -> &str {
     word.text.as_ref().map_or_else(|unknown| &unknown.prefix, |text| text)
-}
-
-/// The name in a word that argparse takes for a flag: one that starts with a dash, and is no number or phrase.
-fn flag_name(word: &Word) -> Option<&str> {
-    let text = known_start(word);
-    let name = match text.split_once('=') {
-        Some((name, _)) => name,
-        None => word.known()?,
-    };
-    let after_dash = name.strip_prefix('-').filter(|rest| !matches!(*rest, "" | "-"))?;
-    let is_number = after_dash.starts_with(|c: char| c.is_ascii_digit() || c == '.');
-    (!is_number && !name.contains(' ')).then_some(name)
 }
 
 /// Whether a word stands where a launcher expects its program: it names a Python file, or nothing after it does.

@@ -2,7 +2,7 @@
 
 use super::{Host, Script, Target, keys};
 use crate::finding::Holder;
-use crate::libraries::transformers::fill::{Fill, trainer_value};
+use crate::libraries::transformers::fill::{Fill, fills_apex_key, trainer_value};
 use crate::schema::{self, Context, Entry, Key, Problem, Refused, Release, State, ValueType};
 use crate::value::{Map, Value};
 
@@ -14,6 +14,7 @@ impl Context for Target {
         match written {
             _ if key.removed => State::Value(written.clone()),
             _ if auto && self.host.fills(key) && !is_hidden => State::Pending,
+            _ if auto && fills_apex_key(key.path, &self.script) => State::Pending,
             _ if auto && self.host != Host::DeepSpeed && !key.hosts.overwrite => State::Bad(Problem::Auto),
             _ if auto && key.conversion.drops_auto => State::Dropped,
             Value::Null if is_hidden && key.id == keys::BF16 => State::Bad(Problem::Type),

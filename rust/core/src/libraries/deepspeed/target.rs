@@ -148,6 +148,11 @@ impl Script {
         Some(self.trainer.as_ref()?.get(id)?.0)
     }
 
+    /// Whether the Trainer is of this release or a later one. With nothing known, it is the newest.
+    pub fn trainer_is_since(&self, first: crate::schema::Version) -> bool {
+        self.trainer.as_ref().is_none_or(|trainer| trainer.since(first))
+    }
+
     pub fn trainer_origin(&self, id: KeyId) -> Option<&Origin> {
         Some(self.trainer.as_ref()?.get(id)?.1)
     }

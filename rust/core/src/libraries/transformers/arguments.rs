@@ -2,7 +2,7 @@
 
 use super::keys;
 use crate::finding::{Holder, Origin};
-use crate::schema::{Context, KeyId, Schema, Settings};
+use crate::schema::{Context, KeyId, Schema, Settings, Version};
 use crate::value::{Map, Value};
 
 /// Where the arguments were found, which decides what an absent or unknown name means.
@@ -20,7 +20,16 @@ pub type Arguments = Settings<ArgumentsFrom>;
 
 /// The known values of the arguments in [`keys`]. Unlike [`Arguments`], it can be shared between threads.
 #[derive(Clone, Debug, Default)]
-pub struct TrainerValues(Vec<(KeyId, Value, Origin)>);
+pub struct TrainerValues {
+    known: Vec<(KeyId, Value, Origin)>,
+    /// The release of Transformers. Without one, the newest.
+    release: Option<Version>,
+}
+
+/// Whether nobody wrote the value.
+pub fn is_default(origin: &Origin) -> bool {
+    matches!(origin.holder, Holder::Library(_))
+}
 
 impl Arguments {
     /// Binds the arguments that a caller gives. A null stands for a value that is not known.
@@ -37,6 +46,52 @@ impl Arguments {
         arguments
     }
 
+    /// An argument's value, written or by default, if it is known. One that the release does not have is null.
+    pub fn value(&self, name: &str) -> Option<&Value> {
+        debug_assert!(self.schema.library.lifetime(name).is_some(), "no release has {name}");
+        match self.schema.find(name) {
+            Some(key) => self.get(key.id).filter(|_| self.has(key.id)),
+            None => Some(&Value::Null),
+        }
+    }
+
+    /// An argument's value, if it is known and somebody wrote it.
+    pub fn given(&self, name: &str) -> Option<&Value> {
+        self.value(name).filter(|value| !value.is_null() && !is_default(&self.origin_named(name)))
+    }
+
+    pub fn is_true(&self, name: &str) -> bool {
+        self.value(name).is_some_and(Value::is_truthy)
+    }
+
+    pub fn origin_named(&self, name: &str) -> Origin {
+        self.origin(self.schema.find(name).map_or(keys::ROOT, |key| key.id))
+    }
+
+    /// The name under which the strategy of evaluation counts. While a release has both, the older one wins.
+    pub fn eval_strategy_name(&self) -> &'static str {
+        let older = self.schema.find("evaluation_strategy");
+        let counts = older
+            .is_some_and(|key| self.has(key.id) && self.get(key.id).is_none_or(|value| !value.is_null()));
+        if counts || self.schema.find("eval_strategy").is_none() {
+            "evaluation_strategy"
+        } else {
+            "eval_strategy"
+        }
+    }
+
+    pub fn eval_strategy(&self) -> Option<&str> {
+        self.value(self.eval_strategy_name())?.as_text()
+    }
+
+    /// The name under which checkpointing counts. While a release has both, the newer one wins.
+    pub fn checkpointing_name(&self) -> &'static str {
+        let is_set = |name| self.value(name).is_some_and(|value| !value.is_null());
+        let newer_counts =
+            self.given("activation_checkpointing").is_some() || !is_set("gradient_checkpointing");
+        if newer_counts { "activation_checkpointing" } else { "gradient_checkpointing" }
+    }
+
     pub fn source(&self) -> ArgumentsFrom {
         *self.fixed_context()
     }
@@ -50,11 +105,16 @@ impl Arguments {
                 self.written(id).filter(|value| !entry.key.choices.is_empty() && value.as_text().is_some());
             Some((id, self.get(id).or(unlisted)?.clone(), self.origin(id)))
         });
-        TrainerValues(known.collect())
+        TrainerValues { known: known.collect(), release: Some(self.schema.version) }
     }
 }
 
 impl TrainerValues {
+    /// Whether the release is this one or a later one.
+    pub fn since(&self, first: Version) -> bool {
+        self.release.is_none_or(|release| release >= first)
+    }
+
     /// Whether the Trainer checkpoints, if either name of that argument is given. The newer name wins.
     pub fn checkpointing(&self) -> Option<bool> {
         let names = [keys::ACTIVATION_CHECKPOINTING, keys::GRADIENT_CHECKPOINTING];
@@ -62,6 +122,6 @@ impl TrainerValues {
     }
 
     pub fn get(&self, id: KeyId) -> Option<(&Value, &Origin)> {
-        self.0.iter().find(|(other, ..)| *other == id).map(|(_, value, origin)| (value, origin))
+        self.known.iter().find(|(other, ..)| *other == id).map(|(_, value, origin)| (value, origin))
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! Upstream: `HfTrainerDeepSpeedConfig` in integrations/deepspeed.py.
 
-use super::keys as trainer;
+use super::{changes, is_default, keys as trainer};
 use crate::finding::Origin;
-use crate::libraries::deepspeed::{Settings, keys};
+use crate::libraries::deepspeed::{Script, Settings, keys};
 use crate::libraries::filling::{Filled, count, product};
 use crate::schema::KeyId;
 use crate::value::Value;
@@ -54,7 +54,8 @@ impl Fill {
 
     /// The flag that a filled value comes from, if it comes from just one.
     pub fn flag_behind(&self, value: &Value, settings: &Settings) -> Option<Origin> {
-        let mut given = self.arguments.iter().filter_map(|id| settings.script().trainer.as_ref()?.get(*id));
+        let known = self.arguments.iter().filter_map(|id| settings.script().trainer.as_ref()?.get(*id));
+        let mut given = known.filter(|(_, origin)| !is_default(origin));
         let (written, origin) =
             given.next().filter(|_| given.next().is_none() && self.key != keys::GLOBAL_BATCH)?;
         origin
@@ -71,6 +72,7 @@ pub fn trainer_value(id: KeyId, settings: &Settings) -> Filled {
 /// An empty `Err` stands for a key that the Trainer leaves to Accelerate.
 pub fn trainer_value_with(id: KeyId, settings: &Settings, total_steps: Option<i64>) -> Filled {
     let known = |id| settings.script().trainer_argument(id);
+    let since = |first| settings.script().trainer_is_since(first);
     let argument = |id: KeyId| {
         known(id).cloned().ok_or_else(|| format!("training_arguments.{}", trainer::NAMED[id.index()]))
     };
@@ -100,16 +102,34 @@ pub fn trainer_value_with(id: KeyId, settings: &Settings, total_steps: Option<i6
         keys::BF16_ENABLED => precision(keys::FP16_ENABLED),
         keys::TOTAL_STEPS => total().map(Value::Int),
         keys::WARMUP_STEPS => {
-            // Releases that still have the ratio use it while the steps are 0.
-            let ratio = known(trainer::WARMUP_RATIO).filter(|ratio| ratio.is_truthy());
-            let is_ratio = ratio.is_some() && !known(trainer::WARMUP_STEPS).is_some_and(Value::is_truthy);
+            let ratio = known(trainer::WARMUP_RATIO).filter(|ratio| !ratio.is_null());
+            let has_steps = known(trainer::WARMUP_STEPS).is_some_and(Value::is_truthy);
+            let is_ratio = match since(changes::WARMUP_STEPS_MAY_BE_SHARE) {
+                true => ratio.is_some(),
+                // The ratio counts while the steps are 0. Of two unknowns, the steps are asked for.
+                false => {
+                    !has_steps
+                        && (ratio.is_some_and(Value::is_truthy) || known(trainer::WARMUP_STEPS).is_some())
+                }
+            };
             let warmup = argument(if is_ratio { trainer::WARMUP_RATIO } else { trainer::WARMUP_STEPS })?
                 .as_number()
                 .ok_or("a number for training_arguments.warmup_steps")?;
-            let is_share = is_ratio || warmup < 1.0 && warmup != 0.0;
+            let is_share =
+                warmup != 0.0 && (warmup < 1.0 || is_ratio && !since(changes::WARMUP_STEPS_MAY_BE_SHARE));
             let steps = if is_share { (total()? as f64 * warmup).ceil() } else { warmup };
-            Ok(Value::Int((steps as i64).max(1)))
+            Ok(Value::Int((steps as i64).max(least_warmup_steps(settings))))
         }
         _ => argument(Fill::of(id).ok_or("")?.arguments[0]),
     }
+}
+
+/// The fewest steps of warm-up that the Trainer fills in.
+pub fn least_warmup_steps(settings: &Settings) -> i64 {
+    settings.script().trainer_is_since(changes::WARMUP_OF_AT_LEAST_ONE_STEP).into()
+}
+
+/// Whether the Trainer fills an `"auto"` under this path, which later releases leave alone.
+pub fn fills_apex_key(path: &str, script: &Script) -> bool {
+    matches!(path, "amp.enabled" | "amp.opt_level") && !script.trainer_is_since(changes::APEX_DROPPED)
 }

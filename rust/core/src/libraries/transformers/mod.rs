@@ -1,11 +1,12 @@
 //! The Transformers Trainer: its arguments, and what it fills into a DeepSpeed config.
 
 mod arguments;
+pub mod changes;
 pub mod fill;
 pub mod keys;
 mod write;
 
-pub use arguments::{Arguments, ArgumentsFrom, TrainerValues};
+pub use arguments::{Arguments, ArgumentsFrom, TrainerValues, is_default};
 pub use write::arguments_for;
 
 use crate::schema::Library;

@@ -1,6 +1,7 @@
 //! Placeholders that nothing fills.
 
 use super::prelude::*;
+use crate::libraries::transformers::fill::fills_apex_key;
 
 rule! {
     /// An `"auto"` stands where the host does not fill it.
@@ -83,7 +84,7 @@ fn report_within(s: &Settings, path: Origin, value: &Value, out: &mut Findings) 
     if path.path.name().contains('.') {
         return;
     }
-    if value.is_auto() {
+    if value.is_auto() && !fills_apex_key(&path.to_string(), s.script()) {
         return out.error(|| Finding::new(path, refusal(s)));
     }
     for (name, inner) in
