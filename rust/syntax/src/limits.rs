@@ -75,4 +75,4 @@ pub const SCRIPT_VALUE_BYTES: usize = 1 << 20;
 pub const SCRIPT_EXPRESSION_BYTES: usize = 2_000;
 
 /// The most work on one script. A command, a word and 64 bytes of text each count about one step.
-pub const SCRIPT_STEPS: usize = 2_000_000;
+pub const SCRIPT_STEPS: usize = 1_000_000;

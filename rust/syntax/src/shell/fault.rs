@@ -39,6 +39,10 @@ pub enum FaultKind {
     BlankLineInCommand,
     /// A line lacks its backslash, so the flags on the next line run as a command.
     MissingBackslash,
+    /// Assignments are cut off from the command on the next line, which runs without these variables.
+    AssignmentsApart(Vec<String>),
+    /// This text in angle brackets waits to be filled in. Bash reads it as two redirections.
+    Placeholder(String),
     /// A line starts with a flag, and no command stands before it.
     StrayFlags,
     /// A backslash on a command's last line pulls the next command into it.
@@ -90,6 +94,14 @@ impl Fault {
             FaultKind::MissingBackslash => {
                 "the line has no backslash to continue it, so the next line runs as a command of its own".into()
             }
+            FaultKind::AssignmentsApart(names) => format!(
+                "no backslash joins the assignments to the command after them, so it does not get {}",
+                names.join(", ")
+            ),
+            FaultKind::Placeholder(text) => format!(
+                "the placeholder {text} is not filled in; bash takes it for a redirection from a file that is \
+                 not there, and does not start the command"
+            ),
             FaultKind::StrayFlags => "the line starts with a flag, which bash tries to run as a command".into(),
             FaultKind::ExtraBackslash => {
                 "the backslash continues the line, so the next command becomes arguments of this one".into()

@@ -23,7 +23,11 @@ impl Shell<'_> {
     pub fn declare_raw(&mut self, builtin: &str, raw: &[RawWord]) {
         let mut operands = Vec::new();
         for word in raw {
-            match word.assignment.as_ref().filter(|assignment| !assignment.name.is_empty()) {
+            match word
+                .assignment
+                .as_ref()
+                .filter(|assignment| !assignment.name.is_empty() && !self.has_braces(word))
+            {
                 Some(assignment) => operands
                     .push(Operand::Setting(self.expand_assignment(assignment), self.place(&word.span))),
                 None => operands

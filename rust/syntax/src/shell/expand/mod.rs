@@ -57,6 +57,10 @@ impl Shell<'_> {
         fields
     }
 
+    pub fn has_braces(&self, word: &RawWord) -> bool {
+        matches!(braces::expand(&word.parts, self.script.text.as_str()), Ok(Some(words)) if words.len() > 1)
+    }
+
     fn add_fields(&mut self, parts: &[Part], fields: &mut Vec<Field>) {
         let (chunks, before) = (self.chunks(parts, Mode::Bare), fields.len());
         split::split(chunks, &self.separators(), self.state.options.noglob, fields);

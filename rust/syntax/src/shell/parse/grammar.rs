@@ -1,6 +1,7 @@
 //! Hands tokens to `brush-parser`'s grammar, and builds the tree from its answer.
 //!
-//! The grammar sees a stand-in for each word. The stand-in's position is the number of the real token.
+//! The grammar sees a stand-in for each word. The stand-in's position holds the number of the real token as its
+//! index, and that of the token before as its line.
 
 use std::sync::Arc;
 
@@ -13,13 +14,17 @@ use crate::read::Span;
 /// The commands that the tokens make, or the token that cannot stand where it does. `None` is the end.
 pub fn read(text: &str, tokens: &[(Token, Span)]) -> Result<List, Option<Span>> {
     let builder = Builder { text, tokens };
+    if tokens.is_empty() {
+        return Ok(Vec::new());
+    }
     if let Some(node) = builder.lone_command() {
         let first = Pipeline { is_negated: false, nodes: vec![node] };
         return Ok(vec![Chain { first, rest: Vec::new(), is_background: false }]);
     }
     match brush_parser::parse_tokens(&builder.stand_ins(), &ParserOptions::default()) {
         Ok(program) => Ok(program.complete_commands.iter().flat_map(|list| builder.list(list)).collect()),
-        Err(ParseError::ParsingNear(position)) => Err(Some(tokens[position.index].1.clone())),
+        // The grammar reports the stand-in after the one that it refuses.
+        Err(ParseError::ParsingNear(position)) => Err(Some(tokens[position.line].1.clone())),
         Err(_) => Err(None),
     }
 }
@@ -38,13 +43,15 @@ impl Builder<'_> {
     fn lone_command(&self) -> Option<Node> {
         let is_simple =
             self.tokens.iter().all(|(token, _)| matches!(token, Token::Word(_) | Token::Redirect(_)));
-        (is_simple && !self.tokens.is_empty()).then(|| self.simple(0))
+        is_simple.then(|| self.simple(0))
     }
 
     fn stand_ins(&self) -> Vec<brush_parser::Token> {
         let mut all = Vec::new();
-        for (number, (token, _)) in self.tokens.iter().enumerate() {
-            let position = Arc::new(SourcePosition { index: number, line: 0, column: 0 });
+        let end = Token::Operator("\n");
+        for (number, token) in self.tokens.iter().map(|(token, _)| token).chain([&end]).enumerate() {
+            let position =
+                Arc::new(SourcePosition { index: number, line: number.saturating_sub(1), column: 0 });
             let place = SourceSpan { start: position.clone(), end: position };
             let word = |text: &str| brush_parser::Token::Word(text.into(), place.clone());
             let operator = |text: &str| brush_parser::Token::Operator(text.into(), place.clone());

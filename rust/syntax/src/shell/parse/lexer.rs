@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::tree::{List, Part, RawWord, Redirect};
 use super::words::Quoting;
-use super::{Failure, grammar};
+use super::{Failure, grammar, placeholder_at};
 use crate::limits::{SCRIPT_EXPRESSION_BYTES, SCRIPT_NESTING, SCRIPT_STEPS};
 use crate::read::Span;
 
@@ -325,6 +325,11 @@ impl<'a> Lexer<'a> {
         self.skip_blanks();
         let target = self.word()?;
         if target.span.is_empty() {
+            let placeholder = self.text[..start].rfind('<').and_then(|at| placeholder_at(self.text, at));
+            if let Some(span) = placeholder.filter(|span| span.end == start + 1) {
+                let cause = format!("the placeholder {} is not filled in", &self.text[span.clone()]);
+                return Err(Failure::syntax(span, cause));
+            }
             return Err(Failure::syntax(
                 start..start + digits.len() + operator.len(),
                 format!("no file follows `{operator}`"),

@@ -67,6 +67,16 @@ pub fn parse(text: &str) -> Parsed {
     Parsed { carriage_return: lexer.carriage_return, ..parsed }
 }
 
+/// The span of text such as `<your data>` that starts at this offset.
+pub fn placeholder_at(text: &str, start: usize) -> Option<Span> {
+    let rest = text.get(start..)?.strip_prefix('<')?;
+    let length = rest.find(|c: char| !c.is_alphanumeric() && !" _-/:".contains(c))?;
+    let inside = &rest[..length];
+    let ends_in_descriptor = inside.ends_with(" 1") || inside.ends_with(" 2");
+    (rest[length..].starts_with('>') && !inside.is_empty() && inside.trim() == inside && !ends_in_descriptor)
+        .then_some(start..start + length + 2)
+}
+
 /// Whether a variable can have this name.
 pub fn is_name(text: &str) -> bool {
     !text.is_empty() && name_length(text) == text.len()

@@ -48,8 +48,8 @@ impl<'a> Lexer<'a> {
             open == 0
         });
         let Some(length) = length.filter(|length| inside[*length..].starts_with("))")) else {
-            // A quoted bracket can mislead this count.
-            self.has_rare_syntax |= length.is_none_or(|length| inside[..length].contains(['"', '\'']));
+            // A quoted bracket can mislead this count, and Bash has its own ways with such text.
+            self.has_rare_syntax = true;
             return Ok(None);
         };
         self.at += 2;
@@ -85,7 +85,10 @@ impl<'a> Lexer<'a> {
     fn subscript(&mut self) -> Lexed<Vec<Part>> {
         let start = self.at;
         self.at += 1;
+        // Bash looks for the `]` only when it expands the word, so a missing one is no sure syntax error.
+        let had_rare_syntax = std::mem::replace(&mut self.has_rare_syntax, true);
         let parts = self.balanced(Quoting::None, *b"[]", b"]")?;
+        self.has_rare_syntax = had_rare_syntax || self.text[start..self.at].contains('\n');
         if self.eat("]") { Ok(parts) } else { Err(self.unclosed(start..start + 1)) }
     }
 
@@ -105,9 +108,9 @@ impl<'a> Lexer<'a> {
         self.at += 1;
         let has_name_next = self
             .rest()
-            .bytes()
-            .nth(1)
-            .is_some_and(|byte| byte.is_ascii_alphanumeric() || b"_@*#".contains(&byte));
+            .as_bytes()
+            .get(1)
+            .is_some_and(|byte| byte.is_ascii_alphanumeric() || b"_@*#".contains(byte));
         let is_length = has_name_next && self.eat("#");
         let mut is_indirect = has_name_next && !is_length && self.eat("!");
         let name: smol_str::SmolStr =

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::lexer::{Lexed, Lexer};
 use super::tree::{Assignment, Part, RawWord};
 use super::{Failure, name_length};
+use crate::limits::SCRIPT_EXPRESSION_BYTES;
 
 /// What surrounds the text that is being read.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,10 +22,37 @@ fn ends_word(byte: u8) -> bool {
 impl Lexer<'_> {
     /// Reads a word, which is empty if an operator stands here.
     pub fn word(&mut self) -> Lexed<RawWord> {
+        self.word_with_key(name_length(self.rest()) > 0)
+    }
+
+    /// With `may_have_key`, blanks and operators inside the brackets of `name[key]=` do not end the word.
+    fn word_with_key(&mut self, may_have_key: bool) -> Lexed<RawWord> {
         let start = self.at;
         let mut parts = Vec::new();
+        if let Some(key) = self.rest()[name_length(self.rest())..].strip_prefix('[').filter(|_| may_have_key)
+        {
+            let end = key.bytes().take(SCRIPT_EXPRESSION_BYTES).position(|byte| matches!(byte, b']' | b'\n'));
+            match end.map(|end| &key[end..]) {
+                Some(rest)
+                    if rest.starts_with("]=")
+                        && !key[..key.len() - rest.len()].contains(['\'', '"', '$', '`']) =>
+                {
+                    parts = self.parts(Quoting::None, &mut |byte| byte == b']')?;
+                }
+                Some(rest)
+                    if rest.starts_with(']') && !key[..key.len() - rest.len()].bytes().any(ends_word) => {}
+                _ => self.has_rare_syntax = true,
+            }
+        }
         loop {
-            parts.extend(self.parts(Quoting::None, &mut ends_word)?);
+            for part in self.parts(Quoting::None, &mut ends_word)? {
+                match (parts.last_mut(), part) {
+                    (Some(Part::Literal(last)), Part::Literal(next)) if last.end == next.start => {
+                        last.end = next.end
+                    }
+                    (_, part) => parts.push(part),
+                }
+            }
             let at = self.at;
             let after_pattern_sign = matches!(parts.last(), Some(Part::Literal(span)) if self.text[span.clone()].ends_with(['?', '*', '+', '@', '!']));
             if self.eat("<(") || self.eat(">(") {
@@ -44,6 +72,9 @@ impl Lexer<'_> {
             self.carriage_return.get_or_insert(self.at - 1);
         }
         let mut assignment = self.assignment(&parts);
+        // A continuation inside a name hides an assignment.
+        self.has_rare_syntax |=
+            assignment.is_none() && self.text[start..self.at].ends_with('=') && parts.len() > 1;
         if let Some(assignment) = assignment.as_mut().filter(|assignment| assignment.value.is_empty())
             && self.eat("(")
         {
@@ -67,7 +98,7 @@ impl Lexer<'_> {
             if self.eat(")") {
                 return Ok(elements);
             } else if !self.eat("\n") {
-                let word = self.word()?;
+                let word = self.word_with_key(self.peek() == Some(b'['))?;
                 match self.peek() {
                     _ if !word.span.is_empty() => elements.push(word),
                     None => return Err(self.unclosed(opener)),

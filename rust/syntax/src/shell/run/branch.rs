@@ -9,7 +9,6 @@ use crate::shell::trace::Place;
 pub struct Checkpoint {
     commands: usize,
     faults: usize,
-    pub jumps: usize,
 }
 
 impl Shell<'_> {
@@ -116,11 +115,7 @@ impl Shell<'_> {
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint {
-            commands: self.trace.commands.len(),
-            faults: self.trace.faults.len(),
-            jumps: self.jumps.len(),
-        }
+        Checkpoint { commands: self.trace.commands.len(), faults: self.trace.faults.len() }
     }
 
     fn has_started_since(&self, start: &Checkpoint) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Script, Shell};
 use crate::read::Span;
 use crate::shell::fault::FaultKind;
-use crate::shell::trace::Place;
+use crate::shell::parse::tree::RawWord;
 use crate::shell::word::Word;
 
 /// The simple command that has just run.
@@ -18,6 +18,23 @@ pub struct LastCommand {
     cut: Option<usize>,
     /// The fault that made it a lost piece.
     cause: Option<usize>,
+    /// What it has set, if it is only assignments, laid out as if a command were to follow.
+    assigned: Vec<String>,
+}
+
+impl LastCommand {
+    /// The text between this command and the next, if that is only line breaks, comments and blanks.
+    fn text_up_to<'a>(&self, script: &'a Arc<Script>, next: &Span) -> Option<&'a str> {
+        let between = script.text.as_str().get(self.end..next.start)?;
+        let is_empty = |line: &str| matches!(line.trim(), "" | "\\") || line.trim_start().starts_with('#');
+        (Arc::ptr_eq(&self.script, script) && between.lines().all(is_empty) && between.contains('\n'))
+            .then_some(between)
+    }
+}
+
+/// Whether the text after a command starts with a continuation.
+fn is_left_open(between: &str) -> bool {
+    between.trim_start_matches([' ', '\t']).starts_with('\\')
 }
 
 impl Shell<'_> {
@@ -31,69 +48,60 @@ impl Shell<'_> {
 
     pub fn note_last_command(&mut self, span: &Span, words: &[Word], index: Option<usize>) {
         let cut = if index.is_some() { self.check_backslashes(words, index) } else { None };
-        self.last_command =
-            Some(LastCommand { script: self.script.clone(), end: span.end, index, cut, cause: None });
+        self.last_command = Some(LastCommand {
+            script: self.script.clone(),
+            end: span.end,
+            index,
+            cut,
+            cause: None,
+            assigned: Vec::new(),
+        });
     }
 
-    /// Finds the backslashes in a command that do not do what they are meant to. Gives the one that ends it.
-    fn check_backslashes(&mut self, words: &[Word], index: Option<usize>) -> Option<usize> {
-        let mut cut = None;
-        for (number, word) in words.iter().enumerate() {
-            for (offset, piece) in word.value.written_pieces() {
-                let text = &piece.source.text;
-                let is_bare = word.known() == Some("\\");
-                let backslash = if is_bare { piece.span.start } else { piece.span.start.saturating_sub(1) };
-                let Some(after) = text.get(backslash..).and_then(|rest| rest.strip_prefix('\\')) else {
-                    continue;
-                };
-                if !after.starts_with([' ', '\t', '#']) {
-                    continue;
-                }
-                let line = after.split('\n').next().unwrap_or_default();
-                let whole = piece.with_span(backslash..backslash + 1 + line.len());
-                let (kind, place, replacement) = match line.trim() {
-                    "" | "\\" => (FaultKind::BlankAfterBackslash, whole, Some("\\")),
-                    rest if rest.starts_with('#') && (offset == 0 || line.starts_with(' ')) => {
-                        (FaultKind::CommentAfterBackslash, whole, Some("\\"))
-                    }
-                    rest if rest.starts_with("--") => {
-                        (FaultKind::EscapedBlank, piece.with_span(backslash..backslash + 1), Some(""))
-                    }
-                    _ => continue,
-                };
-                let is_cut = kind != FaultKind::EscapedBlank && !line.ends_with('\\') && !is_bare;
-                // On a command's last line, a working backslash would pull in the next command.
-                let next_line = after[line.len()..].lines().nth(1).unwrap_or_default().trim_start();
-                let is_last = is_cut
-                    && !next_line.starts_with(['-', '>', '|'])
-                    && !after[line.len()..].starts_with("\n ");
-                let replacement = if is_last { None } else { replacement.map(String::from) };
-                let fault = self.fault(kind, place, replacement);
-                self.blame(fault, index);
-                cut = cut.or((is_cut && !is_last).then_some(fault));
-            }
-            if let Some((kind, place, replacement)) = joined_lines(word, number) {
-                let fault = self.fault(kind, place, Some(replacement.into()));
-                self.blame(fault, index);
-            }
+    pub fn note_lone_assignments(&mut self, span: &Span, assignments: &[RawWord]) {
+        let text = self.script.text.as_str();
+        let is_continued = |word: &RawWord| text[word.span.end..].trim_start_matches(' ').starts_with("\\\n");
+        if assignments.iter().any(is_continued) {
+            let assigned = assignments
+                .iter()
+                .filter_map(|word| Some(word.assignment.as_ref()?.name.to_string()))
+                .collect();
+            let script = self.script.clone();
+            self.last_command =
+                Some(LastCommand { script, end: span.end, index: None, cut: None, cause: None, assigned });
         }
-        cut
+    }
+
+    /// Notes the variables that were meant for the program that has just started, and that it does not get.
+    pub fn check_assignments_before(&mut self, last: Option<&LastCommand>, span: &Span, index: usize) {
+        let script = self.script.clone();
+        let Some((last, between)) = last.and_then(|last| Some((last, last.text_up_to(&script, span)?)))
+        else {
+            return;
+        };
+        let is_open = is_left_open(between);
+        let is_lost = |name: &&String| {
+            let is_read = [format!("${name}"), format!("${{{name}")]
+                .iter()
+                .any(|read| script.text.as_str().contains(read));
+            !is_read && self.trace.commands[index].exported(name).is_none()
+        };
+        let names: Vec<String> = last.assigned.iter().filter(is_lost).cloned().collect();
+        if !names.is_empty() && (is_open || between.trim_matches([' ', '\t']) == "\n") {
+            let (_, span, replacement) = break_between(between, is_open);
+            let place = self.place(&(last.end + span.start..last.end + span.end));
+            let fault = self.fault(FaultKind::AssignmentsApart(names), place, replacement);
+            self.blame(fault, Some(index));
+        }
     }
 
     /// Whether these words are a piece that was cut off the command before. If so, notes the fault.
-    pub fn take_as_stray(&mut self, last: Option<LastCommand>, span: &Span, words: &[Word]) -> bool {
+    pub fn take_as_stray(&mut self, last: Option<&LastCommand>, span: &Span, words: &[Word]) -> bool {
         let script = self.script.clone();
-        let last = last.filter(|last| Arc::ptr_eq(&last.script, &script)).and_then(|last| {
-            let between = script.text.as_str().get(last.end..span.start)?;
-            let is_empty =
-                |line: &str| matches!(line.trim(), "" | "\\") || line.trim_start().starts_with('#');
-            (between.contains('\n') && between.lines().all(is_empty)).then_some((last, between))
-        });
+        let last = last.and_then(|last| Some((last, last.text_up_to(&script, span)?)));
         let name = words[0].value.as_str();
         let is_flag = name.starts_with('-') && name.len() > 1;
-        let is_open = last
-            .as_ref()
-            .is_some_and(|(_, between)| between.trim_start_matches([' ', '\t']).starts_with('\\'));
+        let is_open = last.is_some_and(|(_, between)| is_left_open(between));
         let cut = last.as_ref().and_then(|(last, _)| last.cut);
         let is_operand = is_open
             && !name.starts_with("./")
@@ -128,7 +136,8 @@ impl Shell<'_> {
             fault.lost.extend(words.iter().filter(|word| !word.value.as_str().trim().is_empty()).cloned());
         }
         let cut = self.check_backslashes(words, index);
-        self.last_command = Some(LastCommand { script, end: span.end, index, cut, cause: Some(fault) });
+        self.last_command =
+            Some(LastCommand { script, end: span.end, index, cut, cause: Some(fault), assigned: Vec::new() });
         self.state.status = crate::shell::state::Status::Unknown;
         true
     }
@@ -161,24 +170,4 @@ fn break_between(between: &str, is_open: bool) -> (FaultKind, Span, Option<Strin
     let kind =
         if between.contains('#') { FaultKind::CommentInCommand } else { FaultKind::BlankLineInCommand };
     (kind, continued..last_line, Some(String::new()))
-}
-
-/// A continuation that joins what should stay apart.
-fn joined_lines(word: &Word, number: usize) -> Option<(FaultKind, Place, &'static str)> {
-    let text = word.known()?;
-    let written = word.place.text();
-    if let Some(at) = written.find("\\\n--").filter(|_| !written.contains(['"', '\''])) {
-        let at = word.place.span.start + at;
-        return Some((FaultKind::GluedLines, word.place.with_span(at..at + 1), " \\"));
-    }
-    let starts_command =
-        matches!(text, "echo" | "done" | "fi" | "wait" | "sleep") && text == written && number > 2;
-    let before =
-        word.place.source.text[..word.place.span.start].strip_suffix("\\\n").filter(|_| starts_command)?;
-    let mut words_before = before.rsplit('\n').next()?.split_whitespace();
-    // After a wrapper's flags, `echo` is the command that it wraps.
-    let is_after_value = words_before.next()?.starts_with("--") && words_before.next().is_some();
-    is_after_value.then(|| {
-        (FaultKind::ExtraBackslash, word.place.with_span(before.trim_end().len()..before.len() + 1), "")
-    })
 }

@@ -1,6 +1,7 @@
 //! Follows a parsed script.
 
 mod assign;
+mod backslashes;
 mod branch;
 mod compound;
 mod continuation;

@@ -72,7 +72,7 @@ impl Shell<'_> {
             let place = self.place(&failure.span);
             match script.text.hole() {
                 None if failure.is_syntax_error => {
-                    drop(self.fault(FaultKind::Syntax(failure.cause.clone()), place, None))
+                    _ = self.fault(FaultKind::Syntax(failure.cause.clone()), place, None)
                 }
                 None => self.gap_at(place, failure.cause.clone()),
                 Some(hole) => {

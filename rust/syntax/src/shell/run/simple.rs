@@ -43,7 +43,8 @@ impl Shell<'_> {
         let (assignments, raw) = all.split_at(all.iter().take_while(is_assignment).count());
         let name = raw.first().and_then(|word| word.plain(script.text.as_str())).unwrap_or_default();
         let last = self.last_command.take();
-        let slips = self.find_slips(assignments, raw);
+        let mut slips = self.find_slips(assignments, raw);
+        slips.extend(self.find_placeholders(&node.redirects));
         self.substitution_status = None;
         if DECLARATIONS.contains(&name) && !self.state.functions.contains_key(name) {
             self.state.status = Status::SUCCESS;
@@ -74,10 +75,10 @@ impl Shell<'_> {
             self.redirected(&node.redirects, |shell| {
                 shell.state.status = shell.substitution_status.unwrap_or_default()
             });
-            return;
+            return self.note_lone_assignments(&node.span, assignments);
         }
         let next_index = self.trace.commands.len();
-        if self.goes_on() && !self.take_as_stray(last, &node.span, &words) {
+        if self.goes_on() && !self.take_as_stray(last.as_ref(), &node.span, &words) {
             self.redirected(&node.redirects, |shell| shell.call(&words, true));
             let is_recorded = |index: &usize| {
                 self.trace.commands[*index].words.last().map(|word| &word.place)
@@ -85,6 +86,9 @@ impl Shell<'_> {
             };
             let index = (next_index..self.trace.commands.len()).next_back().filter(is_recorded);
             slips.iter().for_each(|fault| self.blame(*fault, index));
+            if let Some(index) = index {
+                self.check_assignments_before(last.as_ref(), &node.span, index);
+            }
             self.note_last_command(&node.span, &words, index);
         }
         for (name, variable) in outer.into_iter().rev() {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Shell;
 use crate::shell::fault::FaultKind;
-use crate::shell::parse::is_name;
-use crate::shell::parse::tree::{Part, RawWord};
+use crate::shell::parse::tree::{Part, RawWord, Redirect};
+use crate::shell::parse::{is_name, placeholder_at};
 use crate::shell::trace::{Place, Trace};
 use crate::source::{Encoding, Source};
 
@@ -14,8 +14,8 @@ impl Shell<'_> {
         let start = Place { source: source.clone(), span: 0..0 };
         match source.encoding {
             Encoding::Utf8 => {}
-            Encoding::Utf8Bom => drop(self.fault(FaultKind::ByteOrderMark, start.clone(), None)),
-            Encoding::Utf16 { .. } => drop(self.fault(FaultKind::Utf16, start.clone(), None)),
+            Encoding::Utf8Bom => _ = self.fault(FaultKind::ByteOrderMark, start.clone(), None),
+            Encoding::Utf16 { .. } => _ = self.fault(FaultKind::Utf16, start.clone(), None),
         }
         if source.text.starts_with("#!")
             && let Some(at) = source.text.find('\n').filter(|at| source.text[..*at].ends_with('\r'))
@@ -89,6 +89,21 @@ impl Shell<'_> {
                         return faults;
                     }
                 }
+            }
+        }
+        faults
+    }
+
+    pub fn find_placeholders(&mut self, redirects: &[Redirect]) -> Vec<usize> {
+        let script = self.script.clone();
+        let mut faults = Vec::new();
+        for redirect in redirects.iter().filter(|redirect| redirect.operator == "<") {
+            let name = script.text.slice(redirect.target.span.clone());
+            if let Some(span) = placeholder_at(script.text.as_str(), redirect.target.span.start - 1)
+                && self.read_file(&name).is_none()
+            {
+                let text = script.text.as_str()[span.clone()].to_owned();
+                faults.push(self.fault(FaultKind::Placeholder(text), self.place(&span), None));
             }
         }
         faults

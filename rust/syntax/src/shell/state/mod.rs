@@ -39,13 +39,16 @@ pub struct State {
     pub input: Option<Text>,
     /// What has been printed, if the script collects it.
     pub output: Option<Text>,
-    /// The text of each file that the script has made, or `None` for a folder.
-    pub written: Arc<BTreeMap<PathBuf, Arc<(Option<Text>, Place)>>>,
+    /// The files and folders that the script has made.
+    pub written: Arc<BTreeMap<PathBuf, Arc<Made>>>,
     /// A sourced file that could not be read, and so may have set any variable.
     pub unread_file: Option<Arc<str>>,
     /// Whether the script gets here depends on something unknown.
     pub is_doubtful: bool,
 }
+
+/// The text of a file, or `None` for a folder, and the command that made it.
+type Made = (Option<Text>, Place);
 
 #[derive(Clone, Debug)]
 pub struct Function {
