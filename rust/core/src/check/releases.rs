@@ -15,9 +15,15 @@ use crate::schema::Version;
 /// The releases of one library that a failing launch is read again under. The data's boundaries give far fewer.
 const TRIALS: usize = 12;
 
-/// Rules whose errors are as old as the settings that they look at, and so hold before the oldest known release too.
-const AGELESS: [&str; 5] =
-    ["batch-mismatch", "batch-missing", "precision-conflict", "trainer-mismatch", "unfilled-auto"];
+/// Rules whose errors hold before the oldest known DeepSpeed too, each with the oldest release whose
+/// `runtime/config.py` is known to agree.
+const SETTLED_SINCE: [(&str, Version); 4] = [
+    ("batch-mismatch", Version(0, 3, 16)),
+    ("batch-missing", Version(0, 3, 16)),
+    ("precision-conflict", Version(0, 6, 0)),
+    // Transformers raises this one, whatever DeepSpeed's release.
+    ("trainer-mismatch", Version(0, 0, 0)),
+];
 
 /// Checks the launches of one input, each on the releases that it allows.
 pub(super) struct Judge<'a> {
@@ -34,14 +40,15 @@ impl<'a> Judge<'a> {
 
     pub fn check(&mut self, launch: &Launch) -> Collected {
         let mut found = self.check_as_read(launch);
-        found.unchecked.extend(launch.releases.unread(&self.options.launch));
         if matches!(self.input.kind, FileKind::Script | FileKind::Recipe(_))
             && errors(&found).next().is_some()
         {
+            let faults: Vec<_> = errors(&found).map(Fault::of).collect();
             for chosen in launch.releases_in_use() {
-                self.try_other_releases(launch, chosen, &mut found);
+                self.try_other_releases(launch, chosen, &faults, &mut found);
             }
         }
+        found.unchecked.extend(launch.releases.unread(&self.options.launch));
         for chosen in launch.releases_in_use().filter(|chosen| chosen.release.is_older_than_known()) {
             let oldest = chosen.release.schema.version;
             let reason = format!("trainconf knows no release before {oldest}");
@@ -52,6 +59,7 @@ impl<'a> Judge<'a> {
 
     fn check_as_read(&self, launch: &Launch) -> Collected {
         let mut found = check_launch(launch, self.options);
+        found.unchecked.splice(..0, launch.unchecked.iter().cloned());
         found.findings.retain(|finding| self.options.ignore.iter().all(|rule| rule.name != finding.rule));
         for chosen in launch.releases.all().filter(|chosen| !chosen.release.is_known()) {
             for finding in
@@ -68,8 +76,15 @@ impl<'a> Judge<'a> {
         found
     }
 
-    /// Softens each error that some other allowed release of one library spares the launch.
-    fn try_other_releases(&mut self, launch: &Launch, chosen: &Chosen, found: &mut Collected) {
+    /// Softens each error that some other allowed release of one library spares the launch. `faults` are all
+    /// that it has under the newest releases.
+    fn try_other_releases(
+        &mut self,
+        launch: &Launch,
+        chosen: &Chosen,
+        faults: &[Fault],
+        found: &mut Collected,
+    ) {
         let allowed = chosen.alternatives();
         let Some(oldest) = allowed.first() else { return };
         let may_depend =
@@ -77,8 +92,6 @@ impl<'a> Judge<'a> {
         if !errors(found).any(|finding| may_depend(&finding)) {
             return;
         }
-        let (faults, unchecked): (Vec<_>, _) =
-            (errors(found).map(Fault::of).collect(), found.unchecked.len());
         let mut waiting = BTreeSet::from([*oldest]);
         for boundary in errors(found).flat_map(|finding| boundaries(finding, chosen)) {
             waiting.extend(allowed.iter().rfind(|version| **version < boundary));
@@ -103,7 +116,7 @@ impl<'a> Judge<'a> {
                 );
             }
             // Nor is one under which less can be checked, since its silence proves nothing.
-            if !added.is_empty() || trial.unchecked.len() > unchecked {
+            if !added.is_empty() || trial.unchecked.len() > found.unchecked.len() {
                 continue;
             }
             let remaining: Vec<_> = errors(&trial).map(Fault::of).collect();
@@ -175,7 +188,9 @@ fn is_unsettled(finding: &Finding, chosen: &Chosen) -> bool {
             .lifetime(&key_name(finding.path()))
             .is_some_and(|(first, _)| first > chosen.release.schema.version)
     };
-    !(AGELESS.contains(&finding.rule) || is_about_a_name && came_later())
+    let is_settled =
+        |(rule, since): &(&str, Version)| *rule == finding.rule && chosen.release.asked >= *since;
+    !(SETTLED_SINCE.iter().any(is_settled) || is_about_a_name && came_later())
 }
 
 fn soften(finding: &mut Finding, chosen: &Chosen, doubt: &str) {

@@ -60,6 +60,7 @@ impl Report {
         };
         let stated_size =
             first.filter(|_| input.kind == FileKind::Script).and_then(|launch| launch.world_size());
+        let releases = first.map_or_else(|| Releases::new(given), |launch| launch.releases.clone());
         Self {
             findings,
             reported_elsewhere: Vec::new(),
@@ -67,7 +68,12 @@ impl Report {
             file: input.file.clone(),
             kind: input.kind,
             host,
-            releases: first.map_or_else(|| Releases::new(given), |launch| launch.releases.clone()),
+            releases: input
+                .launches
+                .iter()
+                .skip(1)
+                .map(|launch| &launch.releases)
+                .fold(releases, Releases::joined),
             world_size: given.world_size.or(stated_size),
             is_host_inferred: given.host.is_none() && given.training_arguments.is_none(),
         }

@@ -23,7 +23,7 @@ pub fn check_input(input: &Input, options: &CheckOptions) -> Report {
     for launch in &input.launches {
         let Collected { findings, unchecked, .. } = judge.check(launch);
         found.findings.extend(findings);
-        found.unchecked.extend(launch.unchecked.iter().cloned().chain(unchecked));
+        found.unchecked.extend(unchecked);
     }
     Report::new(found, input, options)
 }

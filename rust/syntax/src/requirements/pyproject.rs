@@ -1,5 +1,6 @@
 //! `pyproject.toml`: the standard tables, uv's and Poetry's.
 
+use foldhash::{HashMap, HashSet};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -29,23 +30,27 @@ pub(super) fn read(source: &Source, found: &mut Requirements) -> Result<()> {
     }
     let mut overrides = Requirements::default();
     add_list(at("tool.uv.override-dependencies"), None, &mut overrides);
-    found.listed.retain(|each| overrides.listed.iter().all(|other| other.package != each.package));
+    let overridden: HashSet<_> = overrides.listed.iter().map(|each| each.package.clone()).collect();
+    found.listed.retain(|each| !overridden.contains(&each.package));
     found.listed.append(&mut overrides.listed);
-    for (name, place) in entries(at("tool.uv.sources")).filter(|(_, place)| is_source(place)) {
-        let package = package_name(name);
-        for requirement in found.listed.iter_mut().filter(|each| each.package == package) {
-            (requirement.wanted, requirement.span) = (Wanted::Source, place.span());
+    let sources = entries(at("tool.uv.sources")).filter(|(_, place)| is_source(place));
+    let sources: HashMap<_, _> = sources.map(|(name, place)| (package_name(name), place.span())).collect();
+    for requirement in &mut found.listed {
+        if let Some(span) = sources.get(&requirement.package) {
+            (requirement.wanted, requirement.span) = (Wanted::Source, span.clone());
+        }
+    }
+    let mut extras_of: HashMap<&str, Vec<&str>> = HashMap::default();
+    for (extra, names) in entries(at("tool.poetry.extras")) {
+        for name in items(Some(names)).filter_map(|name| name.get_ref().as_str()) {
+            extras_of.entry(name).or_default().push(extra);
         }
     }
     for (name, written) in entries(at("tool.poetry.dependencies")) {
-        let lists_it =
-            |(_, names): &(&str, &Item)| items(Some(names)).any(|each| each.get_ref().as_str() == Some(name));
-        let mut extras: Vec<_> =
-            entries(at("tool.poetry.extras")).filter(lists_it).map(|(extra, _)| Some(extra)).collect();
-        if extras.is_empty() || written.get_ref().get("optional").is_none() {
-            extras = vec![None];
+        match extras_of.get(name).filter(|_| written.get_ref().get("optional").is_some()) {
+            Some(extras) => extras.iter().for_each(|extra| add_poetry(name, written, Some(extra), found)),
+            None => add_poetry(name, written, None, found),
         }
-        extras.into_iter().for_each(|extra| add_poetry(name, written, extra, found));
     }
     for (group, table) in entries(at("tool.poetry.group")) {
         for (name, written) in entries(table.get_ref().get("dependencies")) {

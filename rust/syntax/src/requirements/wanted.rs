@@ -6,6 +6,9 @@ use pep440_rs::{Operator, VersionSpecifiers};
 
 use crate::version::Version;
 
+/// In bytes. Every bound of a range is tried against every other.
+const LONGEST_RANGE: usize = 500;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wanted {
     /// One release, spelt as it is pinned.
@@ -26,6 +29,9 @@ impl Wanted {
 
     /// Reads what follows a package's name for pip, such as `==4.40.2` or `>=4.40,<5`.
     pub fn of_specifiers(text: &str) -> Option<Self> {
+        if text.len() > LONGEST_RANGE {
+            return None;
+        }
         let specifiers: VersionSpecifiers = text.trim().parse().ok()?;
         let is_exact = |operator: &Operator| matches!(operator, Operator::Equal | Operator::ExactEqual);
         if !specifiers.iter().any(|specifier| is_exact(specifier.operator())) {

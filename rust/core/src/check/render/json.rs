@@ -1,5 +1,7 @@
 //! Reports as data. docs/formats.md lists the fields, which are only ever added to.
 
+use foldhash::HashSet;
+
 use crate::check::Report;
 use crate::finding::{Finding, Label, Unchecked};
 use crate::map;
@@ -7,8 +9,9 @@ use crate::value::{Map, Value};
 
 /// A report as a map.
 pub fn report(report: &Report) -> Map {
-    let versions =
-        report.releases.all().map(|chosen| (chosen.library().package, chosen.release.asked.to_string()));
+    let mut seen = HashSet::default();
+    let first_of_each = report.releases.all().filter(|chosen| seen.insert(chosen.library().package));
+    let versions = first_of_each.map(|chosen| (chosen.library().package, chosen.release.asked.to_string()));
     map! {
         "file" => report.file.as_ref().map(|file| file.to_string_lossy().into_owned()),
         "kind" => report.kind.name(),

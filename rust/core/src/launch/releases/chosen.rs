@@ -90,7 +90,7 @@ impl fmt::Display for Chosen {
             (Basis::Installed, ..) => f.write_str(" (installed)")?,
             (_, None, _) => f.write_str(" (the newest known)")?,
             (_, Some(source), Some(Allowed::Any)) => {
-                write!(f, " (the newest known; {source} names no release)")?
+                write!(f, " (the newest known; {source} installs it from source)")?
             }
             (_, Some(_), Some(pins @ Allowed::OneOf(_))) => write!(f, " (the pins disagree: {pins})")?,
             (_, Some(source), Some(range)) if self.release.is_known() => {

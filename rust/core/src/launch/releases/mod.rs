@@ -59,6 +59,16 @@ impl Releases {
         [&self.deepspeed].into_iter().chain(&self.others)
     }
 
+    /// Adds what another launch of the same file is judged on, where that differs.
+    pub fn joined(mut self, other: &Self) -> Self {
+        for chosen in other.all() {
+            if self.all().all(|own| own.name() != chosen.name()) {
+                self.others.push(chosen.clone());
+            }
+        }
+        self
+    }
+
     /// The releases that are known exactly, spelt as they are pinned.
     pub fn exact(&self, options: &LaunchOptions) -> Map {
         let exact = |package: &'static str| match (package, options.deepspeed) {

@@ -7,6 +7,9 @@ use crate::requirements::{Range, Wanted};
 use crate::schema::{Library, Release, Version};
 use crate::text::listing;
 
+/// The pins of one package that count in one folder. Joining them takes more than linear time.
+const PINS_OF_ONE_PACKAGE: usize = 32;
+
 /// What one file, or the caller, asks of a package.
 #[derive(Clone, Debug)]
 pub(super) struct Pin {
@@ -33,7 +36,7 @@ impl Allowed {
         let (mut exact, mut ranges) = (Vec::<(&String, &Pin)>::new(), Vec::<(&Range, &Pin)>::new());
         for level in levels {
             let nearer_ranges = ranges.len();
-            let pins = || level.iter().filter(|pin| pin.package == package);
+            let pins = || level.iter().filter(|pin| pin.package == package).take(PINS_OF_ONE_PACKAGE);
             if let Some(pin) = pins().find(|pin| pin.wanted == Wanted::Source) {
                 if exact.is_empty() && ranges.is_empty() {
                     return (Self::Any, Some(pin.origin.clone()));

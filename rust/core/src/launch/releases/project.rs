@@ -122,9 +122,12 @@ impl Listed {
         let shown = folder.strip_prefix(plain(Path::new(""))).unwrap_or(folder);
         let (mut listed, mut seen) =
             (Self { is_repository_root: has(".git"), ..Self::default() }, HashSet::default());
-        for file in
-            names.iter().filter(counts).map(|name| shown.join(name)).filter(|file| system.is_file(file))
-        {
+        let subfolder =
+            if has("requirements") { system.names_in(&folder.join("requirements")) } else { Vec::new() };
+        let nested = subfolder.iter().filter(|name| name.strip_suffix(".txt").is_some_and(is_for_training));
+        let files = (names.iter().filter(counts).map(|name| shown.join(name)))
+            .chain(nested.map(|name| shown.join("requirements").join(name)));
+        for file in files.filter(|file| system.is_file(file)) {
             if let Err(error) = listed.add_file(&file, &mut seen, system) {
                 listed.could_not_read(file.display().to_string(), error.to_string());
             }
