@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from trainconf._core import ConfigError
 from trainconf._types import Versions
@@ -49,4 +50,5 @@ def kept(versions: Versions | None) -> Versions | None:
         return dict(versions)
     if versions in ("installed", "project") or not isinstance(versions, str | os.PathLike):
         return versions
-    return os.path.abspath(versions) if os.path.exists(versions) else versions
+    path = Path(versions)
+    return path.absolute() if path.exists() else versions
