@@ -10,12 +10,14 @@ import pytest
 
 import trainconf as tc
 from support import ROOT
+from support import ROOT
 
 MODEL = ROOT / "examples/models/llama-3.2-3b"
 CONFIG = {"train_batch_size": 8, "zero_optimization": {"stage": 2}}
 TARGET = {"deepspeed": "0.20.3", "world_size": 2}
 CLUSTER = {"gpu_memory": "H100", "global_batch": 8, "seq_len": 64, "gpus_per_node": 2, "deepspeed": "0.20.3"}
 CLASSES = [name for name in tc.__all__ if inspect.isclass(getattr(tc, name))]
+SCRIPT = ROOT / "examples/launch/train.sh"
 
 
 def raised(function, *arguments, **keywords):
@@ -46,7 +48,8 @@ EXAMPLES = {
     "Finding": lambda: report().findings[0],
     "Fix": lambda: next(finding.fix for finding in report().findings if finding.fix),
     "InitPlan": lambda: tc.plan_init(rank=0),
-    "Label": lambda: tc.Label(message="set here", path="a", file=None, line=None, column=None),
+    "Label": lambda: tc.check(SCRIPT).findings[-1].related[0],
+    "Launch": lambda: tc.launches(SCRIPT)[0],
     "Outcome": lambda: sweep().runs().outcome(1),
     "Plan": lambda: tc.plan(MODEL, **CLUSTER)[0],
     "Point": lambda: sweep()[0],

@@ -88,6 +88,7 @@ def test_json(folder):
         "line": 1,
         "column": 39,
         "fix": {"title": "rename it to gradient_clipping", "safe": False},
+        "related": [],
     }
     target = {"host": "deepspeed", "deepspeed": "0.16.9", "checked_as": "0.16.9", "world_size": 2}
     report = {"file": "warned.json", "kind": "deepspeed", "ok": True, **target, "findings": [finding]}

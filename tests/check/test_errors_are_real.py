@@ -8,6 +8,7 @@ import oracle
 import pytest
 
 import trainconf as tc
+from support import ROOT
 from trainconf._core.check import rule_summaries
 
 BASE = tc.Config(
@@ -246,6 +247,8 @@ def test_the_fault_fails_and_the_cure_trains(index, verdicts, tmp_path):
     assert success["error"] is None
 
 
-def test_every_error_rule_has_a_pair():
-    rules = {name for name, _ in rule_summaries() if not name.startswith(("launcher-", "fsdp-"))}
+def test_every_error_rule_about_a_deepspeed_config_has_a_pair():
+    folders = [ROOT / "rust/core/src/check/rules" / name for name in ("deepspeed", "files")]
+    modules = {file.stem.replace("_", "-") for folder in folders for file in folder.glob("*.rs")}
+    rules = {name for name, _ in rule_summaries()} & modules - {"unknown-kind"}
     assert rules - NEVER_AN_ERROR - PROVED_ELSEWHERE == {pair.rule for pair in PAIRS}

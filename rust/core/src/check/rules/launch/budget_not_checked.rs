@@ -1,0 +1,30 @@
+//! Memory budgets that cannot be used.
+
+use crate::check::rules::prelude::*;
+use crate::libraries::accelerate;
+use crate::memory::Doubt;
+use crate::training::Training;
+
+rule! {
+    /// A memory budget was given, and this launch is of a kind that has no estimate.
+    ///
+    /// That is so for model parallelism, and for FSDP unless even its lower bound is too large. `estimate` refuses the
+    /// same launches. The report's list of what was not checked gives the cause.
+    "budget-not-checked", Launch(check)
+}
+
+fn check(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> Option<()> {
+    let budget = options.budget.as_ref()?;
+    let is_judged = |training| {
+        budget.overflow(&training).is_some() || !matches!(budget.doubt(&training), Some(Doubt::Fsdp))
+    };
+    if Training::of(launch, budget.workload().script()).is_ok_and(is_judged) {
+        return None;
+    }
+    let launcher =
+        launch.accelerate.as_ref().map(|launcher| launcher.place_for(accelerate::keys::DISTRIBUTED_TYPE));
+    let whole = launch.invocation.as_ref().map(|invocation| invocation.origin()).or(launcher);
+    let whole = whole.or_else(|| Some(launch.files.first()?.origin(KeyPath::root()))).unwrap_or_default();
+    out.warning(|| Finding::new(whole, "this launch has no memory estimate, so it may not fit the GPU"));
+    Some(())
+}
