@@ -102,6 +102,11 @@ def describe(module: Module, declaration: ast.ClassDef, parser_class: Any) -> Ta
     return table
 
 
+def describe_field(field: dataclasses.Field[Any], hint: Any, parser_class: Any) -> Facts:
+    """One field. Without a parser's class it has no flag."""
+    return _field(field, hint, _flag(field, hint, parser_class) if parser_class else {}, converted=False)
+
+
 def _field(field: dataclasses.Field[Any], hint: Any, flag: Facts, converted: bool) -> Facts:
     facts = _type(hint, converted)
     default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()

@@ -4,7 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import accelerate, deepspeed, deepspeed_launcher, torchrun, transformers, trl
+from . import (
+    accelerate,
+    axolotl,
+    deepspeed,
+    deepspeed_launcher,
+    llamafactory,
+    swift,
+    torchrun,
+    transformers,
+    trl,
+)
 from .spans import Tables
 
 DATA = Path(__file__).resolve().parents[2] / "rust/core/data"
@@ -29,6 +39,9 @@ LIBRARIES = {
     ),
     "transformers": Library("transformers", "4.28.0", DATA / "transformers/keys.json", transformers.read),
     "trl": Library("trl", "0.9.0", DATA / "trl/keys.json", trl.read),
+    "llamafactory": Library("llamafactory", "0.9.0", DATA / "llamafactory/keys.json", llamafactory.read),
+    "swift": Library("ms-swift", "3.0.0", DATA / "swift/keys.json", swift.read),
+    "axolotl": Library("axolotl", "0.8.0", DATA / "axolotl/keys.json", axolotl.read),
     "torchrun": Library("torch", "2.0.0", DATA / "torchrun/keys.json", torchrun.read),
     "deepspeed-launcher": Library(
         "deepspeed",
