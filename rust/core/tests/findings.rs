@@ -182,7 +182,8 @@ groups!(
     hosts,
     launcher,
     launcher_deepspeed,
-    launcher_fsdp
+    launcher_fsdp,
+    recipes
 );
 
 #[test]

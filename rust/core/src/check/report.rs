@@ -86,7 +86,7 @@ impl Report {
 
     /// Whether the file is of a kind that trainconf does not check.
     pub fn is_refusal(&self) -> bool {
-        matches!(self.kind, FileKind::Other | FileKind::Recipe(_))
+        self.kind == FileKind::Other
     }
 
     pub fn count(&self, severity: Severity) -> usize {
@@ -110,7 +110,7 @@ impl Report {
         let size = self.world_size.map(|size| format!("world size {size}"));
         let why = match (self.kind, self.is_host_inferred, self.host) {
             (FileKind::Launcher, ..) => return format!("an Accelerate launcher config, {releases}"),
-            (FileKind::Script, ..) => {
+            (FileKind::Script | FileKind::Recipe(_), ..) => {
                 return size.into_iter().fold(releases, |line, size| format!("{line}, {size}"));
             }
             (_, false, _) => "",

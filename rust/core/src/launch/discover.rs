@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::FileKind;
 use super::kind::{CONFIG_ENDINGS, DEEPSPEED_KEYS, LAUNCHER_KEYS, has_ending};
 use crate::error::Error;
-use crate::read::parse;
+use crate::libraries::recipes::Framework;
+use crate::read::{Format, parse};
 use crate::source::Source;
 use crate::system;
 use crate::value::Map;
@@ -71,7 +72,7 @@ fn judge(path: &Path) -> Verdict {
     };
     let mentions = |keys: &[&str]| keys.iter().any(|key| source.text.contains(key));
     let has_telltale = mentions(&DEEPSPEED_KEYS) || mentions(&LAUNCHER_KEYS);
-    let may_be_recipe = mentions(&["base_model", "model_name_or_path", "per_device_train_batch_size"]);
+    let may_be_recipe = mentions(&Framework::TELLTALES);
     if !(has_telltale || may_be_recipe || mentions(&EARLY_KEYS) || is_named_as_config(path)) {
         return Verdict::Unrelated;
     }
@@ -97,7 +98,7 @@ fn judge_content(config: &Map, source: &Source) -> Verdict {
     match FileKind::of_file(config, false) {
         FileKind::Launcher if has(&LAUNCHER_KEYS) || is_named_as_config(&source.path) => Verdict::Check,
         FileKind::DeepSpeed if is_deepspeed => Verdict::Check,
-        kind @ FileKind::Recipe(_) => Verdict::PassOver(kind),
+        FileKind::Recipe(_) if source.format == Format::Yaml => Verdict::Check,
         FileKind::Other if has(&DEEPSPEED_KEYS) => Verdict::PassOver(FileKind::Other),
         _ => Verdict::Unrelated,
     }

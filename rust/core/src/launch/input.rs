@@ -11,6 +11,7 @@ use crate::error::{Error, Fault, Result};
 use crate::finding::{Holder, KeyedFile, Known, Origin};
 use crate::libraries::accelerate::{self, ACCELERATE, Launcher, LauncherRun};
 use crate::libraries::deepspeed::Host;
+use crate::libraries::recipes::Framework;
 use crate::read::{Format, Reader, parse};
 use crate::shell::Trace;
 use crate::source::Source;
@@ -93,10 +94,14 @@ impl Input {
         let kind = match &content {
             Some(config) => kind_of(config),
             None if source.format == Format::Json || has_ending(&source.path, &CONFIG_ENDINGS) => {
-                FileKind::DeepSpeed
+                Framework::of_broken(&source.text).map_or(FileKind::DeepSpeed, FileKind::Recipe)
             }
             None => FileKind::Other,
         };
+        if let FileKind::Recipe(framework) = kind {
+            let launch = Launch::of_recipe_file(framework, Arc::clone(&source), meant, options)?;
+            return Ok(Self { launches: vec![launch], ..Self::without_launches(source, kind) });
+        }
         let options = &options.for_lone_config(&source.path);
         let host = match kind {
             FileKind::DeepSpeed => options.hosts(&content.unwrap_or_default())[0],
@@ -176,7 +181,7 @@ impl Launch {
                 Input::of_config_file(source, options, kind_of)?
             }
         };
-        let Some(launch) = input.launches.pop() else {
+        let Some(launch) = input.launches.pop().filter(|launch| launch.recipe.is_none()) else {
             let error = Error::config(
                 "",
                 format!("this looks like {}, not a DeepSpeed or launcher config", input.kind.in_words()),
@@ -219,6 +224,9 @@ impl Launch {
                     .collect();
                 launch.count_accelerate_processes(&launcher, options);
                 launch.start_by_accelerate(launcher, &folders, options);
+            }
+            (FileKind::Recipe(framework), Some(config)) => {
+                launch = Self::of_recipe(framework, config, options)
             }
             (FileKind::DeepSpeed | FileKind::Launcher, None) => {}
             _ => return None,

@@ -2,6 +2,7 @@
 
 use crate::libraries::accelerate::ACCELERATE;
 use crate::libraries::deepspeed::DEEPSPEED;
+use crate::libraries::recipes::Framework;
 use crate::schema::KeyId;
 use crate::source::Source;
 use crate::text::closest;
@@ -21,29 +22,12 @@ pub enum FileKind {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Framework {
-    /// Also any program that takes the Trainer's arguments from a file.
-    Trl,
-    LlamaFactory,
-    Axolotl,
-    Swift,
-}
-
 /// Top-level keys that only a DeepSpeed config has, or a program that embeds one in its own.
 pub(super) const DEEPSPEED_KEYS: [&str; 2] = ["zero_optimization", "train_micro_batch_size_per_gpu"];
 /// Top-level keys that only a launcher file has.
 pub(super) const LAUNCHER_KEYS: [&str; 2] = ["compute_environment", "distributed_type"];
 /// Keys of a launcher file that recipes have too.
 const SHARED_LAUNCHER_KEYS: [&str; 4] = ["deepspeed_config", "fsdp_config", "num_processes", "num_machines"];
-const TRAINER_KEYS: [&str; 6] = [
-    "model_name_or_path",
-    "dataset_name",
-    "output_dir",
-    "per_device_train_batch_size",
-    "num_train_epochs",
-    "lr_scheduler_type",
-];
 
 /// Scripts keep a few settings of their own in a DeepSpeed config. A file with this many, and more of them than of
 /// DeepSpeed's, is the program's own config, from which it builds DeepSpeed's.
@@ -112,23 +96,6 @@ impl FileKind {
             Self::Script => "a shell script",
             Self::Recipe(_) => "a training recipe",
             Self::Other => "another program's file",
-        }
-    }
-}
-
-impl Framework {
-    fn of(config: &Map) -> Option<Self> {
-        let count = |keys: &[&str]| keys.iter().filter(|key| config.get(key).is_some()).count();
-        if count(&["base_model"]) > 0
-            && count(&["datasets", "pretraining_dataset", "micro_batch_size", "sequence_len"]) > 0
-        {
-            Some(Self::Axolotl)
-        } else if count(&["model_name_or_path"]) > 0 && count(&["stage", "finetuning_type", "template"]) > 0 {
-            Some(Self::LlamaFactory)
-        } else if count(&["model"]) > 0 && count(&["train_type", "tuner_type", "rlhf_type"]) > 0 {
-            Some(Self::Swift)
-        } else {
-            (count(&TRAINER_KEYS) >= 2).then_some(Self::Trl)
         }
     }
 }

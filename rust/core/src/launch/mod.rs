@@ -8,6 +8,7 @@ mod input;
 mod kind;
 mod options;
 mod parsed_file;
+mod recipe;
 mod releases;
 mod resolve;
 mod script;
@@ -16,7 +17,7 @@ mod summary;
 pub use deepspeed_config::{DeepSpeedConfig, FileProblem, NamedFile};
 pub use discover::{Search, is_checkable, search};
 pub use input::{ConfigOrFile, Input};
-pub use kind::{FileKind, Framework};
+pub use kind::FileKind;
 pub use options::LaunchOptions;
 pub use parsed_file::ParsedFile;
 pub use releases::{Basis, Chosen, Releases, Versions};
@@ -26,6 +27,7 @@ pub use script::{Invocation, LauncherKind, Program, ProgramArguments, TrainerFil
 use crate::error::Result;
 use crate::finding::{Known, Origin, Unchecked};
 use crate::libraries::deepspeed::{self, Host, Script, Target};
+use crate::libraries::recipes::Recipe;
 use crate::libraries::{accelerate, transformers, trl};
 
 #[derive(Debug)]
@@ -36,6 +38,8 @@ pub struct Launch {
     pub invocation: Option<Invocation>,
     /// The file and flags of `accelerate launch`, if that starts the job.
     pub accelerate: Option<accelerate::Launcher>,
+    /// What a training framework is given, from a file or by flags.
+    pub recipe: Option<Recipe>,
     /// The Trainer's arguments, if the program is known to use it.
     pub trainer: Option<transformers::Arguments>,
     /// What is known of the program that a command starts.
@@ -89,6 +93,7 @@ impl Launch {
             processes: Processes { world_size, nodes: Known::unknown("no number of nodes is given") },
             invocation: None,
             accelerate: None,
+            recipe: None,
             trainer,
             program: None,
             trl: None,

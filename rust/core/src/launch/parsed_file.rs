@@ -30,6 +30,8 @@ pub struct ParsedFile {
     pub config: Option<Map>,
     /// The values of a DeepSpeed config in YAML that PyYAML misreads: where, what is meant, and what it reads.
     pub misread: Vec<(KeyPath, Value, Value)>,
+    /// The parser that refuses a repeated key, if the one in use does.
+    pub refuses_repeats: Option<&'static str>,
     pub holder: Holder,
 }
 
@@ -72,7 +74,8 @@ impl ParsedFile {
         };
         let document = hosted.as_ref().or(meant.as_ref()).ok().cloned();
         let holder = Holder::File(Arc::new(KeyedFile { source: Arc::clone(&source), document }));
-        Ok(Self { source, kind, host, reader, hosted, meant, config, misread, holder })
+        let refuses_repeats = (reader == Reader::Hjson).then_some("DeepSpeed");
+        Ok(Self { source, kind, host, reader, hosted, meant, config, misread, refuses_repeats, holder })
     }
 
     /// Whether the file is JSON or Hjson.

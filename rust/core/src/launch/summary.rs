@@ -6,7 +6,7 @@ use super::{FileKind, Launch, LaunchOptions};
 use crate::finding::Holder;
 use crate::map;
 use crate::system;
-use crate::value::{Map, Value};
+use crate::value::Map;
 
 impl Launch {
     /// What is not known is null or absent, and `unknown` says why.
@@ -30,8 +30,8 @@ impl Launch {
             "world_size" => self.world_size(),
             "deepspeed_config" => self.path_of(FileKind::DeepSpeed),
             "accelerate_config" => self.path_of(FileKind::Launcher),
-            "recipe" => Value::Null,
-            "arguments" => invocation.map(|invocation| invocation.arguments()).unwrap_or_default(),
+            "recipe" => self.recipe.as_ref().and_then(|recipe| self.path_of(FileKind::Recipe(recipe.framework))),
+            "arguments" => self.recipe_arguments().merge(&invocation.map(|invocation| invocation.arguments()).unwrap_or_default()),
             "versions" => self.releases.exact(options),
             "unknown" => unknown.collect::<Map>(),
         }

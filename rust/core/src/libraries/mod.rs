@@ -6,6 +6,7 @@ pub mod deepspeed;
 mod filling;
 pub mod integers;
 mod json_schema;
+pub mod recipes;
 pub mod torch;
 pub mod torchrun;
 pub mod transformers;
@@ -32,6 +33,9 @@ mod tests {
         assert_names_exist(&DEEPSPEED, super::deepspeed::keys::NAMED);
         assert_names_exist(&super::accelerate::ACCELERATE, super::accelerate::keys::NAMED);
         assert_names_exist(&super::transformers::TRANSFORMERS, super::transformers::keys::NAMED);
+        for library in [&super::recipes::LLAMAFACTORY, &super::recipes::AXOLOTL] {
+            assert_names_exist(library, &[]);
+        }
     }
 
     #[test]

@@ -23,7 +23,7 @@ const FAMILIES: [(&str, ClassFamily, Option<&str>); 5] = [
 
 pub(super) struct Catalog {
     pub releases: Vec<Version>,
-    generated: Map,
+    pub generated: Map,
     pub overlay: Map,
     /// Dotted names by id.
     paths: Vec<String>,
@@ -43,6 +43,12 @@ struct Inherited {
 
 fn rows<'a>(file: &'a Map, table: &str) -> &'a [Pair] {
     file.get(table).and_then(Value::as_map).map_or(&[], Map::entries)
+}
+
+fn mentions(value: &Value, name: &str) -> bool {
+    value
+        .as_list()
+        .map_or(value.as_text() == Some(name), |items| items.iter().any(|item| mentions(item, name)))
 }
 
 impl Catalog {
@@ -124,7 +130,13 @@ impl Catalog {
             listed.filter(|(path, _)| !name.is_empty() && path.as_str().last_name().starts_with(name));
         let entries =
             named.flat_map(|(_, entries)| entries.as_list().unwrap_or(std::slice::from_ref(entries)));
-        let bounds = entries.flat_map(|entry| ["since", "before"].map(|bound| entry.child(bound)));
+        // A framework's start-up checks change apart from its keys.
+        let routines = rows(&self.generated, "startup").iter().filter_map(|(_, entries)| entries.as_list());
+        let checks = routines
+            .flatten()
+            .filter(|entry| entry.child("steps").is_some_and(|steps| mentions(steps, name)));
+        let bounds =
+            entries.chain(checks).flat_map(|entry| ["since", "before"].map(|bound| entry.child(bound)));
         bounds.filter_map(|bound| Version::parse(bound?.as_text()?)).collect()
     }
 

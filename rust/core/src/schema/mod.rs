@@ -48,6 +48,20 @@ impl Schema {
         self.keys.iter().skip(1).filter(|key| key.exists)
     }
 
+    /// What a generated table beside that of the keys says of a name in this release.
+    pub fn row(&self, table: &str, name: &str) -> Facts {
+        Facts::of(self.library.catalog().generated.find([table, name]), self.version)
+    }
+
+    /// The names that such a table has in this release.
+    pub fn names_in(&self, table: &str) -> impl Iterator<Item = &'static str> {
+        let rows = self.library.catalog().generated.get(table).and_then(|rows| rows.as_map());
+        rows.into_iter()
+            .flatten()
+            .map(|(name, _)| name.as_str())
+            .filter(move |name| !self.row(table, name).is_empty())
+    }
+
     /// The number of key ids, which is the same in every release.
     pub fn id_count(&self) -> usize {
         self.keys.len()

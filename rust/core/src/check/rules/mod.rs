@@ -4,6 +4,7 @@ pub mod accelerate;
 pub mod deepspeed;
 pub mod files;
 pub mod launch;
+pub mod recipes;
 pub mod script;
 pub mod transformers;
 
@@ -27,10 +28,18 @@ type Scoped = (&'static Rule, Scope);
 
 /// Every rule. A sweep counts a point under the first of them that gives it an error.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    [files::RULES, deepspeed::RULES, accelerate::RULES, transformers::RULES, script::RULES, launch::RULES]
-        .into_iter()
-        .flatten()
-        .copied()
+    [
+        files::RULES,
+        deepspeed::RULES,
+        accelerate::RULES,
+        transformers::RULES,
+        recipes::RULES,
+        script::RULES,
+        launch::RULES,
+    ]
+    .into_iter()
+    .flatten()
+    .copied()
 }
 
 /// Every rule with each of its scopes.
@@ -50,7 +59,8 @@ pub fn deepspeed_scopes() -> &'static [Scoped] {
 
 /// The packages whose releases decide what a rule finds, going by its folder.
 pub(super) fn packages_behind(rule: &str) -> &'static [&'static str] {
-    let folders: [(&[&Rule], &[&str]); 3] = [
+    let folders: [(&[&Rule], &[&str]); 4] = [
+        (recipes::RULES, &["llamafactory", "ms-swift", "axolotl"]),
         (deepspeed::RULES, &["deepspeed"]),
         (accelerate::RULES, &["accelerate"]),
         (transformers::RULES, &["transformers", "trl"]),

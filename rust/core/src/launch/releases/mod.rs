@@ -14,6 +14,7 @@ use std::path::Path;
 use super::LaunchOptions;
 use crate::finding::Unchecked;
 use crate::libraries::deepspeed::DEEPSPEED;
+use crate::requirements::Wanted;
 use crate::schema::{Library, Release};
 use crate::value::Map;
 
@@ -52,6 +53,20 @@ impl Releases {
         let release = chosen.release;
         self.others.push(chosen);
         release
+    }
+
+    /// Chooses among the releases of a library that a framework supports, unless its pins settle it otherwise.
+    pub(super) fn narrow(
+        &mut self,
+        library: &'static Library,
+        wanted: Wanted,
+        framework: &'static str,
+        options: &LaunchOptions,
+    ) {
+        if let Some(chosen) = self.versions.choose_within(library, wanted, framework, options) {
+            self.others.retain(|other| !std::ptr::eq(other.library(), library));
+            self.others.push(chosen);
+        }
     }
 
     /// DeepSpeed, then the others.

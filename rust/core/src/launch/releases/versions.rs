@@ -7,7 +7,7 @@ use super::pins::{Allowed, Pin};
 use super::project::{Folders, Listed};
 use super::{Basis, Chosen, REPORTED, environment};
 use crate::error::{Error, Result};
-use crate::finding::{Origin, Unchecked};
+use crate::finding::{Holder, Origin, Unchecked};
 use crate::launch::LaunchOptions;
 use crate::requirements::{Wanted, package_name};
 use crate::schema::{Library, Release, Version};
@@ -190,7 +190,32 @@ impl Versions {
 
     pub(super) fn choose(&self, library: &'static Library, options: &LaunchOptions) -> Chosen {
         let (allowed, basis, origin) = self.allowed(library.package, options);
-        let mut chosen = Chosen::among(library, allowed, basis, origin);
+        self.or_tried(Chosen::among(library, allowed, basis, origin))
+    }
+
+    /// None if what a framework wants of the library adds nothing to its pins, or contradicts them.
+    pub(super) fn choose_within(
+        &self,
+        library: &'static Library,
+        wanted: Wanted,
+        framework: &'static str,
+        options: &LaunchOptions,
+    ) -> Option<Chosen> {
+        let of_framework = Some(Origin::new(Holder::Library(framework), framework));
+        let (allowed, origin) = match (self.allowed(library.package, options), wanted) {
+            ((Allowed::Any, ..), Wanted::Exact(release)) => (Allowed::OneOf(vec![release]), of_framework),
+            ((Allowed::Any, ..), Wanted::Range(range)) => (Allowed::Within(vec![range]), of_framework),
+            ((Allowed::Within(ranges), _, origin), Wanted::Range(range)) if !ranges.contains(&range) => {
+                (Allowed::Within([ranges, vec![range]].concat()), origin)
+            }
+            _ => return None,
+        };
+        (!allowed.versions(library).is_empty())
+            .then(|| self.or_tried(Chosen::among(library, allowed, Basis::Pinned, origin)))
+    }
+
+    fn or_tried(&self, mut chosen: Chosen) -> Chosen {
+        let library = chosen.library();
         if let Some(tried) = self.tried.filter(|tried| tried.schema.library.package == library.package) {
             chosen.release = library.nearest(tried.asked);
         }

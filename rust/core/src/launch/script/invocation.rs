@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::finding::{Known, Origin};
 use crate::libraries::argparse::Parsed;
+use crate::libraries::recipes::Framework;
 use crate::shell::Command;
 use crate::value::Map;
 
@@ -13,6 +14,8 @@ pub enum LauncherKind {
     DeepSpeed,
     Accelerate,
     Python,
+    /// A training framework's own command.
+    Framework(Framework),
 }
 
 #[derive(Debug)]
@@ -45,6 +48,7 @@ impl LauncherKind {
             Self::DeepSpeed => "deepspeed",
             Self::Accelerate => "accelerate",
             Self::Python => "python",
+            Self::Framework(framework) => framework.command(),
         }
     }
 }

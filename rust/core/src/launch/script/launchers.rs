@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Invocation, LauncherKind, Program, Surroundings};
+use super::{Invocation, LauncherKind, Program, Surroundings, frameworks};
 use crate::finding::{Holder, Known, Origin, Unchecked};
 use crate::launch::deepspeed_config::read_from;
 use crate::launch::parsed_file::parse_as_meant;
@@ -17,6 +17,10 @@ use crate::value::Map;
 
 /// The launch that a command starts, if it starts one.
 pub(super) fn launch_of(command: &Command, files: &Surroundings, options: &LaunchOptions) -> Option<Launch> {
+    let folder = command.cwd.as_deref().map(|cwd| files.shown(cwd).to_owned());
+    if let Some(launch) = frameworks::launch_of(command, folder.clone(), options) {
+        return Some(launch);
+    }
     let (kind, words) = recognise(&command.words)?;
     let mut launch = Launch::from_options(options);
     let schema = match kind {
@@ -25,7 +29,7 @@ pub(super) fn launch_of(command: &Command, files: &Surroundings, options: &Launc
             Some(runner::RUNNER.nearest(launch.releases.deepspeed.release.asked).schema)
         }
         LauncherKind::Accelerate => Some(launch.releases.choose(&ACCELERATE, options).schema),
-        LauncherKind::Python => None,
+        LauncherKind::Python | LauncherKind::Framework(_) => None,
     };
     let flags = match schema {
         Some(schema) => Parser::of_launcher(schema, kind != LauncherKind::Accelerate).parse(words),
@@ -34,7 +38,6 @@ pub(super) fn launch_of(command: &Command, files: &Surroundings, options: &Launc
     let is_module = flags.get("module").is_some()
         || command.words.iter().rev().nth(words.len()).and_then(Word::known) == Some("-m")
             && kind == LauncherKind::Python;
-    let folder = command.cwd.as_deref().map(|cwd| files.shown(cwd).to_owned());
     let program = flags.rest.first().map(|word| program_named(word, is_module, folder.as_deref(), options));
     let found = program.as_ref().filter(|program| program.is_found == Some(true));
     let file = found.and_then(|program| Some(folder.as_ref()?.join(program.name.value()?)));
@@ -53,7 +56,10 @@ pub(super) fn launch_of(command: &Command, files: &Surroundings, options: &Launc
         folder,
     };
     launch.read_program_flags(&mut invocation, options);
-    if kind == LauncherKind::Python && !launch.program.as_ref().is_some_and(|program| program.is_training) {
+    if kind == LauncherKind::Python
+        && launch.recipe.is_none()
+        && !launch.program.as_ref().is_some_and(|program| program.is_training)
+    {
         return None;
     }
     let accelerate = launch.start_processes(&invocation, schema, options);

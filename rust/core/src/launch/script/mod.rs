@@ -1,8 +1,11 @@
 //! The launches on the path that a shell script takes.
 
+mod framework_processes;
+mod frameworks;
 mod invocation;
 mod launchers;
 mod program;
+mod program_recipe;
 
 pub use invocation::{Invocation, LauncherKind, Program};
 pub use program::{ProgramArguments, TrainerFiles};

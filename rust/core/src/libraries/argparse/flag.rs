@@ -160,6 +160,12 @@ impl Flag {
         if self.choices.is_empty() || self.choices.contains(&value) {
             return Ok(value);
         }
+        // Transformers finds a choice that is no text by the way that Python prints it.
+        let is_spelt =
+            |choice: &&Value| if choice.is_null() { text == "None" } else { exported::text(choice) == text };
+        if let Some(choice) = self.choices.iter().find(is_spelt) {
+            return Ok(choice.clone());
+        }
         Err(refuse(listing(self.choices.iter().map(exported::text), "or")))
     }
 }

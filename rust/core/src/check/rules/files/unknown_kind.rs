@@ -13,7 +13,7 @@ rule! {
 }
 
 fn check(input: &Input, out: &mut Findings) -> Option<()> {
-    if matches!(input.kind, FileKind::Other | FileKind::Recipe(_)) {
+    if input.kind == FileKind::Other {
         let kind = input.kind.in_words();
         let message =
             format!("this looks like {kind}, not a launch script or a DeepSpeed or launcher config");

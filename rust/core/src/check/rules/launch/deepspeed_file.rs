@@ -14,7 +14,9 @@ rule! {
 
 fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     let has_own_file = launch.files.iter().any(|file| file.kind == FileKind::Launcher);
-    for file in launch.unusable_files.iter().filter(|_| launch.invocation.is_none()) {
+    for file in
+        launch.unusable_files.iter().filter(|_| launch.invocation.is_none() && launch.recipe.is_none())
+    {
         let (is_error, message) = match &file.problem {
             FileProblem::Missing => {
                 let places = if has_own_file { "here or beside the launcher file" } else { "here" };

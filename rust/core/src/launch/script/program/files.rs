@@ -40,6 +40,7 @@ impl Launch {
         options: &LaunchOptions,
     ) {
         self.follow_deepspeed_flag(invocation, options);
+        self.follow_framework_files(invocation, options);
         let flags = &invocation.program_flags;
         if let Some(flag) = flags.get("fsdp_config").filter(|_| self.trainer.is_some())
             && let Some((_, folder)) = self.file_named_by(flag, invocation)

@@ -51,6 +51,9 @@ pub struct ProgramArguments {
 impl Launch {
     /// Reads the words after the program as the program would.
     pub(super) fn read_program_flags(&mut self, invocation: &mut Invocation, options: &LaunchOptions) {
+        if let Some(entry) = super::frameworks::entry_of(invocation, options) {
+            return self.read_framework_words(entry, invocation, options);
+        }
         let declared = self.declared_by(invocation, options);
         let mut flags = ProgramParser::of(&declared, &mut self.releases, options);
         let mut words = invocation.launcher_flags.rest.get(1..).unwrap_or_default();
@@ -67,6 +70,7 @@ impl Launch {
         }
         let mut parsed = flags.parser.parse(words);
         type_as_the_trainer_does(&mut parsed, &flags, options);
+        self.lay_recipe_under(&mut parsed, settings_file.as_ref(), (&declared, &flags), invocation, options);
 
         let uses_trainer = uses_trainer(&declared, &flags, &parsed);
         let program = ProgramArguments {
