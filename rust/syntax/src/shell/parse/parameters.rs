@@ -64,9 +64,11 @@ impl<'a> Lexer<'a> {
                     lexer.at += 1;
                 }
                 Ok(sections)
-            })?;
+            });
+        // Bash meets a mistake inside arithmetic only on expanding it.
+        self.has_rare_syntax |= sections.is_err();
         self.at = end + 2;
-        Ok(Some(sections))
+        sections.map(Some)
     }
 
     fn ansi_quoted(&mut self) -> Lexed<Part> {
