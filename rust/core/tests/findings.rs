@@ -73,6 +73,7 @@ mod adapter {
                 "world_size" => options.launch.world_size = Some(value.parse().unwrap()),
                 "client_optimizer" => options.launch.client_optimizer = Some(value.parse().unwrap()),
                 "model_kind" => options.launch.model_kind = Some(ModelKind::named(value).unwrap()),
+                "cwd" => options.launch.cwd = Some(folder.join(value).components().collect()),
                 "ignore" => options.ignore.push(rules::named(value).unwrap()),
                 "gpu_gib" => {
                     let model = folder.join("model.json");
@@ -117,6 +118,7 @@ fn write(folder: &Path, heading: &str, content: &str) -> PathBuf {
         "utf-8" => content.as_bytes().to_vec(),
         "utf-8-bom" => format!("\u{feff}{content}").into_bytes(),
         "utf-16" => format!("\u{feff}{content}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "crlf" => content.replace('\n', "\r\n").into_bytes(),
         "latin-1" => content.chars().map(|letter| u8::try_from(letter).unwrap()).collect(),
         _ => panic!("there is no encoding {encoding}"),
     };
@@ -140,6 +142,7 @@ fn outcome_of(case: &Case) -> String {
         }
     }
     text.replace(&format!("{}{}", folder.path().display(), std::path::MAIN_SEPARATOR), "")
+        .replace(&*folder.path().to_string_lossy(), "the folder")
 }
 
 fn group_files(extension: &str) -> Vec<PathBuf> {
@@ -183,7 +186,10 @@ groups!(
     launcher,
     launcher_deepspeed,
     launcher_fsdp,
-    recipes
+    recipes,
+    script_shell,
+    script_launchers,
+    script_slurm
 );
 
 #[test]

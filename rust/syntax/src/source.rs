@@ -34,7 +34,35 @@ pub struct Source {
     pub encoding: Encoding,
     /// Its syntax, going by the file's name, else by its content.
     pub format: Format,
+    /// Some bytes are not UTF-8, and the text has a character from [`RAW_BYTES`] for each.
+    has_raw_bytes: bool,
     landmarks: OnceLock<Vec<Landmark>>,
+}
+
+/// Bash takes any bytes. In a script, each that is not UTF-8 is kept as the private character this far above it.
+const RAW_BYTES: u32 = 0x10_fe00;
+
+fn raw_byte(stand_in: char) -> Option<u8> {
+    u8::try_from(u32::from(stand_in).checked_sub(RAW_BYTES)?).ok()
+}
+
+/// The text of a script that is not all UTF-8, if its bytes can be written back as they are.
+fn with_raw_bytes(path: &Path, bytes: &[u8]) -> Option<String> {
+    let ending = path.extension().and_then(|ending| ending.to_str());
+    let is_script =
+        bytes.starts_with(b"#!/") || matches!(ending, Some("sh" | "bash" | "slurm" | "sbatch" | "pbs"));
+    if !is_script {
+        return None;
+    }
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        if chunk.valid().chars().any(|letter| raw_byte(letter).is_some()) {
+            return None;
+        }
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().filter_map(|byte| char::from_u32(RAW_BYTES + u32::from(*byte))));
+    }
+    Some(text)
 }
 
 /// A known position. There is one every [`LANDMARK_BYTES`], so that many findings on one long line stay cheap.
@@ -62,6 +90,7 @@ impl Source {
             _ => (Encoding::Utf8, bytes),
         };
         let binary = || refuse("this is a binary file, not a config", (1, 1));
+        let mut has_raw_bytes = false;
         let text = match encoding {
             Encoding::Utf16 { big_endian, .. } => {
                 let (pairs, odd_byte) = body.as_chunks::<2>();
@@ -73,11 +102,15 @@ impl Source {
                 })?
             }
             _ if body.contains(&0) => return Err(binary()),
-            _ => String::from_utf8(body.to_vec()).map_err(|error| {
+            _ => String::from_utf8(body.to_vec()).or_else(|error| {
+                if let Some(text) = with_raw_bytes(path, body) {
+                    has_raw_bytes = true;
+                    return Ok(text);
+                }
                 let at = error.utf8_error().valid_up_to();
                 let cause = format!("byte 0x{:02x} is not UTF-8 text; save the file as UTF-8", body[at]);
                 let Landmark { line, column } = Landmark { line: 1, column: 1 }.after(body, 0..at);
-                refuse(&cause, (line, column))
+                Err(refuse(&cause, (line, column)))
             })?,
         };
         if text.contains('\0') {
@@ -88,6 +121,7 @@ impl Source {
             format: format_of(path, &text),
             text,
             encoding,
+            has_raw_bytes,
             landmarks: OnceLock::new(),
         })
     }
@@ -100,13 +134,27 @@ impl Source {
     /// The text as bytes in the file's encoding.
     pub fn to_bytes(&self) -> Vec<u8> {
         match self.encoding {
-            Encoding::Utf8 => self.text.clone().into_bytes(),
-            Encoding::Utf8Bom => format!("\u{feff}{}", self.text).into_bytes(),
+            Encoding::Utf8 => self.utf8_bytes(),
+            Encoding::Utf8Bom => ["\u{feff}".as_bytes(), &self.utf8_bytes()].concat(),
             Encoding::Utf16 { big_endian, bom } => {
                 let units = bom.then_some(0xfeff).into_iter().chain(self.text.encode_utf16());
                 units.flat_map(if big_endian { u16::to_be_bytes } else { u16::to_le_bytes }).collect()
             }
         }
+    }
+
+    fn utf8_bytes(&self) -> Vec<u8> {
+        if !self.has_raw_bytes {
+            return self.text.clone().into_bytes();
+        }
+        let mut bytes = Vec::with_capacity(self.text.len());
+        for letter in self.text.chars() {
+            match raw_byte(letter) {
+                Some(byte) => bytes.push(byte),
+                None => bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes()),
+            }
+        }
+        bytes
     }
 
     /// The reader that gives what the author meant.

@@ -41,6 +41,8 @@ pub enum FileProblem {
     Unreadable(String),
     /// It is YAML, and its reader takes only JSON.
     NotJson,
+    /// It is a DeepSpeed config, where a launcher file belongs.
+    IsDeepSpeed,
     /// It is a launcher file. DeepSpeed is sure to refuse it unless it has a ZeRO section as well.
     IsLauncher {
         has_zero_section: bool,
@@ -54,6 +56,7 @@ impl NamedFile {
             FileProblem::Missing => "there is no such file",
             FileProblem::Undecodable(cause) | FileProblem::Unreadable(cause) => cause,
             FileProblem::NotJson => "the file is not JSON",
+            FileProblem::IsDeepSpeed => "the file is a DeepSpeed config, not a launcher config",
             FileProblem::IsLauncher { .. } => "the file is a launcher config, not a DeepSpeed config",
         };
         let error = Error::config(&self.named_at, format!("{}: {cause}", brief(&self.name)));

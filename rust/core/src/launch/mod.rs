@@ -22,7 +22,9 @@ pub use options::LaunchOptions;
 pub use parsed_file::ParsedFile;
 pub use releases::{Basis, Chosen, Releases, Versions};
 pub use resolve::resolve;
-pub use script::{Invocation, LauncherKind, Program, ProgramArguments, TrainerFiles};
+pub use script::{
+    Invocation, LauncherKind, Placement, Program, ProgramArguments, Start, TrainerFiles, VISIBLE_DEVICES,
+};
 
 use crate::error::Result;
 use crate::finding::{Known, Origin, Unchecked};

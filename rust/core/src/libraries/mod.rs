@@ -7,6 +7,7 @@ mod filling;
 pub mod integers;
 mod json_schema;
 pub mod recipes;
+pub mod slurm;
 pub mod torch;
 pub mod torchrun;
 pub mod transformers;

@@ -6,6 +6,7 @@
 mod builtins;
 mod expand;
 mod fault;
+mod mend;
 mod parse;
 mod run;
 mod state;
@@ -75,4 +76,16 @@ pub fn evaluate_nested(
         shell.run_wrapped(words);
         shell.finish()
     })
+}
+
+/// As [`evaluate_nested`], for `ssh`: the words are joined, and a shell reads them as a script.
+pub fn evaluate_remote(
+    parent: &Command,
+    words: &[Word],
+    variables: &[(String, Result<String, String>)],
+    files: &dyn Files,
+) -> Trace {
+    let Some(first) = words.first() else { return Trace::default() };
+    let script = first.with_value(text::Text::join(words.iter().map(|word| &*word.value), " "), false);
+    evaluate_nested(parent, &[first.with_text("bash"), first.with_text("-c"), script], variables, files)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::fault::Fault;
-use super::state::State;
+use super::state::{State, Value};
 use super::word::{Reads, Word};
 use crate::read::Span;
 use crate::source::Source;
@@ -22,6 +22,24 @@ pub struct Trace {
     pub gaps: Vec<Gap>,
     /// The command at which the script is sure to end with a failure, such as an `exit 1`.
     pub stop: Option<Place>,
+}
+
+impl Trace {
+    /// Adds what one of the commands has started, and gives the indexes that the new commands get.
+    pub fn absorb(&mut self, inner: Self) -> std::ops::Range<usize> {
+        let first = self.commands.len();
+        self.commands.extend(inner.commands);
+        for mut fault in inner.faults {
+            fault.commands.iter_mut().for_each(|index| *index += first);
+            match self.faults.iter_mut().find(|known| known.place == fault.place && known.kind == fault.kind)
+            {
+                Some(known) => known.commands.extend(fault.commands),
+                None => self.faults.push(fault),
+            }
+        }
+        self.gaps.extend(inner.gaps);
+        first..self.commands.len()
+    }
 }
 
 /// Some bytes of a file.
@@ -99,6 +117,12 @@ impl Command {
     /// word's place is the assignment.
     pub fn exported(&self, name: &str) -> Option<&Word> {
         self.state.variables.get(name)?.as_exported_word(&self.reads)
+    }
+
+    /// The assignment of a variable that the script has set, but that the command does not get.
+    pub fn unexported(&self, name: &str) -> Option<&Place> {
+        let variable = self.state.variables.get(name)?;
+        (matches!(variable.value, Value::Scalar(_)) && !variable.is_exported).then_some(&variable.place)
     }
 
     /// The names that [`Self::exported`] knows, in no order.

@@ -88,6 +88,15 @@ impl Word {
         )
     }
 
+    /// Other text in this word's place.
+    pub fn with_text(&self, text: &str) -> Self {
+        self.with_value(Text::computed(text), false)
+    }
+
+    pub(super) fn with_value(&self, value: Text, may_split: bool) -> Self {
+        Self::new(value, may_split, self.place.clone(), &self.reads)
+    }
+
     /// The text with `stand_in` for each unknown piece.
     pub fn text_with(&self, stand_in: &str) -> String {
         self.value.as_str().replace(HOLE, stand_in)

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Invocation, LauncherKind, Program};
+use super::{Invocation, LauncherKind, Placement, Program, Start};
 use crate::finding::{Known, Origin, Unchecked};
 use crate::launch::deepspeed_config::read_from;
 use crate::launch::{Launch, LaunchOptions, Processes};
@@ -88,6 +88,7 @@ pub(super) fn entry_of(invocation: &Invocation, options: &LaunchOptions) -> Opti
 /// The launch of a framework's own command, if the command is one.
 pub(super) fn launch_of(
     command: &Command,
+    placement: &Placement,
     folder: Option<PathBuf>,
     options: &LaunchOptions,
 ) -> Option<Launch> {
@@ -107,6 +108,9 @@ pub(super) fn launch_of(
     let name = format!("{} {}", entry.framework.command(), entry.command);
     let mut invocation = Invocation {
         command: command.clone(),
+        placement: placement.clone(),
+        start: Start::default(),
+        added_words: Vec::new(),
         launcher: LauncherKind::Framework(entry.framework),
         launcher_flags: Parsed { rest: rest.to_vec(), ..Parsed::default() },
         program: Some(Program {

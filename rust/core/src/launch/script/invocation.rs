@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::{Placement, Start};
 use crate::finding::{Known, Origin};
 use crate::libraries::argparse::Parsed;
 use crate::libraries::recipes::Framework;
@@ -16,6 +17,9 @@ pub enum LauncherKind {
     Python,
     /// A training framework's own command.
     Framework(Framework),
+    /// Python, started once for each task.
+    Srun,
+    Mpirun,
 }
 
 #[derive(Debug)]
@@ -23,6 +27,10 @@ pub struct Invocation {
     pub command: Command,
     pub launcher: LauncherKind,
     pub launcher_flags: Parsed,
+    pub placement: Placement,
+    pub start: Start,
+    /// The words that the launcher puts before the program's own, as the first process gets them.
+    pub added_words: Vec<&'static str>,
     pub program: Option<Program>,
     pub program_flags: Parsed,
     /// The folder that the command runs in, if known. It is empty for the current folder.
@@ -49,6 +57,8 @@ impl LauncherKind {
             Self::Accelerate => "accelerate",
             Self::Python => "python",
             Self::Framework(framework) => framework.command(),
+            Self::Srun => "srun",
+            Self::Mpirun => "mpirun",
         }
     }
 }

@@ -1,24 +1,27 @@
-//! Recognises the commands that start training, and reads each launcher's own flags.
+//! Recognises the commands that start training, and puts each one's launch together.
 
 use std::path::Path;
 
-use super::{Invocation, LauncherKind, Program, Surroundings, frameworks};
-use crate::finding::{Holder, Known, Origin, Unchecked};
-use crate::launch::deepspeed_config::read_from;
-use crate::launch::parsed_file::parse_as_meant;
-use crate::launch::{FileKind, FileProblem, Launch, LaunchOptions, NamedFile, ParsedFile, Processes};
-use crate::libraries::accelerate::{ACCELERATE, Launcher};
-use crate::libraries::argparse::{FlagValue, Parsed, Parser};
-use crate::libraries::deepspeed::{Host, runner};
-use crate::libraries::torchrun::{self, TORCHRUN};
-use crate::schema::{Schema, Settings};
+use super::wrappers::program_name;
+use super::{Invocation, LauncherKind, Placement, Program, Start, Surroundings, frameworks, launcher_flags};
+use crate::finding::{Known, Origin, Unchecked};
+use crate::launch::{Launch, LaunchOptions};
+use crate::libraries::accelerate::ACCELERATE;
+use crate::libraries::argparse::Parsed;
+use crate::libraries::deepspeed::runner;
+use crate::libraries::torchrun::TORCHRUN;
 use crate::shell::{Command, Word};
-use crate::value::Map;
+use crate::value::Value;
 
 /// The launch that a command starts, if it starts one.
-pub(super) fn launch_of(command: &Command, files: &Surroundings, options: &LaunchOptions) -> Option<Launch> {
+pub(super) fn launch_of(
+    command: &Command,
+    placement: &Placement,
+    files: &Surroundings,
+    options: &LaunchOptions,
+) -> Option<Launch> {
     let folder = command.cwd.as_deref().map(|cwd| files.shown(cwd).to_owned());
-    if let Some(launch) = frameworks::launch_of(command, folder.clone(), options) {
+    if let Some(launch) = frameworks::launch_of(command, placement, folder.clone(), options) {
         return Some(launch);
     }
     let (kind, words) = recognise(&command.words)?;
@@ -29,13 +32,13 @@ pub(super) fn launch_of(command: &Command, files: &Surroundings, options: &Launc
             Some(runner::RUNNER.nearest(launch.releases.deepspeed.release.asked).schema)
         }
         LauncherKind::Accelerate => Some(launch.releases.choose(&ACCELERATE, options).schema),
-        LauncherKind::Python | LauncherKind::Framework(_) => None,
+        _ => None,
     };
     let flags = match schema {
-        Some(schema) => Parser::of_launcher(schema, kind != LauncherKind::Accelerate).parse(words),
+        Some(schema) => launcher_flags::read(kind, schema, command, words),
         None => Parsed { rest: words.to_vec(), ..Parsed::default() },
     };
-    let is_module = flags.get("module").is_some()
+    let is_module = flags.get("module").is_some_and(|flag| flag.value.value().is_none_or(Value::is_truthy))
         || command.words.iter().rev().nth(words.len()).and_then(Word::known) == Some("-m")
             && kind == LauncherKind::Python;
     let program = flags.rest.first().map(|word| program_named(word, is_module, folder.as_deref(), options));
@@ -43,9 +46,14 @@ pub(super) fn launch_of(command: &Command, files: &Surroundings, options: &Launc
     let file = found.and_then(|program| Some(folder.as_ref()?.join(program.name.value()?)));
     // The releases are those of the program's project, which only the launcher's flags could lead to.
     if let Some(options) = file.and_then(|file| options.for_program(&file)) {
-        return launch_of(command, files, &options);
+        return launch_of(command, placement, files, &options);
     }
+    let old_module = launcher_flags::is_old_torch_module(command, words);
+    let old_module = old_module.then(|| launch.releases.choose(&TORCHRUN, options));
     let mut invocation = Invocation {
+        added_words: launcher_flags::added_words(kind, &flags, old_module),
+        placement: placement.clone(),
+        start: Start::default(),
         command: command.clone(),
         launcher: kind,
         is_folder_certain: options.cwd.is_some()
@@ -62,7 +70,7 @@ pub(super) fn launch_of(command: &Command, files: &Surroundings, options: &Launc
     {
         return None;
     }
-    let accelerate = launch.start_processes(&invocation, schema, options);
+    let accelerate = launch.start_processes(&mut invocation, schema, options);
     launch.follow_program_files(&invocation, options);
     if let Some(launcher) = accelerate {
         launch.start_by_accelerate(
@@ -78,6 +86,12 @@ pub(super) fn launch_of(command: &Command, files: &Surroundings, options: &Launc
     }
     launch.invocation = Some(invocation);
     Some(launch)
+}
+
+/// Whether these words are a launcher's command, whatever it starts.
+pub(super) fn is_launcher(words: &[Word]) -> bool {
+    let second = words.get(1).and_then(Word::known);
+    recognise(words).is_some() || frameworks::Entry::of_command(&program_name(words), second).is_some()
 }
 
 /// The launcher that some words name, and the words that it gets.
@@ -116,112 +130,4 @@ fn program_named(word: &Word, is_module: bool, folder: Option<&Path>, options: &
     };
     let file = word.known().zip(folder).filter(|_| !is_module).map(|(name, folder)| folder.join(name));
     Program { name, is_module, is_found: file.map(|file| options.system.is_file(&file)) }
-}
-
-impl Launch {
-    /// Counts the processes. For `accelerate launch`, gives its arguments too.
-    fn start_processes(
-        &mut self,
-        invocation: &Invocation,
-        schema: Option<&'static Schema>,
-        options: &LaunchOptions,
-    ) -> Option<Launcher> {
-        let flags = &invocation.launcher_flags;
-        let bound = |schema| {
-            let mut settings = Settings::empty(schema, (), invocation.origin().holder);
-            flags.bind_into(&mut settings);
-            settings
-        };
-        let (nodes, per_node) = match (invocation.launcher, schema) {
-            (LauncherKind::Accelerate, _) => {
-                let launcher = self.accelerate_launcher(invocation, options);
-                self.count_accelerate_processes(&launcher, options);
-                return Some(launcher);
-            }
-            (LauncherKind::Torchrun, Some(schema)) => {
-                let settings = bound(schema);
-                (torchrun::nodes(&settings), torchrun::processes_per_node(&settings))
-            }
-            (LauncherKind::DeepSpeed, Some(schema)) => {
-                let settings = bound(schema);
-                (runner::nodes(&settings), runner::processes_per_node(&settings))
-            }
-            _ => (Known::Is(1, invocation.origin()), Known::Is(1, invocation.origin())),
-        };
-        let counted = match &flags.may_have_more {
-            Some(reason) if flags.values.iter().filter(|flag| is_count(flag)).count() < 2 => Processes {
-                world_size: Known::Unknown(reason.clone()),
-                nodes: Known::Unknown(reason.clone()),
-            },
-            _ => Processes::on_each_node(nodes, per_node),
-        };
-        self.processes.nodes = counted.nodes;
-        if options.world_size.is_none() {
-            self.processes.world_size = counted.world_size;
-        }
-        None
-    }
-
-    /// The file of `accelerate launch`, with its flags laid over it.
-    fn accelerate_launcher(&mut self, invocation: &Invocation, options: &LaunchOptions) -> Launcher {
-        let flags = &invocation.launcher_flags;
-        let file =
-            flags.get("config_file").and_then(|flag| self.read_launcher_file(flag, invocation, options));
-        let mut launcher = match file.as_ref().and_then(|file| Some((file, file.config.as_ref()?))) {
-            Some((file, config)) => self.bind_launcher(file.holder.clone(), config, Some(file), options),
-            None => self.bind_launcher(Holder::Library(ACCELERATE.title), &Map::default(), None, options),
-        };
-        self.files.extend(file);
-        for FlagValue { name, value, origin } in &flags.values {
-            if let Some(key) = launcher.schema.find(name) {
-                launcher.set_flag(key.id, value.clone(), origin.clone());
-            }
-        }
-        launcher
-    }
-
-    fn read_launcher_file(
-        &mut self,
-        flag: &FlagValue,
-        invocation: &Invocation,
-        options: &LaunchOptions,
-    ) -> Option<ParsedFile> {
-        let (name, folder) = self.file_named_by(flag, invocation)?;
-        let schema = self.releases.deepspeed.release.schema;
-        let parsed = read_from(name, &[folder], options).and_then(|source| {
-            let meant = parse_as_meant(&source);
-            ParsedFile::new(source, meant, FileKind::Launcher, Host::Accelerate, schema)
-                .map_err(|error| FileProblem::Unreadable(error.to_string()))
-        });
-        let unusable = |problem| NamedFile { named_at: flag.origin.clone(), name: name.to_owned(), problem };
-        parsed.map_err(|problem| self.unusable_files.push(unusable(problem))).ok()
-    }
-
-    /// The file that a flag names, and the folder that its name counts from. If either is unknown, the launch says so.
-    pub(super) fn file_named_by<'a>(
-        &mut self,
-        flag: &'a FlagValue,
-        invocation: &'a Invocation,
-    ) -> Option<(&'a str, &'a Path)> {
-        let what = format!("the file of {}", flag.origin);
-        let unchecked = match (&flag.value, invocation.folder.as_deref()) {
-            (Known::Is(value, _), Some(folder)) => {
-                let name = value.as_text().filter(|name| !name.is_empty())?;
-                let path = invocation.command.cwd.as_ref()?.join(name);
-                if invocation.command.written(&path).is_none() {
-                    return Some((name, folder));
-                }
-                Unchecked::new(what, "the script writes that file itself")
-            }
-            (Known::Is(..), None) => Unchecked::new(what, "the script changes to a folder that is not known"),
-            (Known::Unknown(reason), _) => Unchecked::new(what, reason.clone()).unless_given("--env"),
-            (Known::Bad, _) => return None,
-        };
-        self.unchecked.push(unchecked);
-        None
-    }
-}
-
-fn is_count(flag: &FlagValue) -> bool {
-    matches!(flag.name.as_str(), "nnodes" | "nproc_per_node" | "num_nodes" | "num_gpus")
 }

@@ -1,13 +1,21 @@
 //! The launches on the path that a shell script takes.
 
+mod accelerate;
+mod files;
 mod framework_processes;
 mod frameworks;
 mod invocation;
+mod launcher_flags;
 mod launchers;
+mod placement;
+mod processes;
 mod program;
 mod program_recipe;
+mod wrappers;
 
 pub use invocation::{Invocation, LauncherKind, Program};
+pub use placement::Placement;
+pub use processes::{Start, VISIBLE_DEVICES};
 pub use program::{ProgramArguments, TrainerFiles};
 
 use std::path::{Path, PathBuf};
@@ -15,7 +23,8 @@ use std::sync::Arc;
 
 use super::{FileProblem, Launch, LaunchOptions};
 use crate::error::Result;
-use crate::shell::{self, Start, Trace};
+use crate::libraries::slurm::{Header, Job};
+use crate::shell::{self, Trace};
 use crate::source::Source;
 use crate::system::{self, System};
 
@@ -81,15 +90,32 @@ fn follow_from(
     files: &Surroundings,
     options: &LaunchOptions,
 ) -> Result<FollowedScript> {
+    let header = Header::of(source);
+    let job = header.request.map(|request| Arc::new(Job::new(request)));
+    let mut variables = job.as_ref().map(|job| job.variables(&cwd)).unwrap_or_default();
+    variables.extend(options.env.iter().map(|(name, value)| (name.clone(), Ok(value.clone()))));
+    let moved_to = job.as_ref().and_then(|job| job.request.text("chdir")?.value());
+    let first_folder = cwd;
+    let cwd: PathBuf = first_folder.join(moved_to.map_or("", String::as_str)).components().collect();
     // The script finds its own folder from its path, which must therefore hold from `cwd`.
     let mut source = Arc::clone(source);
     if source.path.is_relative() && cwd != files.current_folder {
         Arc::make_mut(&mut source).path = system::absolute(&source.path)?;
     }
-    let variables = options.env.iter().map(|(name, value)| (name.clone(), Ok(value.clone()))).collect();
-    let trace = shell::evaluate(&source, &Start { cwd, variables }, files);
-    let launches =
-        trace.commands.iter().filter_map(|command| launchers::launch_of(command, files, options)).collect();
+    let mut trace = shell::evaluate(&source, &shell::Start { cwd, variables }, files);
+    let outermost =
+        Placement { first_folder, job, header_faults: header.faults.into(), ..Placement::default() };
+    let placed = placement::place_commands(&mut trace, &outermost, files);
+    let (mut launches, mut others) = (Vec::new(), Vec::new());
+    for (command, placement) in &placed {
+        match launchers::launch_of(command, placement, files, options) {
+            Some(mut launch) => {
+                launch.excuse_absent_files(&others, options);
+                launches.push(launch);
+            }
+            None => others.push(command),
+        }
+    }
     Ok(FollowedScript { trace, launches })
 }
 

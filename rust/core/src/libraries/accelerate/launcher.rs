@@ -5,6 +5,7 @@ use std::ops::Deref;
 use super::{keys, when};
 use crate::finding::{Finding, Holder, Known, Origin};
 use crate::libraries::deepspeed::Host;
+use crate::libraries::torchrun::Rendezvous;
 use crate::path::KeyPath;
 use crate::schema::{Context, Key, KeyId, Schema, Settings, State, ValueType, exported};
 use crate::value::{Map, Value};
@@ -37,6 +38,8 @@ pub struct Launcher {
     pub config: Map,
     /// The same as its author meant it, which YAML 1.1 may not give.
     meant: Option<Map>,
+    /// The whole command line is known, so nothing else can supply what is missing.
+    pub has_all_flags: bool,
 }
 
 /// An argument that the file or a flag sets.
@@ -78,8 +81,12 @@ impl Launcher {
         meant: Option<Map>,
         run: LauncherRun,
     ) -> Self {
-        let mut launcher =
-            Self { settings: Settings::empty(schema, run, home), config: config.clone(), meant };
+        let mut launcher = Self {
+            settings: Settings::empty(schema, run, home),
+            config: config.clone(),
+            meant,
+            has_all_flags: false,
+        };
         let on_sagemaker =
             config.get("compute_environment").and_then(Value::as_text) == Some("AMAZON_SAGEMAKER");
         for (name, value) in config {
@@ -282,6 +289,31 @@ impl Launcher {
             }
             let (asked, machines) = (self.asked_processes()?, self.machines()?);
             Some(asked - asked % machines).filter(|size| *size > 0 && !self.is_filtered())
+        })
+    }
+
+    /// How it meets the launchers of the other machines, unless DeepSpeed starts those from a host file.
+    pub fn rendezvous(&self) -> Option<Rendezvous> {
+        let machines = self.machines()?;
+        if !self.holds(when::DISTRIBUTED) || self.holds(when::HOSTFILE) {
+            return None;
+        }
+        // The file's rdzv_backend never reaches torchrun.
+        let is_static = !self.has(keys::RDZV_BACKEND)
+            || !self.origin(keys::RDZV_BACKEND).is_in_script()
+            || self.choice(keys::RDZV_BACKEND) == Some("static");
+        let rank =
+            self.known(keys::MACHINE_RANK).convert(|rank| rank.as_whole().or(rank.is_null().then_some(0)));
+        Some(Rendezvous {
+            launchers: Known::Is((machines, machines), self.place_for(keys::NUM_MACHINES)),
+            rank: is_static.then_some(rank),
+            rank_flag: "--machine_rank",
+            address: self
+                .known(keys::MAIN_PROCESS_IP)
+                .convert(|address| address.as_text().map(str::to_owned)),
+            address_flag: "--main_process_ip",
+            standalone: None,
+            has_fixed_port: false,
         })
     }
 

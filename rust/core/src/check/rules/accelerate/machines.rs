@@ -8,7 +8,7 @@ rule! {
     ///
     /// Several machines need `main_process_ip`, one fixed port, and each its own `machine_rank` from 0. With DeepSpeed
     /// they need a `deepspeed_hostfile` instead, unless `deepspeed_multinode_launcher` is `standard`. What the command
-    /// line can supply is a warning. A port must be a number without quotes.
+    /// line can supply is a warning, unless a script shows that it does not. A port must be a number without quotes.
     "launcher-machines", Accelerate(check)
 }
 
@@ -50,12 +50,17 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     let needed: &[KeyId] = match machines {
         1 => &[],
         _ if launcher.holds(when::ONE_PROCESS) => &[keys::MAIN_PROCESS_IP, keys::MAIN_PROCESS_PORT],
+        _ if launcher.holds(when::DEEPSPEED)
+            && launcher.known(keys::DEEPSPEED_MULTINODE_LAUNCHER).reason().is_some() =>
+        {
+            &[]
+        }
         _ if launcher.holds(when::HOSTFILE) => &[keys::DEEPSPEED_HOSTFILE],
         _ if launcher.holds(when::RENDEZVOUS) => &[keys::MAIN_PROCESS_IP],
         _ => &[],
     };
     for id in needed.iter().copied().filter(|id| launcher.lacks(*id)) {
-        out.warning(|| {
+        out.add(Severity::error_if(launcher.has_all_flags && launcher.holds(when::RENDEZVOUS)), || {
             let or = if id == keys::DEEPSPEED_HOSTFILE {
                 ", or deepspeed_multinode_launcher: standard"
             } else {

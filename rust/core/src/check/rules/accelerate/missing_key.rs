@@ -6,7 +6,8 @@ rule! {
     /// The launcher file lacks a key that `accelerate launch` needs.
     ///
     /// Every file needs `distributed_type`, and one for SageMaker also `ec2_instance_type` and `iam_role_name`. A
-    /// missing `num_processes` or `num_machines` is a warning, since the command line can supply it.
+    /// missing `num_processes` or `num_machines` is a warning, since the command line can supply it, and an error in a
+    /// script whose command does not.
     "launcher-missing-key", Accelerate(check)
 }
 
@@ -40,7 +41,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     ] {
         if lacking {
             let name = launcher.schema.key(id).name;
-            out.warning(|| {
+            out.add(Severity::error_if(launcher.has_all_flags), || {
                 launcher.about(id, format!("it is not set, so the launch fails unless you pass --{name}"))
             });
         }

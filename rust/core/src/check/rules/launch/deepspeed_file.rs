@@ -24,6 +24,7 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
             }
             FileProblem::Undecodable(cause) => (true, format!("Accelerate cannot read that file: {cause}")),
             FileProblem::Unreadable(cause) => (false, format!("it cannot be checked: {cause}")),
+            FileProblem::IsDeepSpeed => continue,
             FileProblem::NotJson => {
                 (true, "Accelerate reads this file as JSON whatever its name, and it is not JSON".to_owned())
             }

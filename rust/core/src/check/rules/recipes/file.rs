@@ -32,6 +32,7 @@ fn check(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> Option<
             ),
             (FileProblem::Undecodable(cause), _) => (true, format!("{name} cannot be read: {cause}")),
             (FileProblem::Unreadable(cause), _) => (false, format!("{name} cannot be checked: {cause}")),
+            (FileProblem::IsDeepSpeed, _) => continue,
             (FileProblem::NotJson, _) => {
                 (true, format!("{name} is read as JSON whatever its name, and it is not JSON"))
             }

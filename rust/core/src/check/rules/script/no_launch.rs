@@ -1,5 +1,6 @@
 //! Scripts in which nothing was found to check.
 
+use super::broken_command::hides_launch;
 use crate::check::rules::prelude::*;
 use crate::launch::{FileKind, Input};
 
@@ -12,7 +13,8 @@ rule! {
 }
 
 fn check(input: &Input, out: &mut Findings) -> Option<()> {
-    if input.kind == FileKind::Script && input.launches.is_empty() {
+    let is_explained = input.trace.iter().flat_map(|trace| &trace.faults).any(hides_launch);
+    if input.kind == FileKind::Script && input.launches.is_empty() && !is_explained {
         out.warning(|| {
             Finding::new(
                 input.origin.clone(),
