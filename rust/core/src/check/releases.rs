@@ -62,8 +62,10 @@ impl<'a> Judge<'a> {
         found.unchecked.splice(..0, launch.unchecked.iter().cloned());
         found.findings.retain(|finding| self.options.ignore.iter().all(|rule| rule.name != finding.rule));
         for chosen in launch.releases.all().filter(|chosen| !chosen.release.is_known()) {
-            for finding in
-                found.findings.iter_mut().filter(|finding| is_error(finding) && is_unsettled(finding, chosen))
+            for finding in found
+                .findings
+                .iter_mut()
+                .filter(|finding| is_error(finding) && is_unsettled(finding, launch, chosen))
             {
                 let doubt = format!(
                     "this is so in {}, but {} may differ",
@@ -173,9 +175,9 @@ fn boundaries(finding: &Finding, chosen: &Chosen) -> Vec<Version> {
 }
 
 /// Whether a release that trainconf does not know may well be without an error that its stand-in gives.
-fn is_unsettled(finding: &Finding, chosen: &Chosen) -> bool {
+fn is_unsettled(finding: &Finding, launch: &Launch, chosen: &Chosen) -> bool {
     let library = chosen.library();
-    if !rules::packages_behind(finding.rule).contains(&library.package) {
+    if !depends_on(library.package, finding.rule, launch) {
         return false;
     }
     let is_about_a_name = finding.rule.contains("unknown");
@@ -191,6 +193,16 @@ fn is_unsettled(finding: &Finding, chosen: &Chosen) -> bool {
     let is_settled =
         |(rule, since): &(&str, Version)| *rule == finding.rule && chosen.release.asked >= *since;
     !(SETTLED_SINCE.iter().any(is_settled) || is_about_a_name && came_later())
+}
+
+/// The rules on a launcher's flags serve every launcher, so their folder names no package.
+fn depends_on(package: &str, rule: &str, launch: &Launch) -> bool {
+    match (rules::packages_behind(rule), &launch.invocation) {
+        ([], Some(invocation)) if rule.starts_with("launcher-") && rule.contains("flag") => {
+            package == invocation.launcher.name().replace("torchrun", "torch")
+        }
+        (packages, _) => packages.contains(&package),
+    }
 }
 
 fn soften(finding: &mut Finding, chosen: &Chosen, doubt: &str) {
