@@ -76,7 +76,7 @@ def test_a_release_that_fails_otherwise_is_no_way_out(in_script):
 
 @pytest.mark.parametrize(
     ("pin", "severity"),
-    [("4.40.2", None), ("5.0.0", "error"), (">=4.46", "error"), (">=4.40", "warning"), ("*", "warning")],
+    [("4.40.2", None), ("5.0.0", "error"), (">=4.51", "error"), (">=4.40", "warning"), ("*", "warning")],
 )
 def test_a_flag_that_only_some_releases_have(in_script, pin, severity):
     report = in_script(PLAIN, {"transformers": pin}, "--evaluation_strategy no")
@@ -95,6 +95,26 @@ def test_each_library_is_tried_by_itself(in_script):
 def test_a_flag_that_came_and_went(in_script):
     report = in_script(PLAIN, {}, "--include_tokens_per_second")
     assert about(report, "include_tokens_per_second") == "warning"
+
+
+@pytest.mark.parametrize(
+    ("versions", "dropped", "misspelt"),
+    [
+        ({"llamafactory": "0.9.5"}, "error", "error"),
+        ({"llamafactory": "0.9.0"}, None, "error"),
+        ({}, "warning", "error"),
+        ({"transformers": ">=4.46"}, "warning", "error"),
+        ({"llamafactory": "99.0.0"}, "warning", "warning"),
+        ({"llamafactory": "0.1.0"}, None, "warning"),
+    ],
+)
+def test_a_recipe_is_judged_as_a_script_is(tmp_path, versions, dropped, misspelt):
+    (tmp_path / "r.yaml").write_text(
+        "model_name_or_path: m\noutput_dir: o\nstage: sft\ndo_train: true\nfinetuning_type: lora\n"
+        "dataset: d\ntemplate: llama3\nevaluation_strategy: 'no'\nlora_rnak: 3\n"
+    )
+    report = tc.check(tmp_path / "r.yaml", versions=versions)
+    assert (about(report, "evaluation_strategy"), about(report, "lora_rnak")) == (dropped, misspelt)
 
 
 def test_an_older_release_gets_only_what_is_settled(in_script):

@@ -24,14 +24,14 @@ use crate::{resolve, to_python};
 pub struct Report(Stage);
 
 enum Stage {
-    Worded(check::Report),
+    Worded(Box<check::Report>),
     /// The config has no error. Most callers ask for no more, so its advice is worded only on demand.
     Passed(Map, Py<Options>, OnceLock<Box<check::Report>>),
 }
 
 impl Report {
     fn of(report: check::Report) -> Self {
-        Self(Stage::Worded(report))
+        Self(Stage::Worded(Box::new(report)))
     }
 
     fn worded(&self) -> &check::Report {

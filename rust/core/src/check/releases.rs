@@ -15,6 +15,9 @@ use crate::schema::Version;
 /// The releases of one library that a failing launch is read again under. The data's boundaries give far fewer.
 const TRIALS: usize = 12;
 
+/// So few releases are all tried. A framework's release also sets the ranges of other libraries, which no boundary shows.
+const FEW: usize = 6;
+
 /// Rules whose errors hold before the oldest known DeepSpeed too, each with the oldest release whose
 /// `runtime/config.py` is known to agree.
 const SETTLED_SINCE: [(&str, Version); 4] = [
@@ -95,6 +98,7 @@ impl<'a> Judge<'a> {
             return;
         }
         let mut waiting = BTreeSet::from([*oldest]);
+        waiting.extend(allowed.iter().filter(|_| allowed.len() <= FEW));
         for boundary in errors(found).flat_map(|finding| boundaries(finding, chosen)) {
             waiting.extend(allowed.iter().rfind(|version| **version < boundary));
         }
