@@ -5,6 +5,7 @@ from trainconf._build import build, build_launcher
 from trainconf._check import Finding, Fix, Label, Report, check, fix
 from trainconf._core import Config, ConfigError, ConfigWarning, fingerprint, load, merge, save
 from trainconf._core import __version__ as __version__
+from trainconf._guard import guard
 from trainconf._init_plan import InitPlan, plan_init
 from trainconf._launch import Launch, launches
 from trainconf._logging import log_config
@@ -42,6 +43,7 @@ __all__ = [
     "estimate",
     "fingerprint",
     "fix",
+    "guard",
     "launches",
     "load",
     "log_config",

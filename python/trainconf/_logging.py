@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from trainconf import _extras, _ranks
-from trainconf._core import ConfigError, ConfigWarning, dumps, load
+from trainconf._core import ConfigError, ConfigWarning, dumps, is_secret_name, load
 from trainconf._types import ConfigLike
 
 _MAX_DEPTH = 100
@@ -105,7 +105,7 @@ def _scalar(value: object) -> object:
 
 def redacted(config: Mapping[Any, Any], *, resolve: bool, keys: Iterable[str] = ()) -> dict[Any, Any]:
     """A plain copy without secrets, which include what it takes from variables such as `HF_TOKEN`."""
-    from trainconf._redact import Redactor, is_secret_name  # its patterns would slow `import trainconf`
+    from trainconf._redact import Redactor
 
     names = re.findall(_ENVIRONMENT_REFERENCE, repr(_plain(config, resolve=False)))
     texts = [os.environ.get(name, "") for name in names if is_secret_name(name)]

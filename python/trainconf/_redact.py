@@ -2,51 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from trainconf._core import is_secret_name, replace_secret_shapes
+
 HIDDEN = "<redacted>"
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SECRET_WORDS = frozenset(
-    {"apikey", "authorization", "cookie", "credential", "credentials", "passphrase", "passwd", "password"}
-    | {"passwords", "secret", "secrets", "webhook"}
-)
-_SECRET_KEY_KINDS = frozenset(
-    {"access", "account", "api", "auth", "aws", "comet", "encryption", "hf", "license", "openai", "private"}
-    | {"signing", "ssh", "wandb"}
-)
-# In this field most tokens are pieces of text.
-_TEXT_TOKEN_KINDS = frozenset(
-    {"audio", "blank", "boi", "bos", "cls", "delimiter", "end", "eod", "eoi", "eos", "eot", "image", "mask"}
-    | {"pad", "padding", "per", "placeholder", "prefix", "sep", "special", "start", "stop", "suffix", "unk"}
-    | {"video"}
-)
-_SECRET_TEXT = re.compile(
-    r"""
-      \b(?: hf_[A-Za-z0-9]{30,} | sk-[\w-]{20,} | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{30,}
-          | wandb_v1_\w{30,} | (?:AKIA|ASIA)[A-Z0-9]{16} | xox[abp]-[\w-]{10,} )
-    | (?P<user>://[^/\s:@]*:) [^/\s]+ (?=@)
-    | (?P<name>[?&;](?:\w*(?:token|secret|password|signature|api_?key)|sig)=) [^&;\s]+
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
 # A shorter secret is likely to occur in unrelated text by chance.
 _SHORTEST_SEARCHED = 6
-
-
-def is_secret_name(name: str) -> bool:
-    """Whether a key such as `hf_token`, `apiKey` or `AWS_SECRET_ACCESS_KEY` usually holds a secret."""
-    words = [word.lower() for word in _WORD.findall(name)]
-    before, last = ["", "", *words][-2:]
-    return (
-        not _SECRET_WORDS.isdisjoint(words)
-        or (last == "token" and before not in _TEXT_TOKEN_KINDS)
-        or (last == "pwd" and before != "")
-        or (last == "tokens" and before in _SECRET_KEY_KINDS)
-        or (last in ("key", "keys") and before in _SECRET_KEY_KINDS)
-    )
 
 
 def _is_text_token(name: str, value: object) -> bool:
@@ -78,7 +42,8 @@ class Redactor:
             return value
         for text in self._texts:
             value = value.replace(text, HIDDEN)
-        return _SECRET_TEXT.sub(lambda match: (match["user"] or match["name"] or "") + HIDDEN, value)
+        # The core takes no lone surrogates.
+        return replace_secret_shapes(value.encode(errors="backslashreplace").decode(), HIDDEN)
 
     def _enter(self, key: object, value: object, path: str, secret: bool) -> tuple[str, bool]:
         name = str(key)

@@ -11,10 +11,12 @@ __all__ = [
     "__version__",
     "dumps",
     "fingerprint",
+    "is_secret_name",
     "load",
     "merge",
     "micro_batches",
     "printable",
+    "replace_secret_shapes",
     "save",
     "solve_batch",
     "write_text",
@@ -77,3 +79,5 @@ def solve_batch(
     sizes: _Sizes, given: tuple[int | None, int | None, int | None], round_up: bool
 ) -> tuple[int, int, int, int, int]: ...
 def micro_batches(sizes: _Sizes, global_batch: int) -> list[int]: ...
+def is_secret_name(name: str) -> bool: ...
+def replace_secret_shapes(text: str, replacement: str) -> str: ...

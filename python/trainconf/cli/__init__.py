@@ -14,7 +14,20 @@ from trainconf.cli._shared import COULD_NOT_RUN, add_subcommands, complain
 
 __all__ = ["main"]
 
-_COMMANDS = ("check", "explain", "new", "merge", "resolve", "diff", "id", "batch", "schema", "sweep", "plan")
+_COMMANDS = (
+    "check",
+    "show",
+    "explain",
+    "new",
+    "merge",
+    "resolve",
+    "diff",
+    "id",
+    "batch",
+    "schema",
+    "sweep",
+    "plan",
+)
 
 _EXAMPLES = """\
 examples:

@@ -138,7 +138,9 @@ DECLARED = (
     Flag("--ignore", "silence these rules", **_NAMES, metavar="RULE,..."),
     Flag("--notes", "show notes in full", **_SWITCH),
     Flag("--strict", "exit 1 on warnings too", **_SWITCH),
-    Flag("--only-configs", "skip named files that look like no config", **_SWITCH),
+    Flag("--quiet -q", "print the findings and nothing else", **_SWITCH),
+    Flag("--exclude", "files that a search leaves out, as in .gitignore", action="append", metavar="PATTERN"),
+    Flag("--only-configs", "skip named files that a search would skip", **_SWITCH),
     Flag("--fix", "apply the safe fixes in place", **_SWITCH),
     Flag("--unsafe-fixes", "also apply the fixes that choose or switch on a value", **_SWITCH),
     Flag("--diff", "show the fixes instead of writing them", **_SWITCH),
@@ -163,7 +165,7 @@ DECLARED = (
     Flag("--threads", "threads to work with (default: one for each core)", **_INT),
     Flag("--manifest", "write the runs as JSON Lines", metavar="FILE"),
     Flag("--slurm", "write the configs, job arrays and submit.sh", metavar="DIR"),
-    Flag("--command", "the script and its arguments, with {config}, {id}, {params.NAME}", metavar="TEXT"),
+    Flag("--command", "a command line", metavar="TEXT"),
     Flag("--launcher", "what starts the processes (default: torchrun)", choices=["torchrun", "accelerate"]),
     Flag("--sbatch", "an option of sbatch, such as time=2:00:00", action="append", metavar="NAME[=VALUE]"),
     Flag("--no-gpus", "do not ask Slurm for GPUs", **_SWITCH),
@@ -235,11 +237,14 @@ def add_flag(
     default: object = None,
     unless_given: str | None = None,
     repeats: bool = False,
+    detail: str = "",
 ) -> None:
-    """Add a flag with a default, or with words for what the command does `unless_given`."""
+    """Add a flag. `unless_given` says what the command does without it, and `detail` how it is used."""
     flag = FLAGS[dest]
     reading = flag.reading | ({"action": "append"} if repeats else {})
-    meaning = flag.meaning + ("; can be repeated" if reading.get("action") in ("append", "extend") else "")
+    meaning = (
+        flag.meaning + detail + ("; can be repeated" if reading.get("action") in ("append", "extend") else "")
+    )
     if (shown := unless_given or default) is not None:
         meaning += f" (default: {shown})"
     if default is not None:

@@ -46,7 +46,9 @@ def register(commands: Commands) -> None:
     output = parser.add_argument_group("output")
     add_flags(output, "manifest", "out", "slurm", "dry_run")
     add_format(output, "text", "json")
-    add_flags(parser.add_argument_group("with --slurm"), *_SLURM_FLAGS)
+    slurm = parser.add_argument_group("with --slurm")
+    add_flag(slurm, "command", detail=": the script and its arguments, with {config}, {id}, {params.NAME}")
+    add_flags(slurm, *_SLURM_FLAGS[1:])
 
 
 def _run(options: argparse.Namespace) -> int:

@@ -6,18 +6,14 @@ use std::sync::OnceLock;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use trainconf::Map;
-use trainconf::check::{self, project, render, rules};
-use trainconf::finding::Severity;
-
-use trainconf::launch::{self, ConfigOrFile, Input};
-use trainconf::system::Disk;
+use trainconf::check::{self, render, rules};
+use trainconf::launch::{ConfigOrFile, Input};
 
 use crate::config::Config;
-use crate::errors::{OrRaise, exception};
+use crate::errors::OrRaise;
 use crate::from_python;
 use crate::options::Options;
-use crate::versions::Versions;
-use crate::{resolve, to_python};
+use crate::{resolve, survey, to_python};
 
 /// The core's report. `trainconf.Report` wraps it.
 #[pyclass(frozen, module = "trainconf._core.check")]
@@ -52,11 +48,6 @@ impl Report {
     }
 
     #[getter]
-    fn warning_count(&self) -> usize {
-        self.worded().count(Severity::Warning)
-    }
-
-    #[getter]
     fn is_refusal(&self) -> bool {
         self.worded().is_refusal()
     }
@@ -77,10 +68,6 @@ impl Report {
     fn text(&self, notes: bool, colour: bool) -> String {
         render::text::report(self.worded(), notes, colour)
     }
-
-    fn github(&self, notes: bool) -> String {
-        render::github::report(self.worded(), if notes { Severity::Note } else { Severity::Warning })
-    }
 }
 
 #[pyfunction]
@@ -98,6 +85,11 @@ fn check_config(config: &Bound<'_, PyAny>, options: Bound<'_, Options>) -> PyRes
     }
 }
 
+#[pyfunction]
+fn check_arguments(options: &Options) -> Report {
+    Report::of(check::check_arguments(&options.0))
+}
+
 /// Checks one of a file's launches.
 #[pyfunction]
 fn check_launch(py: Python<'_>, path: PathBuf, index: usize, options: &Options) -> PyResult<Report> {
@@ -111,11 +103,9 @@ fn check_launch(py: Python<'_>, path: PathBuf, index: usize, options: &Options) 
 #[pyfunction]
 fn launches<'py>(py: Python<'py>, path: PathBuf, options: &Options) -> PyResult<Vec<Bound<'py, PyDict>>> {
     let read = || {
-        Ok(Input::of_file(&path, &options.0.launch)?
-            .launches
-            .iter()
-            .map(|launch| launch.summary(&options.0.launch))
-            .collect())
+        let (input, options) = (Input::of_file(&path, &options.0.launch)?, &options.0.launch);
+        let mask = input.mask(std::iter::empty(), options);
+        Ok(input.launches.iter().map(|launch| mask.map(&launch.summary(options))).collect())
     };
     let summaries: Vec<Map> = py.detach(read).or_raise()?;
     summaries.iter().map(|summary| to_python::dict(py, summary)).collect()
@@ -151,41 +141,6 @@ fn fix_file(
     Ok((changed.collect(), applied.iter().map(render::text::applied).collect(), Report::of(report)))
 }
 
-/// The reports, with each fault left in one of them.
-#[pyfunction]
-fn drop_repeats(reports: Vec<PyRef<'_, Report>>) -> Vec<Report> {
-    let mut reports: Vec<_> = reports.iter().map(|report| report.worded().clone()).collect();
-    check::drop_repeats(&mut reports);
-    reports.into_iter().map(Report::of).collect()
-}
-
-/// A file that is not checked, and what it looks like.
-type PassedOver = (PathBuf, &'static str);
-
-/// The files to check under a folder, those that are passed over, and an error for each folder that cannot be listed.
-#[pyfunction]
-fn search(py: Python<'_>, folder: PathBuf) -> (Vec<PathBuf>, Vec<PassedOver>, Vec<PyErr>) {
-    let found = py.detach(|| launch::search(&folder));
-    let passed_over = found.passed_over.into_iter().map(|(path, kind)| (path, kind.in_words()));
-    (found.files, passed_over.collect(), found.errors.into_iter().map(exception).collect())
-}
-
-#[pyfunction]
-fn is_checkable(path: PathBuf) -> bool {
-    launch::is_checkable(&path)
-}
-
-/// The silenced rules the DeepSpeed release and the versions that the nearest `pyproject.toml` names.
-#[pyfunction]
-fn project_settings(folder: PathBuf) -> PyResult<(Vec<&'static str>, Option<String>, Option<Versions>)> {
-    let project = project::settings_for(&folder, &Disk).or_raise()?;
-    Ok((
-        project.ignore.iter().map(|rule| rule.name).collect(),
-        project.deepspeed,
-        project.versions.map(Versions),
-    ))
-}
-
 /// Each rule's name and summary.
 #[pyfunction]
 fn rule_summaries() -> Vec<(&'static str, &'static str)> {
@@ -205,18 +160,15 @@ fn rules_page() -> String {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Options>()?;
     module.add_class::<Report>()?;
-    module.add_class::<Versions>()?;
     module.add_function(wrap_pyfunction!(check_config, module)?)?;
     module.add_function(wrap_pyfunction!(check_launch, module)?)?;
     module.add_function(wrap_pyfunction!(launches, module)?)?;
     module.add_function(wrap_pyfunction!(fix, module)?)?;
     module.add_function(wrap_pyfunction!(fix_file, module)?)?;
-    module.add_function(wrap_pyfunction!(search, module)?)?;
-    module.add_function(wrap_pyfunction!(drop_repeats, module)?)?;
-    module.add_function(wrap_pyfunction!(is_checkable, module)?)?;
-    module.add_function(wrap_pyfunction!(project_settings, module)?)?;
     module.add_function(wrap_pyfunction!(rule_summaries, module)?)?;
     module.add_function(wrap_pyfunction!(explain, module)?)?;
     module.add_function(wrap_pyfunction!(rules_page, module)?)?;
+    module.add_function(wrap_pyfunction!(check_arguments, module)?)?;
+    survey::register(module)?;
     resolve::register(module)
 }

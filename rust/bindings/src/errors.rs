@@ -4,6 +4,7 @@ use pyo3::exceptions::{PyOSError, PyUserWarning, PyValueError};
 use pyo3::prelude::*;
 use pyo3::{create_exception, wrap_pyfunction};
 use trainconf::Error;
+use trainconf::secrets::Mask;
 
 create_exception!(
     trainconf,
@@ -30,7 +31,7 @@ impl<T> OrRaise<T> for trainconf::Result<T> {
 }
 
 pub fn exception(error: Error) -> PyErr {
-    let message = error.to_string();
+    let message = Mask::default().text(&error.to_string()).into_owned();
     Python::attach(|py| match error {
         Error::Config(fault) => {
             let raised = ConfigError::new_err(message);

@@ -13,7 +13,9 @@ mod memory;
 mod options;
 mod resolve;
 mod schema;
+mod secrets;
 mod store;
+mod survey;
 mod sweep;
 mod system;
 mod to_python;
@@ -30,6 +32,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     config::register(module)?;
     store::register(module)?;
     batch::register(module)?;
+    secrets::register(module)?;
     submodule(module, "build", build::register)?;
     submodule(module, "check", check::register)?;
     submodule(module, "compat", compat::register)?;

@@ -66,6 +66,7 @@ impl Options {
             upgrade_from: release(upgrade_from)?,
             budget: budget.map(|budget| budget.get().0.clone()),
             ignore: ignore.map(rules_named).transpose()?.unwrap_or_default(),
+            per_file_ignores: None,
         }))
     }
 }

@@ -15,6 +15,8 @@ pub mod system;
 
 #[doc(hidden)]
 pub mod finding;
+#[doc(hidden)]
+pub mod secrets;
 
 #[doc(hidden)]
 pub mod schema;
@@ -43,6 +45,8 @@ pub mod build;
 pub mod compat;
 #[doc(hidden)]
 pub mod plan;
+#[doc(hidden)]
+pub mod show;
 #[doc(hidden)]
 pub mod sweep;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 /// Each module uses only those of earlier rows. The modules of the last row may also use each other as listed below.
 const LAYERS: [&[&str]; 10] = [
     &["system"],
-    &["finding"],
+    &["finding", "secrets"],
     &["schema"],
     &["libraries"],
     &["launch"],

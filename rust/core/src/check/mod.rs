@@ -11,8 +11,11 @@ pub mod render;
 mod report;
 pub mod rules;
 mod run;
+mod silence;
+pub mod survey;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub use findings::{Collected, Findings};
 pub use fix::{ChangedFile, Fixed, fix, fix_file};
@@ -36,6 +39,7 @@ pub struct CheckOptions {
     pub budget: Option<Budget>,
     /// Rules to silence.
     pub ignore: Vec<&'static Rule>,
+    pub per_file_ignores: Option<Arc<project::PerFileIgnores>>,
 }
 
 impl From<LaunchOptions> for CheckOptions {
@@ -54,6 +58,11 @@ pub fn check_file(path: &Path, options: &CheckOptions) -> Result<Report> {
     let mut options = options.clone();
     options.launch.versions = options.launch.versions.for_one_run();
     Ok(check_input(&Input::of_file(path, &options.launch)?, &options))
+}
+
+/// Checks the Trainer's arguments in `options`, for a run without a DeepSpeed config.
+pub fn check_arguments(options: &CheckOptions) -> Report {
+    check_input(&Input::of_options(&options.launch), options)
 }
 
 /// Whether [`check`] is certain to find no error. It words nothing and skips all advice, so it is faster.

@@ -7,10 +7,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::{CheckOptions, Collected};
 use crate::error::{Error, Fault, Result};
-use crate::finding::{Finding, Severity, Unchecked};
+use crate::finding::{Finding, Label, Severity, Unchecked};
 use crate::launch::{Chosen, FileKind, Input, Releases};
 use crate::libraries::deepspeed::Host;
 use crate::path::KeyPath;
+use crate::secrets::Mask;
 use crate::system;
 use crate::text::{brief, counted, printable};
 
@@ -32,13 +33,17 @@ pub struct Report {
     pub releases: Releases,
     /// The number of processes, if it was given or a script states it.
     pub world_size: Option<i64>,
+    /// The secrets that the findings may quote. Whatever shows the report applies it.
+    pub mask: Mask,
     is_host_inferred: bool,
 }
 
 impl Report {
     pub(super) fn new(found: Collected, input: &Input, options: &CheckOptions) -> Self {
         let Collected { mut findings, mut unchecked, .. } = found;
-        findings.retain(|finding| !options.ignore.iter().any(|rule| rule.name == finding.rule));
+        super::silence::drop_silenced(&mut findings, options);
+        let labels = findings.iter().flat_map(|finding| finding.related.iter().chain([&finding.primary]));
+        let mask = input.mask(labels.filter_map(Label::source), &options.launch);
         if input.launches.len() > 1 {
             let mut seen = HashSet::default();
             findings.retain(|finding| seen.insert((whereabouts(finding), finding.message.clone())));
@@ -75,6 +80,7 @@ impl Report {
                 .map(|launch| &launch.releases)
                 .fold(releases, Releases::joined),
             world_size: given.world_size.or(stated_size),
+            mask,
             is_host_inferred: given.host.is_none() && given.training_arguments.is_none(),
         }
     }
@@ -135,6 +141,7 @@ impl Report {
         if let rest @ 1.. = errors.count() {
             fault.cause += &format!("\nand {}", counted(rest, "more error"));
         }
+        (fault.key, fault.cause) = (self.mask.text(&fault.key).into(), self.mask.text(&fault.cause).into());
         Err(Error::Config(Box::new(fault)))
     }
 }

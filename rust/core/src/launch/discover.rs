@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::FileKind;
-use super::kind::{CONFIG_ENDINGS, DEEPSPEED_KEYS, LAUNCHER_KEYS, has_ending};
+use super::kind::{CONFIG_ENDINGS, DEEPSPEED_KEYS, LAUNCHER_KEYS, SCRIPT_ENDINGS, has_ending, is_script};
+use super::{FileKind, Input};
 use crate::error::Error;
 use crate::libraries::recipes::Framework;
+use crate::limits;
 use crate::read::{Format, parse};
 use crate::source::Source;
 use crate::system;
@@ -21,48 +22,107 @@ const NAME_HINTS: [&str; 7] = ["deepspeed", "accelerate", "zero", "fsdp", "ds_co
 const EARLY_KEYS: [&str; 4] =
     ["train_batch_size", "loss_scale_window", "initial_scale_power", "\"loss_scale\""];
 
-/// What a search of a folder has found.
-#[derive(Debug, Default)]
-pub struct Search {
-    /// The files to check, sorted.
-    pub files: Vec<PathBuf>,
-    /// The files that hold training settings but are of a kind that is not checked, so that none is skipped in silence.
-    pub passed_over: Vec<(PathBuf, FileKind)>,
-    /// The folders that could not be listed.
-    pub errors: Vec<Error>,
-}
+/// Endings of job files, which are scripts if their first lines say so.
+const JOB_ENDINGS: [&str; 7] = ["job", "sub", "submit", "batch", "srun", "lsf", "zsh"];
+/// Holds a script's first line and its scheduler's header.
+const HEAD_BYTES: usize = 2048;
 
-enum Verdict {
+/// What a search makes of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
     Check,
+    /// Only following it tells whether it [`is_about_training`].
+    Script,
+    /// It holds training settings but is of a kind that is not checked, which must not happen in silence.
     PassOver(FileKind),
     Unrelated,
 }
 
-pub fn search(folder: &Path) -> Search {
-    let mut found = Search::default();
+/// The files under a folder whose names allow them to be checked, sorted, and the folders that cannot be listed.
+pub fn candidates_under(folder: &Path) -> (Vec<PathBuf>, Vec<Error>) {
+    let (mut files, mut errors) = (Vec::new(), Vec::new());
+    let endings = [&CONFIG_ENDINGS[..], &NEUTRAL_ENDINGS, &SCRIPT_ENDINGS].concat();
     for file in system::files_under(folder) {
         match file {
-            Ok(path) if has_ending(&path, &CONFIG_ENDINGS) || has_ending(&path, &NEUTRAL_ENDINGS) => {
-                match judge(&path) {
-                    Verdict::Check => found.files.push(path),
-                    Verdict::PassOver(kind) => found.passed_over.push((path, kind)),
-                    Verdict::Unrelated => {}
-                }
+            Ok(path) if has_ending(&path, &endings) || may_be_job(&path) => {
+                files.push(path.strip_prefix(".").unwrap_or(&path).to_owned())
             }
             Ok(_) => {}
-            Err(error) => found.errors.push(error),
+            Err(error) => errors.push(error),
         }
     }
-    found.files.sort();
-    found
+    files.sort();
+    (files, errors)
 }
 
-/// Whether a file looks like something that can be checked, even if it is broken.
-pub fn is_checkable(path: &Path) -> bool {
-    matches!(judge(path), Verdict::Check)
+fn may_be_job(path: &Path) -> bool {
+    path.extension().is_none() || has_ending(path, &JOB_ENDINGS)
 }
 
-fn judge(path: &Path) -> Verdict {
+/// What a file looks like, even if it is broken.
+pub fn judge(path: &Path) -> Verdict {
+    if has_ending(path, &SCRIPT_ENDINGS) || may_be_job(path) {
+        judge_script(path)
+    } else if has_ending(path, &CONFIG_ENDINGS) || has_ending(path, &NEUTRAL_ENDINGS) {
+        judge_config(path)
+    } else {
+        Verdict::Unrelated
+    }
+}
+
+/// As [`judge`], for a file that the user names. If it is a sound config, its ending does not matter.
+pub fn judge_named(path: &Path) -> Verdict {
+    match judge(path) {
+        Verdict::Unrelated if !matches!(system::load(path), Err(Error::Config(_))) => judge_config(path),
+        verdict => verdict,
+    }
+}
+
+fn judge_script(path: &Path) -> Verdict {
+    let lossy = |count| {
+        system::first_bytes(path, count).map(|bytes| String::from_utf8_lossy(&bytes).replace('\0', ""))
+    };
+    let head = lossy(HEAD_BYTES).and_then(|text| Source::decode(path, text.as_bytes()));
+    if !has_ending(path, &SCRIPT_ENDINGS) && !head.is_ok_and(|head| is_script(&head)) {
+        return Verdict::Unrelated;
+    }
+    match system::read(path) {
+        Ok(_) => Verdict::Script,
+        // Checking a file that cannot be read reports why.
+        Err(Error::Io { .. }) => Verdict::Check,
+        Err(_) if lossy(limits::FILE_BYTES).is_ok_and(|text| mentions_launch(&text)) => Verdict::Check,
+        Err(_) => Verdict::Unrelated,
+    }
+}
+
+/// Whether a script starts training, or has a fault that may hide a launch which it evidently means to start.
+pub fn is_about_training(script: &Input) -> bool {
+    !script.launches.is_empty()
+        || script.trace.as_ref().is_some_and(|trace| !trace.faults.is_empty())
+            && script.origin.source().is_some_and(|source| mentions_launch(&source.text))
+}
+
+fn mentions_launch(text: &str) -> bool {
+    text.lines().filter(|line| !line.trim_start().starts_with('#')).any(|line| {
+        let words: Vec<&str> =
+            line.split([' ', '\t', '"', '\'', '=', '\r']).filter(|word| !word.is_empty()).collect();
+        let next_words = words.iter().skip(1).copied().chain([""]);
+        !words.contains(&"install")
+            && words.iter().zip(next_words).any(|(word, next)| {
+                match word.rsplit('/').next().unwrap_or(word) {
+                    "torchrun" | "torch.distributed.run" | "torch.distributed.launch" => true,
+                    "--deepspeed" | "--per_device_train_batch_size" => true,
+                    "deepspeed" => next.starts_with(['-', '\\', '$']) || next.ends_with(".py"),
+                    "accelerate" => next == "launch",
+                    "llamafactory-cli" | "axolotl" => next == "train",
+                    "swift" | "trl" => matches!(next, "sft" | "pt" | "rlhf" | "dpo" | "grpo" | "kto"),
+                    _ => false,
+                }
+            })
+    })
+}
+
+fn judge_config(path: &Path) -> Verdict {
     let source = match system::read(path) {
         Ok(source) => source,
         // Checking a file that cannot be opened reports why.

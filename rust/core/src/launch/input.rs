@@ -55,6 +55,13 @@ impl Input {
         }
     }
 
+    /// A running program, of which only what the options say is known.
+    pub fn of_options(options: &LaunchOptions) -> Self {
+        let mut input = Self::of_config_as(FileKind::Script, &Map::default(), options);
+        input.launches = vec![Launch::from_options(options)];
+        input
+    }
+
     /// A file, read as whatever reads it in the launch. Only one that cannot be looked at is an `Err`.
     pub fn of_file(path: &Path, options: &LaunchOptions) -> Result<Self> {
         match options.system.read(path) {

@@ -117,6 +117,7 @@ pub(super) fn is_script(source: &Source) -> bool {
     let first_line = source.text.lines().next().unwrap_or_default().trim_end();
     let names_shell = first_line.split([' ', '/']).any(|word| matches!(word, "sh" | "bash" | "zsh" | "dash"));
     has_ending(&source.path, &SCRIPT_ENDINGS)
+        || super::pasted::is_script(source)
         || !has_ending(&source.path, &CONFIG_ENDINGS)
             && (first_line.starts_with("#!") && names_shell || source.text.contains("\n#SBATCH"))
 }

@@ -3,19 +3,20 @@
 //! A lone config file is the simplest case: a launch of which the rest is unknown.
 
 mod deepspeed_config;
-mod discover;
+pub mod discover;
 mod input;
 mod kind;
 mod options;
 mod parsed_file;
+pub mod pasted;
 mod recipe;
 mod releases;
 mod resolve;
 mod script;
+mod secrets;
 mod summary;
 
 pub use deepspeed_config::{DeepSpeedConfig, FileProblem, NamedFile};
-pub use discover::{Search, is_checkable, search};
 pub use input::{ConfigOrFile, Input};
 pub use kind::FileKind;
 pub use options::LaunchOptions;

@@ -11,7 +11,7 @@ pub use walk::files_under;
 
 use std::fmt::Debug;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
@@ -89,12 +89,27 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).map_err(|error| Error::io(path, error))
 }
 
-/// Reads and decodes a file, refusing one past the size limit.
-pub fn read(path: &Path) -> Result<Source> {
+/// The path from the file system's root, without `..` and without following links.
+pub fn normalised(path: &Path) -> PathBuf {
+    let mut out = PathBuf::new();
+    for part in absolute(path).unwrap_or_else(|_| path.to_owned()).components() {
+        if part == Component::ParentDir { _ = out.pop() } else { out.push(part) }
+    }
+    out
+}
+
+/// Up to so many bytes from the start of a file.
+pub fn first_bytes(path: &Path, count: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
-        .and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(count as u64).read_to_end(&mut bytes))
         .map_err(|error| Error::io(path, error))?;
+    Ok(bytes)
+}
+
+/// Reads and decodes a file, refusing one past the size limit.
+pub fn read(path: &Path) -> Result<Source> {
+    let bytes = first_bytes(path, limits::FILE_BYTES + 1)?;
     if bytes.len() > limits::FILE_BYTES {
         return Err(Error::config("", limits::too_large()).in_file(path, None));
     }

@@ -12,7 +12,7 @@ pub fn report(report: &Report) -> Map {
     let mut seen = HashSet::default();
     let first_of_each = report.releases.all().filter(|chosen| seen.insert(chosen.library().package));
     let versions = first_of_each.map(|chosen| (chosen.library().package, chosen.release.asked.to_string()));
-    map! {
+    report.mask.map(&map! {
         "file" => report.file.as_ref().map(|file| file.to_string_lossy().into_owned()),
         "kind" => report.kind.name(),
         "ok" => report.ok(),
@@ -23,7 +23,7 @@ pub fn report(report: &Report) -> Map {
         "world_size" => report.world_size,
         "findings" => report.findings.iter().map(|each| finding(each).into()).collect::<Vec<Value>>(),
         "unchecked" => report.unchecked.iter().map(|each| unchecked(each).into()).collect::<Vec<Value>>(),
-    }
+    })
 }
 
 fn finding(finding: &Finding) -> Map {

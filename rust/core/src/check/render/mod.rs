@@ -3,4 +3,5 @@
 pub mod github;
 pub mod json;
 pub mod rules_page;
+pub mod survey;
 pub mod text;

@@ -1,47 +1,69 @@
 //! Findings for a terminal, each with the line that it is about.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use foldhash::HashMap;
 
 use crate::check::Report;
 use crate::finding::{Finding, Label, Severity};
 use crate::read::Span;
+use crate::secrets::Mask;
+use crate::source::Source;
 use crate::text::{brief, counted, is_unprintable, listing, printable};
 
 /// An excerpt shows at most this many characters on each side of its caret, so a minified file stays readable.
 const MARGIN: usize = 100;
 
-/// The findings and a closing line. Without `notes`, notes are only counted.
-pub fn report(report: &Report, notes: bool, colour: bool) -> String {
+/// The text of each quoted file without its secrets. An excerpt may hold only a part of one, which no mask would know.
+struct Quoted<'a> {
+    mask: &'a Mask,
+    texts: HashMap<*const Source, Cow<'a, str>>,
+}
+
+fn name_of(report: &Report) -> String {
+    report.file.as_ref().map(|file| format!("{}: ", printable(&file.to_string_lossy()))).unwrap_or_default()
+}
+
+/// The findings alone. Without `notes`, notes are left out.
+pub fn findings(report: &Report, notes: bool, colour: bool) -> String {
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-    let name = report
-        .file
-        .as_ref()
-        .map(|file| format!("{}: ", printable(&file.to_string_lossy())))
-        .unwrap_or_default();
-    if report.is_refusal() {
-        return report
-            .findings
-            .iter()
-            .map(|finding| format!("{name}not checked [{}]: {}\n", finding.rule, finding.message))
-            .collect();
-    }
+    let mut quoted = Quoted { mask: &report.mask, texts: HashMap::default() };
     let mut out = String::new();
-    for finding in report.findings.iter().filter(|finding| notes || finding.severity > Severity::Note) {
-        out += &render(finding, &renderer);
-        out += "\n\n";
+    for finding in &report.findings {
+        if report.is_refusal() {
+            out += &format!("{}not checked [{}]: {}\n", name_of(report), finding.rule, finding.message);
+        } else if notes || finding.severity > Severity::Note {
+            out += &render(finding, &renderer, &mut quoted);
+            out += "\n\n";
+        }
     }
-    out += &name;
-    let counts = [Severity::Error, Severity::Warning, Severity::Note]
-        .map(|severity| (report.count(severity), severity.name()));
-    let counts = listing(
+    report.mask.text(&out).into_owned()
+}
+
+/// Such as `ok, with 1 note` or `2 errors and 1 warning`.
+pub(super) fn verdict(count: impl Fn(Severity) -> usize) -> String {
+    let counts = [Severity::Error, Severity::Warning, Severity::Note].map(|each| (count(each), each.name()));
+    let words = listing(
         counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)),
         "and",
     );
-    out += &match (report.ok(), counts.is_empty()) {
-        (true, true) => "ok".to_owned(),
-        (true, false) => format!("ok, with {counts}"),
-        (false, _) => counts,
-    };
+    match (counts[0].0, words.is_empty()) {
+        (0, true) => "ok".to_owned(),
+        (0, false) => format!("ok, with {words}"),
+        _ => words,
+    }
+}
+
+/// The findings and a closing line. Without `notes`, notes are only counted.
+pub fn report(report: &Report, notes: bool, colour: bool) -> String {
+    let findings = findings(report, notes, colour);
+    if report.is_refusal() { findings } else { findings + &report.mask.text(&closing(report, notes)) }
+}
+
+fn closing(report: &Report, notes: bool) -> String {
+    let mut out = name_of(report) + &verdict(|severity| report.count(severity));
     if !report.reported_elsewhere.is_empty() {
         out += &format!(" ({} shown with another file)", report.reported_elsewhere.len());
     }
@@ -82,16 +104,16 @@ pub fn applied(finding: &Finding) -> String {
     format!("{file}fixed: {subject}{} [{}]", printable(title), finding.rule)
 }
 
-fn render(finding: &Finding, renderer: &Renderer) -> String {
+fn render<'a>(finding: &'a Finding, renderer: &Renderer, quoted: &mut Quoted<'a>) -> String {
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
     let mut group = Group::with_title(level.primary_title(headline(finding)).id(finding.rule));
-    group = with_label(group, &finding.primary, AnnotationKind::Primary);
+    group = with_label(group, &finding.primary, AnnotationKind::Primary, quoted);
     for label in &finding.related {
-        group = with_label(group, label, AnnotationKind::Context);
+        group = with_label(group, label, AnnotationKind::Context, quoted);
     }
     if let Some(fix) = &finding.fix {
         let name = if fix.safe { "fix" } else { "unsafe fix" };
@@ -100,11 +122,18 @@ fn render(finding: &Finding, renderer: &Renderer) -> String {
     renderer.render(&[group])
 }
 
-fn with_label<'a>(group: Group<'a>, label: &Label, kind: AnnotationKind) -> Group<'a> {
+fn with_label<'a, 's>(
+    group: Group<'a>,
+    label: &'s Label,
+    kind: AnnotationKind,
+    quoted: &mut Quoted<'s>,
+) -> Group<'a> {
     let Some((source, (line, column))) = label.source().zip(label.position()) else { return group };
     let path = printable(&source.path.to_string_lossy()).into_owned();
     let origin = Origin::path(path.clone()).line(line).char_column(column);
-    let Some((text, caret, cut)) = label.place().map(|place| excerpt(&source.text, &place.span)) else {
+    let mask = quoted.mask;
+    let masked = quoted.texts.entry(Arc::as_ptr(source)).or_insert_with(|| mask.text(&source.text));
+    let Some((text, caret, cut)) = label.place().map(|place| excerpt(masked, &place.span)) else {
         return group.element(origin);
     };
     let note = Some(printable(&label.note).into_owned()).filter(|note| !note.is_empty());

@@ -1,6 +1,7 @@
 //! Rules about a launch script and the commands in it.
 
 pub mod broken_command;
+pub mod exposed_secret;
 pub mod gpu_count;
 pub mod launcher_flag_value;
 pub mod launcher_overridden;
@@ -21,7 +22,8 @@ rules![
     gpu_count,
     node_count,
     rendezvous,
-    missing_file
+    missing_file,
+    exposed_secret
 ];
 
 /// An error if the launch fails, unless it stands under a condition that is not known.

@@ -1,0 +1,148 @@
+//! What the commands `check` and `show` ask of the core.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use trainconf::check::project;
+use trainconf::check::render;
+use trainconf::check::survey::{self, Fixing, Request};
+use trainconf::launch::pasted;
+use trainconf::secrets::Mask;
+use trainconf::source::Source;
+
+use crate::errors::OrRaise;
+use crate::options::Options;
+use crate::{from_python, to_python};
+
+/// What a command line says of the run, and the texts that it gives in place of files.
+#[pyclass(frozen, module = "trainconf._core.check")]
+pub struct Flags(project::Flags, Vec<Source>);
+
+#[pymethods]
+impl Flags {
+    #[new]
+    fn new(
+        options: &Options,
+        names_versions: bool,
+        budget: &Bound<'_, PyAny>,
+        command: Option<&[u8]>,
+        standard_input: Option<&[u8]>,
+    ) -> PyResult<Self> {
+        let mut options = options.0.clone();
+        options.launch.versions = options.launch.versions.for_one_run();
+        let texts =
+            command.map(pasted::command).into_iter().chain(standard_input.map(pasted::standard_input));
+        let texts = texts.collect::<Result<Vec<_>, _>>().or_raise()?;
+        let flags = project::Flags { options, names_versions, budget: from_python::config(budget)? };
+        Ok(Self(flags.with_pasted(&texts), texts))
+    }
+}
+
+#[pyclass(frozen, module = "trainconf._core.check")]
+pub struct Survey(survey::Survey);
+
+#[pymethods]
+impl Survey {
+    #[new]
+    #[expect(clippy::too_many_arguments, reason = "one for each flag")]
+    fn new(
+        py: Python<'_>,
+        paths: Vec<PathBuf>,
+        flags: &Flags,
+        exclude: Vec<String>,
+        only_configs: bool,
+        fix: bool,
+        diff: bool,
+        unsafe_fixes: bool,
+        strict: bool,
+    ) -> PyResult<Self> {
+        let fixing = match (diff, fix) {
+            (true, _) => Fixing::Preview,
+            (_, true) => Fixing::Write,
+            _ => Fixing::Off,
+        };
+        let pasted = flags.1.iter().map(|source| source.path.clone()).collect();
+        let request = Request {
+            paths,
+            pasted,
+            flags: flags.0.clone(),
+            exclude,
+            only_configs,
+            fixing,
+            unsafe_fixes,
+            strict,
+        };
+        let survey = py.detach(|| {
+            let signal = RefCell::new(Ok(()));
+            let is_interrupted = || {
+                let mut signal = signal.borrow_mut();
+                if signal.is_ok() {
+                    *signal = Python::attach(|py| py.check_signals());
+                }
+                signal.is_err()
+            };
+            let survey = survey::Survey::of(&request, &is_interrupted);
+            signal.into_inner().map(|()| survey)
+        });
+        Ok(Self(survey?.or_raise()?))
+    }
+
+    #[getter]
+    fn exit_status(&self) -> u8 {
+        self.0.exit_status()
+    }
+
+    #[getter]
+    fn errors(&self) -> Vec<String> {
+        self.0.errors.iter().map(|error| Mask::default().text(&in_words(error)).into_owned()).collect()
+    }
+
+    #[getter]
+    fn applied(&self) -> Vec<String> {
+        self.0.applied.clone()
+    }
+
+    #[getter]
+    fn changes(&self) -> Vec<(PathBuf, String, String)> {
+        self.0.changes.clone()
+    }
+
+    fn text(&self, notes: bool, quiet: bool, colour: bool) -> String {
+        let render = if quiet { render::survey::quiet_text } else { render::survey::text };
+        render(&self.0, notes, colour)
+    }
+
+    fn github(&self, notes: bool, quiet: bool) -> String {
+        render::survey::github(&self.0, notes, quiet)
+    }
+
+    fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        to_python::dict(py, &render::survey::json(&self.0))
+    }
+}
+
+/// The message of an error, without the system's number for it.
+fn in_words(error: &trainconf::Error) -> String {
+    let message = error.to_string();
+    match error {
+        trainconf::Error::Io { .. } => {
+            message.rsplit_once(" (os error ").map_or(&*message, |(words, _)| words).to_owned()
+        }
+        trainconf::Error::Config(_) => message,
+    }
+}
+
+/// Shows a file, or else the text that the flags hold.
+#[pyfunction]
+fn show<'py>(py: Python<'py>, file: Option<PathBuf>, flags: &Flags) -> PyResult<Bound<'py, PyDict>> {
+    let file = file.or_else(|| Some(flags.1.first()?.path.clone())).unwrap_or_default();
+    to_python::dict(py, &py.detach(|| trainconf::show::show(&file, &flags.0)).or_raise()?)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Flags>()?;
+    module.add_class::<Survey>()?;
+    module.add_function(wrap_pyfunction!(show, module)?)
+}
