@@ -26,3 +26,9 @@ def test_a_script_that_wraps_itself_is_left_at_the_limit(tmp_path):
     script = tmp_path / "train.sh"
     script.write_text("nohup bash train.sh\nnohup bash train.sh\n")
     assert "which is the limit" in str(tc.check(script, cwd=tmp_path))
+
+
+def test_wrapped_scripts_share_one_limit_of_steps(tmp_path):
+    (tmp_path / "long.sh").write_text("for a in {1..9000}; do for b in {1..9000}; do :; done; done\n")
+    (tmp_path / "train.sh").write_text("for run in {1..500}; do nohup bash long.sh; done\n")
+    assert "steps in all" in str(tc.check(tmp_path / "train.sh", cwd=tmp_path))

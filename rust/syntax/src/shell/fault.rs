@@ -68,6 +68,11 @@ pub enum FaultKind {
 }
 
 impl Fault {
+    /// Whether the flags that run as a command stand apart from the command before, and so may be kept there on purpose.
+    pub fn may_be_parked(&self) -> bool {
+        self.kind == FaultKind::MissingBackslash && self.place.text().matches('\n').count() > 1
+    }
+
     /// What is wrong and what follows from it, as a sentence without its full stop.
     pub fn message(&self) -> String {
         match &self.kind {

@@ -9,7 +9,9 @@ impl Trace {
     /// The words of a command without what its faults add, and with what they cut off. A word that a fault spoils
     /// is unknown. `None` if no fault touches the command.
     pub fn words_as_meant(&self, command: usize) -> Option<Vec<Word>> {
-        let faults = Vec::from_iter(self.faults.iter().filter(|fault| fault.commands.contains(&command)));
+        let faults = Vec::from_iter(
+            self.faults.iter().filter(|fault| !fault.may_be_parked() && fault.commands.contains(&command)),
+        );
         faults.first()?;
         let written = &self.commands[command].words;
         let mut words = written.clone();

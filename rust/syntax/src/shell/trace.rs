@@ -22,6 +22,8 @@ pub struct Trace {
     pub gaps: Vec<Gap>,
     /// The command at which the script is sure to end with a failure, such as an `exit 1`.
     pub stop: Option<Place>,
+    /// The work that following it took, as the limit counts it.
+    pub steps: usize,
 }
 
 impl Trace {
@@ -38,6 +40,7 @@ impl Trace {
             }
         }
         self.gaps.extend(inner.gaps);
+        self.steps = self.steps.saturating_add(inner.steps);
         first..self.commands.len()
     }
 }

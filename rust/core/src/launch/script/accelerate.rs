@@ -35,7 +35,10 @@ impl Launch {
     ) -> Launcher {
         let launcher = self.accelerate_launcher(invocation, options);
         self.count_accelerate_processes(&launcher, options);
-        let is_settled = launcher.has(keys::NUM_MACHINES) || !launcher.config.is_empty();
+        let is_settled = launcher.settles_machines();
+        if !is_settled {
+            self.processes.nodes = Known::unknown("Accelerate's file may set num_machines");
+        }
         if let Some(reason) =
             invocation.hidden_flags().filter(|_| invocation.launcher_flags.get("num_processes").is_none())
         {

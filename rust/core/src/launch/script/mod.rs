@@ -144,4 +144,4 @@ impl LaunchOptions {
 }
 
 /// So many folders, from a script's own upward, are tried where no repository holds it.
-const FOLDERS_WITHOUT_ROOT: usize = 4;
+const FOLDERS_WITHOUT_ROOT: usize = 8;

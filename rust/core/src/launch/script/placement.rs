@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::wrappers::{self, Effect, Wrapped, program_name};
 use crate::finding::{Known, Origin};
 use crate::libraries::slurm::{HeaderFault, Job, Request, Step};
+use crate::limits::SCRIPT_STEPS;
 use crate::shell::{self, Command, Files, Trace, Word};
 
 /// Wrappers are followed this deep, and this many of them in one script. A script that wraps itself has no end.
@@ -51,10 +52,12 @@ pub(super) fn place_commands(
         let name = program_name(&command.words);
         has_company |=
             command.is_background || matches!(name.as_str(), "ssh" | "pdsh" | "clush" | "pbsdsh" | "ray");
-        let is_within_limits = followed < WRAPPERS && placement.commands.len() <= WRAPPER_DEPTH;
-        if !is_within_limits && (name == "srun" || wrappers::unwrap(&command.words).is_some()) {
+        let is_past_limit =
+            followed >= WRAPPERS || placement.commands.len() > WRAPPER_DEPTH || trace.steps > SCRIPT_STEPS;
+        if is_past_limit && (name == "srun" || wrappers::unwrap(&command.words).is_some()) {
             let reason = format!(
-                "wrappers are followed {WRAPPER_DEPTH} deep and {WRAPPERS} times, which is the limit"
+                "wrappers are followed {WRAPPER_DEPTH} deep, {WRAPPERS} times and for {SCRIPT_STEPS} steps in all, \
+                 which is the limit"
             );
             trace.gaps.push(shell::Gap { place: command.place, reason });
             break;

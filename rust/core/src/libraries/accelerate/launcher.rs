@@ -270,6 +270,11 @@ impl Launcher {
         self.int_or(keys::NUM_MACHINES, 1).map(|count| count.max(1))
     }
 
+    /// Whether the number of machines is stated, and not left to a file that could not be read.
+    pub fn settles_machines(&self) -> bool {
+        self.has(keys::NUM_MACHINES) || !self.config.is_empty()
+    }
+
     /// Whether a filter on the hostfile, and not `num_processes`, decides which processes start.
     pub fn is_filtered(&self) -> bool {
         let filters = [keys::DEEPSPEED_INCLUSION_FILTER, keys::DEEPSPEED_EXCLUSION_FILTER];

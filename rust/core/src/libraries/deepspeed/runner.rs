@@ -73,10 +73,16 @@ pub fn resources(
     let filters = Vec::from_iter([keys::INCLUDE, keys::EXCLUDE].into_iter().filter(is_filter_given));
     match (filters.as_slice(), count_flag) {
         ([first, second], _) => {
-            return Err(refuse(*second, format!("DeepSpeed refuses it beside {}", flags.origin(*first))));
+            return Err(refuse(
+                *second,
+                format!("DeepSpeed refuses this flag beside {}", flags.origin(*first)),
+            ));
         }
         ([filter], Some(count)) => {
-            return Err(refuse(count, format!("DeepSpeed refuses it beside {}", flags.origin(*filter))));
+            return Err(refuse(
+                count,
+                format!("DeepSpeed refuses this flag beside {}", flags.origin(*filter)),
+            ));
         }
         _ => {}
     }

@@ -94,6 +94,7 @@ impl<'a> Shell<'a> {
 
     pub fn finish(mut self) -> Trace {
         slips::blame_line_endings(&mut self.trace);
+        self.trace.steps = self.steps;
         self.trace
     }
 

@@ -14,7 +14,7 @@ rule! {
 
 fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     let machines = launcher.machines().filter(|_| launcher.holds(when::LOCAL))?;
-    let rank = launcher.int_or(keys::MACHINE_RANK, 0);
+    let rank = launcher.int_or(keys::MACHINE_RANK, 0).filter(|_| launcher.settles_machines());
     let port = launcher.given(keys::MAIN_PROCESS_PORT);
     if let Some(entry) = port.filter(|_| launcher.holds(when::DISTRIBUTED)) {
         let in_range = |port: &i64| (0..=65535).contains(port);

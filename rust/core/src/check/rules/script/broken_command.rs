@@ -23,7 +23,7 @@ rule! {
 fn check(input: &Input, out: &mut Findings) -> Option<()> {
     let trace = input.trace.as_ref()?;
     for fault in &trace.faults {
-        let fails = fault.is_certain && breaks_training(fault, input);
+        let fails = fault.is_certain && !fault.may_be_parked() && breaks_training(fault, input);
         out.add(Severity::error_if(fails), || {
             let origin = Origin::in_script(fault.place.clone(), "");
             let finding = Finding::new(origin, message(fault)).with(fix(fault, fails));
