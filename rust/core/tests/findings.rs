@@ -183,6 +183,7 @@ groups!(
     zero,
     features,
     hosts,
+    secrets,
     launcher,
     launcher_deepspeed,
     launcher_fsdp,
