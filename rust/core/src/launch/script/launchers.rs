@@ -38,6 +38,9 @@ pub(super) fn launch_of(
         Some(schema) => launcher_flags::read(kind, schema, command, words),
         None => Parsed { rest: words.to_vec(), ..Parsed::default() },
     };
+    if words.is_empty() || flags.get("help").is_some() {
+        return None;
+    }
     let is_module = flags.get("module").is_some_and(|flag| flag.value.value().is_none_or(Value::is_truthy))
         || command.words.iter().rev().nth(words.len()).and_then(Word::known) == Some("-m")
             && kind == LauncherKind::Python;

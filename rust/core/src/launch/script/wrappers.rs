@@ -141,6 +141,9 @@ pub(super) fn unwrap(words: &[Word]) -> Option<Wrapped<'_>> {
                 variable.to_owned(),
                 word.after(variable.len() + 1).text.map_err(|unknown| unknown.reason),
             ));
+        } else if text == "install" {
+            // What follows are packages, which may be named like launchers.
+            return None;
         } else if operands > 0 {
             operands -= 1;
         } else if effect == Effect::Remote || starts_command(&words[at..]) || text.ends_with(".py") {

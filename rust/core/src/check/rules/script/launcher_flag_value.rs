@@ -67,8 +67,7 @@ fn lost_program(invocation: &Invocation) -> Option<Finding> {
     let Some(program) = flags.rest.first() else {
         let has_unknown = invocation.command.words.iter().any(|word| word.known().is_none());
         // A script may hand its own arguments on, and it is read without any.
-        let is_open =
-            has_unknown || invocation.command.place.text().contains('$') || flags.get("help").is_some();
+        let is_open = has_unknown || invocation.command.place.text().contains('$');
         let message = format!("{} is given no program to start", invocation.launcher.name());
         return (!is_open).then(|| Finding::new(invocation.origin(), message));
     };
