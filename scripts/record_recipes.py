@@ -93,9 +93,13 @@ def _values(facts: dict[str, Any], texts: list[str]) -> list[Any]:
 
 
 def _reaches_out(name: str, facts: dict[str, Any]) -> bool:
-    """Whether a key names something to download, to load or to connect to."""
+    """Whether a key names something to download, to install, to load or to connect to."""
     words = "model adapters server report_to deepspeed swanlab checkpoint fsdp plugin hub"
-    return "ray" in name or (facts.get("type") != "bool" and any(word in name for word in words.split()))
+    return (
+        "ray" in name
+        or "liger" in name
+        or (facts.get("type") != "bool" and any(word in name for word in words.split()))
+    )
 
 
 def _changes(framework: str, release: str, count: int) -> Iterator[Recipe]:

@@ -79,6 +79,9 @@ def describe(declarations: Declarations, name: str, declared: Field, *, as_flag:
     )
     field.name = name
     facts = fields.describe_field(field, hint, _parser_class() if as_flag else None)
+    # Which member of a union the parser takes depends on what Python has cached, so no text is refused.
+    if facts.get("converter") in ("dict", "Dict"):
+        del facts["converter"]
     if not is_told:
         del facts["default"]
         facts["default_is_computed"] = True

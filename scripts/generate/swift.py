@@ -13,6 +13,13 @@ from .startup import Routines
 _FACTS = {"is_mp()": ["fact", "several_gpus_each"]}
 
 
+# GRPO's own config, which is built from these arguments, needs whole groups in each batch of generations.
+_STEPS = ["or", ["key", "steps_per_generation"], ["key", "gradient_accumulation_steps"]]
+_BATCH = ["*", ["*", ["key", "per_device_train_batch_size"], ["fact", "world_size"]], _STEPS]
+_LEFT_OVER = ["%", ["or", ["key", "generation_batch_size"], _BATCH], ["key", "num_generations"]]
+_IS_GRPO = ["and", ["==", ["key", "rlhf_type"], "grpo"], ["not", ["key", "use_ray"]]]
+
+
 def _commands(declarations: Declarations) -> dict[str, Class]:
     if (path := "swift/arguments/__init__.py") in declarations.paths:
         names = {"sft": "SftArguments", "pt": "PretrainArguments", "rlhf": "RLHFArguments"}
@@ -47,6 +54,9 @@ def read(release: str) -> Tables:
         keys |= {f"swift {command}.{name}": facts for name, facts in own.items() if facts != shared.get(name)}
     routines = Routines(declarations, _FACTS)
     entries = {command: routines.method(declared, "__post_init__") for command, declared in commands.items()}
+    if "swift rlhf.generation_batch_size" in keys:
+        is_grpo = _IS_GRPO if "use_ray" in keys else _IS_GRPO[1]
+        entries["rlhf"].append(["if", ["and", is_grpo, _LEFT_OVER], [["refuse"]], []])
     return {
         "keys": keys,
         "requires": requirements("ms-swift", release),

@@ -47,6 +47,13 @@ def test_a_command_gives_its_processes_and_its_recipe(tmp_path, command, launche
     assert launch.arguments["learning_rate"] == rate
 
 
+def test_a_key_that_the_script_edits_is_unknown(tmp_path):
+    command = "sed -i 's/output_dir: .*/output_dir: new/' r.yaml\nlmf train r.yaml"
+    (launch,) = trainconf.launches(script(tmp_path, command, LLAMAFACTORY), cwd=tmp_path, versions=VERSIONS)
+    assert launch.arguments["learning_rate"] == 1e-4
+    assert "output_dir" not in launch.arguments
+
+
 def test_a_key_that_the_program_lacks_is_an_error_only_in_its_script(tmp_path):
     recipe = "model_name_or_path: m\noutput_dir: out\nmax_seq_length: 512\n"
     entry = script(tmp_path, "torchrun train.py --config r.yaml", recipe)

@@ -124,6 +124,7 @@ impl Launch {
             && invocation.is_some_and(|invocation| invocation.launcher != LauncherKind::Accelerate);
         let stage = recipe.deepspeed().and(self.deepspeed_settings()).and_then(|settings| settings.stage());
         Surroundings {
+            world_size: self.world_size(),
             is_zero3: stage.map(|stage| stage == 3).or(has_no_deepspeed.then_some(false)),
             is_distributed: invocation.and_then(Invocation::is_distributed),
             has_several_gpus_each: self.gpus_and_processes().map(|(gpus, processes)| gpus / processes > 1),

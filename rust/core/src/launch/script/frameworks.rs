@@ -1,6 +1,6 @@
 //! The commands of LLaMA-Factory, ms-swift, Axolotl and TRL.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Invocation, LauncherKind, Placement, Program, Start};
 use crate::finding::{Known, Origin, Unchecked};
@@ -83,6 +83,22 @@ pub(super) fn entry_of(invocation: &Invocation, options: &LaunchOptions) -> Opti
             is_launcher: false,
         })
     })
+}
+
+/// The name and folder of a file that is there and that the script only edits or adds to, with the script's text.
+fn edited_in_place<'a>(
+    word: &'a Word,
+    invocation: &'a Invocation,
+    options: &LaunchOptions,
+) -> Option<((&'a str, &'a Path), &'a str)> {
+    let (name, folder) = word.known().zip(invocation.folder.as_deref())?;
+    let written = invocation.command.written(&invocation.command.cwd.as_ref()?.join(name))?;
+    let last_write = written.place.text();
+    let is_edit = last_write.starts_with("sed ") || last_write.contains(">>");
+    let script = &invocation.command.place.source;
+    let is_in_script = std::sync::Arc::ptr_eq(script, &written.place.source);
+    (is_edit && is_in_script && options.system.is_file(&folder.join(name)))
+        .then_some(((name, folder), script.text.as_str()))
 }
 
 /// The launch of a framework's own command, if the command is one.
@@ -225,6 +241,10 @@ impl Launch {
             Ok(name) => Known::Is(name.as_str().into(), origin.clone()),
             Err(unknown) => Known::unknown(unknown.reason.as_str()),
         };
+        if let Some((file, script)) = edited_in_place(word, invocation, options) {
+            self.read_recipe_file(recipe, &origin, file, options);
+            return recipe.doubt_what_is_in(script);
+        }
         let flag = FlagValue { name: "recipe".into(), value, origin };
         match self.file_named_by(&flag, invocation) {
             Some(file) => self.read_recipe_file(recipe, &flag.origin, file, options),
@@ -317,7 +337,7 @@ impl WordReader<'_> {
             && file.known().is_some()
             && !self.recipe.release_has("takes_overrides")
         {
-            return self.refuse(file, "the only word after `train`, since this release takes no overrides");
+            return self.refuse(&overrides[0], "nothing after the recipe in this release");
         }
         self.read_file(file);
         if file.known().is_none() && !has_ending(file, &YAML_OR_JSON) {

@@ -173,6 +173,26 @@ impl Recipe {
         }
     }
 
+    /// Allows for a script that edits the recipe's file. An edit must name a key or its value, or else add keys.
+    pub fn doubt_what_is_in(&mut self, script: &str) {
+        let reason = Reason::from("the script edits the recipe");
+        let is_named = |given: &Given| {
+            let text = given.value.value().and_then(Value::as_text);
+            script.contains(given.name.as_str()) || text.is_some_and(|text| script.contains(text))
+        };
+        let doubted: Vec<_> = self
+            .given
+            .iter()
+            .filter(|given| !given.origin.is_in_script() && is_named(given))
+            .cloned()
+            .collect();
+        for given in doubted {
+            self.set(Given { value: Known::Unknown(reason.clone()), ..given });
+        }
+        self.problems.retain(|problem| problem.origin.is_in_script());
+        self.may_have_more = Some(reason);
+    }
+
     /// Chooses the command that a lone recipe of ms-swift is for.
     pub fn infer_command(&mut self, config: &Map) {
         let only_rlhf_has = |name: &str| {

@@ -56,6 +56,9 @@ impl Recipe {
         let renamed = own.and_then(|key| self.trainer_schema.find(key.facts.text("trainer")?));
         let key = renamed.or_else(|| self.trainer_key(&given.name))?;
         let Known::Is(value, origin) = &given.value else { return Some((key, given.value.clone())) };
+        if let Some(meant) = self.misread(given) {
+            return Some((key, Known::Is(meant, origin.clone())));
+        }
         let converts_text = matches!(self.framework, Framework::Trl | Framework::Axolotl);
         if value.is_null() && converts_text {
             return None;
@@ -72,8 +75,33 @@ impl Recipe {
                 (key, Known::Is(words.unwrap_or(value), origin.clone().derived()))
             }
             Some(_) => (key, self.if_fitting(key, Some(value), origin)),
+            // The program is not known, and a section or a list shows that it has a key of its own under this name.
+            None if self.framework == Framework::Trl && value.depth() > 0 && key.read(&value).is_err() => {
+                (key, Known::unknown(format!("the recipe gives {} a type of its own", key.name)))
+            }
             None => (key, Known::Is(value, origin.clone())),
         })
+    }
+
+    /// What the author means by an argument of the Trainer that reaches it as something which it fails on.
+    ///
+    /// PyYAML reads `no` as false, and `1e-4` as text, which LLaMA-Factory hands on as it is.
+    pub fn misread(&self, given: &Given) -> Option<Value> {
+        let is_handed_on = self.own_key(&given.name).is_none()
+            && self.program_keys.is_empty()
+            && self.framework != Framework::Swift;
+        let key = self.trainer_key(&given.name).filter(|_| is_handed_on)?;
+        match (given.value.value()?, key.kind) {
+            (Value::Bool(false), ValueType::Choice) => {
+                Some("no".into()).filter(|no| key.choices.contains(no))
+            }
+            (text @ Value::Text(_), ValueType::Int | ValueType::Float)
+                if self.framework == Framework::LlamaFactory =>
+            {
+                key.respelt(text)
+            }
+            _ => None,
+        }
     }
 
     fn if_fitting(&self, key: &Key, value: Option<Value>, origin: &Origin) -> Known<Value> {

@@ -11,7 +11,7 @@ rule! {
     ///
     /// Axolotl's schema refuses such a value, and so does the parser of flags that ms-swift and LLaMA-Factory use.
     /// LLaMA-Factory takes a recipe's values as they are and fails only if it uses one, so there it is a warning.
-    /// Before 0.9.4 it reads YAML with PyYAML, for which `1e-4` is text.
+    /// Before 0.9.4 it reads YAML with PyYAML, for which `1e-4` is text. For every reader, a bare `no` is false.
     "recipe-invalid-value", Launch(check)
 }
 
@@ -31,6 +31,12 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
                 meant.as_bool().is_none(),
             ))
         });
+    }
+    for (given, meant) in recipe.given.iter().filter_map(|given| Some((given, recipe.misread(given)?))) {
+        let read = given.value.value()?;
+        let kind = if read.as_text().is_some() { "the text " } else { "" };
+        let message = format!("the Trainer gets this as {kind}{read}, not as {meant}, and fails on it");
+        out.error(|| Finding::new(given.origin.clone(), message).respell(meant));
     }
     // What reaches ms-swift has been through its parser.
     let own = recipe.own.as_ref().filter(|_| recipe.framework != Framework::Swift)?;

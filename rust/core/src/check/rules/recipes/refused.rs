@@ -84,6 +84,7 @@ fn finding(launch: &Launch, recipe: &Recipe, causes: &[Cause]) -> Finding {
             Cause::Distributed(false) => absent.push("torchrun".to_owned()),
             Cause::SeveralGpusEach(true) => present.push("several GPUs for each process".to_owned()),
             Cause::SeveralGpusEach(false) => {}
+            Cause::WorldSize(size) => present.push(format!("a world size of {size}")),
         }
     }
     let clauses = [("with", present, "and"), ("without", absent, "or")]

@@ -17,6 +17,7 @@ pub struct Surroundings {
     pub is_distributed: Option<bool>,
     /// Each process has more than one GPU to itself.
     pub has_several_gpus_each: Option<bool>,
+    pub world_size: Option<i64>,
 }
 
 /// Something that has a part in a verdict.
@@ -27,6 +28,7 @@ pub enum Cause {
     Zero3(bool),
     Distributed(bool),
     SeveralGpusEach(bool),
+    WorldSize(i64),
 }
 
 #[derive(Debug, Default)]
@@ -208,6 +210,13 @@ impl Follower<'_> {
     }
 
     fn fact(&self, name: &str) -> Traced {
+        if name == "world_size" {
+            let size = self.surroundings.world_size;
+            return Traced {
+                value: size.map(Value::Int),
+                causes: Vec::from_iter(size.map(Cause::WorldSize)),
+            };
+        }
         let (holds, cause): (_, fn(bool) -> Cause) = match name {
             "zero3" => (self.surroundings.is_zero3, Cause::Zero3),
             "distributed" => (self.surroundings.is_distributed, Cause::Distributed),
