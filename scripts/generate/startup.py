@@ -22,6 +22,7 @@ _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Mod: "%", ast.Floo
 _COMPARISONS = {ast.Eq: "==", ast.Is: "is", ast.Lt: "<", ast.LtE: "<=", ast.In: "in"}
 _NEGATIONS = {ast.NotEq: "==", ast.IsNot: "is", ast.NotIn: "in"}
 _MIRRORED = {ast.Gt: "<", ast.GtE: "<="}
+_SKIPS_PARTS = (ast.BoolOp, ast.IfExp, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _MUTATORS = {"append", "extend", "insert", "remove", "pop", "update", "setdefault", "clear", "add", "sort"}
 
 
@@ -237,11 +238,13 @@ class Translator:
     def _effects(self, node: ast.expr) -> list[Step]:
         """What computing an expression changes or refuses."""
         steps: list[Step] = []
+        skippable = [part for part in ast.walk(node) if isinstance(part, _SKIPS_PARTS)]
+        unsure = {inner for part in skippable for inner in ast.walk(part)}
         for part in ast.walk(node):
             if isinstance(part, ast.NamedExpr):
                 steps += self._assign(part.target, self.value(part.value))
             elif isinstance(part, ast.Call):
-                steps += self._call(part) if part is node else self._perhaps(self._call(part))
+                steps += self._perhaps(self._call(part)) if part in unsure else self._call(part)
         return steps
 
     def _call(self, call: ast.Call) -> list[Step]:

@@ -57,6 +57,8 @@ impl Invocation {
             return None;
         }
         match self.launcher {
+            // Accelerate also takes its ranks from MPI.
+            _ if self.placement.mpi_ranks.is_some() => None,
             LauncherKind::Framework(Framework::LlamaFactory) => {
                 if switch(command, "FORCE_TORCHRUN")? {
                     return Some(true);

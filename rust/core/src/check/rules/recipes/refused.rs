@@ -77,6 +77,7 @@ fn finding(launch: &Launch, recipe: &Recipe, causes: &[Cause]) -> Finding {
                 }
                 (None, _) => absent.push(name.to_owned()),
             },
+            Cause::Inner(name) => present.push(format!("its key {name}")),
             Cause::Zero3(holds) => {
                 if holds { &mut present } else { &mut absent }.push("ZeRO stage 3".to_owned())
             }

@@ -25,6 +25,8 @@ pub struct Surroundings {
 pub enum Cause {
     /// A key, which may be unset.
     Key(&'static str),
+    /// A key that is set inside the section before it.
+    Inner(&'static str),
     Zero3(bool),
     Distributed(bool),
     SeveralGpusEach(bool),
@@ -205,6 +207,15 @@ impl Follower<'_> {
             ("fact", [Value::Text(name)]) => self.fact(name),
             ("and" | "or", _) => operators::first_with_truth(each, operator == "or"),
             ("filter", _) => operators::filtered(&each.collect::<Vec<_>>()),
+            ("in", [Value::Text(name), _]) | ("item", [_, Value::Text(name), _]) => {
+                let operands: Vec<_> = each.collect();
+                let section = &operands[usize::from(operator == "in")];
+                let is_set =
+                    section.value.as_ref().and_then(Value::as_map).is_some_and(|map| map.get(name).is_some());
+                let mut result = operators::applied(operator, &operands);
+                result.causes.extend(is_set.then_some(Cause::Inner(name)));
+                result
+            }
             _ => operators::applied(operator, &each.collect::<Vec<_>>()),
         }
     }
