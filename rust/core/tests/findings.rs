@@ -32,14 +32,44 @@ struct Outcome {
 /// All that this test uses of the crate.
 mod adapter {
     use std::path::Path;
+    use std::sync::Arc;
 
     use trainconf::check::{self, CheckOptions as Options, render, rules};
     use trainconf::libraries::deepspeed::{Host, ModelKind};
     use trainconf::memory::{Budget, Workload};
     use trainconf::read::{Reader, parse};
+    use trainconf::source::Source;
+    use trainconf::system::{Disk, PythonProgram, System};
     use trainconf::{Map, map};
 
     use super::Outcome;
+
+    /// Only Python can read a program, so in these cases a program's file holds what that reading would give.
+    #[derive(Debug)]
+    struct ProgramsAsFacts;
+
+    impl System for ProgramsAsFacts {
+        fn read(&self, path: &Path) -> trainconf::Result<Arc<Source>> {
+            Disk.read(path)
+        }
+
+        fn is_file(&self, path: &Path) -> bool {
+            Disk.is_file(path)
+        }
+
+        fn is_folder(&self, path: &Path) -> bool {
+            Disk.is_folder(path)
+        }
+
+        fn names_in(&self, folder: &Path) -> Vec<String> {
+            Disk.names_in(folder)
+        }
+
+        fn read_program(&self, program: &PythonProgram) -> Option<Map> {
+            let source = Disk.read(&program.cwd.join(program.name)).ok()?;
+            Some(parse(&source.text, Reader::StrictJson).ok()?.config).filter(|facts| !facts.is_empty())
+        }
+    }
 
     pub fn rule_names() -> Vec<&'static str> {
         rules::all().map(|rule| rule.name).collect()
@@ -64,6 +94,7 @@ mod adapter {
         let release = |name| Some(trainconf::libraries::deepspeed::DEEPSPEED.release(name).unwrap());
         let mut options = Options::default();
         options.launch.deepspeed = release("0.20.3");
+        options.launch.system = Arc::new(ProgramsAsFacts);
         let mut trainer = Vec::new();
         for &(name, value) in given {
             match name {
@@ -175,6 +206,7 @@ macro_rules! groups {
 }
 
 groups!(
+    arguments,
     files,
     keys,
     batch,

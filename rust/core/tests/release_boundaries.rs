@@ -1,4 +1,4 @@
-//! Each release boundary is named once, in `libraries/deepspeed/changes.rs`, with the place that sets it upstream.
+//! Each release boundary is named once, in its library's `changes.rs`, with the place that sets it upstream.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -42,7 +42,8 @@ fn no_rule_has_a_bare_version() {
 
 #[test]
 fn every_change_names_its_upstream_file() {
-    let text = fs::read_to_string(source("libraries/deepspeed/changes.rs")).unwrap();
+    let read = |library| fs::read_to_string(source(&format!("libraries/{library}/changes.rs"))).unwrap();
+    let text = ["deepspeed", "transformers", "trl"].map(read).join("\n");
     let changes: Vec<_> = text.split("\n\n").filter(|item| item.contains("pub const")).collect();
     assert!(!changes.is_empty());
     for change in changes {

@@ -87,6 +87,9 @@ impl Launch {
             let schema = releases.choose(&transformers::TRANSFORMERS, options).schema;
             transformers::Arguments::of_caller(schema, given)
         });
+        let trl = (options.training_arguments.as_ref()).and_then(|given| {
+            trl::Arguments::of_caller(given, || releases.choose(&trl::TRL, options).schema)
+        });
         let world_size = match options.world_size {
             Some(size) => Known::Is(size, Origin::caller("world_size")),
             None => Known::unknown("no world size is given"),
@@ -99,7 +102,7 @@ impl Launch {
             recipe: None,
             trainer,
             program: None,
-            trl: None,
+            trl,
             trainer_files: TrainerFiles::default(),
             deepspeed: None,
             files: Vec::new(),

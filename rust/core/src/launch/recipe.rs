@@ -8,9 +8,11 @@ use super::parsed_file::{Parsed, parse_as_meant};
 use super::{Basis, DeepSpeedConfig, FileKind, FileProblem, Launch, LaunchOptions, NamedFile, ParsedFile};
 use crate::error::Result;
 use crate::finding::{Holder, Origin, Unchecked};
+use crate::libraries::argparse::FlagValue;
 use crate::libraries::deepspeed::{DEEPSPEED, Host};
-use crate::libraries::recipes::{DeepSpeedChoice, Framework, Recipe, as_omegaconf_reads};
+use crate::libraries::recipes::{DeepSpeedChoice, Framework, Given, Recipe, as_omegaconf_reads};
 use crate::libraries::transformers::{Arguments, ArgumentsFrom, TRANSFORMERS};
+use crate::libraries::trl;
 use crate::requirements::Wanted;
 use crate::source::Source;
 use crate::value::Map;
@@ -49,6 +51,17 @@ impl Launch {
     }
 
     fn finish_lone(&mut self, recipe: Recipe, folders: &[PathBuf], options: &LaunchOptions) {
+        if recipe.framework == Framework::Trl {
+            let values = recipe.given.iter().cloned().map(|Given { name, value, origin }| FlagValue {
+                name,
+                value,
+                origin,
+            });
+            self.trl = trl::Arguments::of_unknown_program(
+                values.collect(),
+                self.releases.choose(&trl::TRL, options).schema,
+            );
+        }
         self.take_recipe(recipe);
         let fsdp_file = self.trainer.as_ref().and_then(|trainer| trainer.given("fsdp_config")?.as_text());
         let holds_it =

@@ -23,3 +23,8 @@ pub use footprint::Footprint;
 pub use gpu::Gpu;
 pub use size::{format_size, parse_size};
 pub use workload::Workload;
+
+/// Whether the `model_type` of some known family of models passes a test.
+pub fn is_model_family(is_wanted: impl Fn(&str) -> bool) -> bool {
+    model::Family::all().iter().any(|(name, _)| is_wanted(name))
+}

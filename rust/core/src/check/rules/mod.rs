@@ -4,6 +4,7 @@ pub mod accelerate;
 pub mod deepspeed;
 pub mod files;
 pub mod launch;
+pub mod program;
 pub mod recipes;
 pub mod script;
 pub mod transformers;
@@ -35,6 +36,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         transformers::RULES,
         recipes::RULES,
         script::RULES,
+        program::RULES,
         launch::RULES,
     ]
     .into_iter()

@@ -295,7 +295,10 @@ impl Parsed {
 }
 
 fn known_start(word: &Word) -> &str {
-    word.text.as_ref().map_or_else(|unknown| &unknown.prefix, |text| text)
+    match &word.text {
+        Ok(text) => text,
+        Err(unknown) => &unknown.prefix,
+    }
 }
 
 /// Whether a word stands where a launcher expects its program: it names a Python file, or nothing after it does.

@@ -52,6 +52,10 @@ impl Settings {
             let entry = &self.entries()[index];
             let key = entry.key;
             if let (State::Pending, Ok(value)) = (self.read(entry).1, trainer_value(key.id, self)) {
+                // The file is not at fault for a warm-up that DeepSpeed refuses, so the Trainer's own rule reports it.
+                if key.id == keys::WARMUP_STEPS && key.read(&value).is_err() {
+                    continue;
+                }
                 self.set_state(key.id, key.read(&value).map_or_else(State::Bad, State::Value));
                 if let Some(flag) = Fill::of(key.id).and_then(|fill| fill.flag_behind(&value, self)) {
                     self.set_origin(key.id, flag);

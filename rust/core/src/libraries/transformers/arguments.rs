@@ -1,6 +1,6 @@
 //! The arguments of the Trainer, as far as they are known.
 
-use super::keys;
+use super::{changes, keys};
 use crate::finding::{Holder, Origin};
 use crate::schema::{Context, KeyId, Schema, Settings, Version};
 use crate::value::{Map, Value};
@@ -48,7 +48,6 @@ impl Arguments {
 
     /// An argument's value, written or by default, if it is known. One that the release does not have is null.
     pub fn value(&self, name: &str) -> Option<&Value> {
-        debug_assert!(self.schema.library.lifetime(name).is_some(), "no release has {name}");
         match self.schema.find(name) {
             Some(key) => self.get(key.id).filter(|_| self.has(key.id)),
             None => Some(&Value::Null),
@@ -90,6 +89,11 @@ impl Arguments {
         let newer_counts =
             self.given("activation_checkpointing").is_some() || !is_set("gradient_checkpointing");
         if newer_counts { "activation_checkpointing" } else { "gradient_checkpointing" }
+    }
+
+    /// Whether the release refuses `auto_find_batch_size` under FSDP and at every ZeRO stage.
+    pub fn refuses_batch_search_when_sharded(&self) -> bool {
+        self.since(changes::SHARDED_RUNS_CHECKED) && !self.since(changes::BATCH_SEARCH_BELOW_STAGE_3)
     }
 
     pub fn source(&self) -> ArgumentsFrom {

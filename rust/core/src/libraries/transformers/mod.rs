@@ -3,6 +3,7 @@
 mod arguments;
 pub mod changes;
 pub mod fill;
+pub mod fsdp;
 pub mod keys;
 mod write;
 

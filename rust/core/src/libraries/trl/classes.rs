@@ -17,9 +17,11 @@ impl Class {
     /// The class in this release. If the release lacks it, no program can import it from there, and the nearest
     /// release that has it stands in.
     pub fn named(name: &str, release: &'static Schema) -> Option<Self> {
+        if let Some(key) = release.find(name) {
+            return Some(Self { schema: release, key });
+        }
         let (first, gone) = TRL.lifetime(name)?;
         let schema = match gone {
-            _ if release.find(name).is_some() => release,
             Some(gone) if release.version >= gone => {
                 TRL.nearest(*TRL.versions().iter().rfind(|version| **version < gone)?).schema
             }

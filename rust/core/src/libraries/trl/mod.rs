@@ -7,8 +7,8 @@ pub use classes::{Class, program};
 
 use crate::finding::{Known, Origin};
 use crate::libraries::argparse::FlagValue;
-use crate::schema::{Library, Version};
-use crate::value::Value;
+use crate::schema::{Library, Schema, Version};
+use crate::value::{Map, Value};
 
 pub static TRL: Library = Library::new(
     "trl",
@@ -26,6 +26,22 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// The fields among a caller's arguments. The rest are unknown.
+    pub fn of_caller(given: &Map, release: impl FnOnce() -> &'static Schema) -> Option<Self> {
+        let values = given.iter().map(|(name, value)| {
+            let origin = Origin::caller("training_arguments").child(name.clone());
+            FlagValue { name: name.clone(), value: Known::Is(value.clone(), origin.clone()), origin }
+        });
+        given.get("num_generations").and_then(|_| Self::of_unknown_program(values.collect(), release()))
+    }
+
+    /// The fields of a program that is not known. Only methods with groups of completions have `num_generations`.
+    pub fn of_unknown_program(values: Vec<FlagValue>, release: &'static Schema) -> Option<Self> {
+        let has_groups = values.iter().any(|field| field.name == "num_generations");
+        let class = Class::named(if has_groups { "GRPOConfig" } else { "ModelConfig" }, release)?;
+        Some(Self { classes: vec![class], values })
+    }
+
     /// The release, if one of the classes is this one or derives from it.
     pub fn release_with(&self, base: &str) -> Option<Version> {
         self.classes.iter().find(|class| class.derives_from(base)).map(|class| class.schema.version)

@@ -7,7 +7,7 @@ mod read;
 mod shape;
 
 pub(super) use adapters::Lora;
-pub(super) use family::{Norm, Role, Size};
+pub(super) use family::{Family, Norm, Role, Size};
 pub(super) use parameters::Parameters;
 pub(super) use read::{read_shape, stated_hidden_size};
 pub(super) use shape::{Activation, Linear, Shape};

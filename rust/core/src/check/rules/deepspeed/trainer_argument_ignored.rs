@@ -3,7 +3,7 @@
 use super::prelude::*;
 use crate::libraries::deepspeed::effective::default;
 use crate::libraries::transformers::fill::{Fill, trainer_value};
-use crate::libraries::transformers::keys as trainer;
+use crate::libraries::transformers::{is_default, keys as trainer};
 
 rule! {
     /// An argument of the Trainer has no effect under this config.
@@ -39,8 +39,8 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             if id == keys::ACCUMULATION { Some(Value::Int(1)) } else { default(s, s.schema.key(id)) };
         let severity = match trainer_value(id, s) {
             Ok(wanted) if Some(&wanted) == standing.as_ref() => continue,
-            Ok(_) => Severity::Warning,
-            Err(_) => Severity::warning_if(id == keys::LR),
+            Ok(_) if !fill.origins(s).all(is_default) => Severity::Warning,
+            _ => Severity::warning_if(id == keys::LR),
         };
         out.add(severity, || {
             let standing = standing.map_or("the default".to_owned(), |value| value.to_string());
@@ -54,16 +54,22 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             if severity == Severity::Warning { finding.choose("auto") } else { finding }
         });
     }
-    let argument = |id| s.script().trainer_argument(id)?.as_text();
+    let argument =
+        |id| s.script().trainer.as_ref()?.get(id).filter(|(_, origin)| !is_default(origin))?.0.as_text();
     let with_flag = |finding: Finding, id| match s.script().trainer_origin(id) {
         Some(flag) => finding.also(flag.clone(), "this is what the Trainer is given"),
         None => finding,
     };
-    let same_shape = |wanted| {
-        matches!(
-            (wanted, s.text(keys::SCHEDULER_TYPE)),
-            ("linear", _) | ("cosine", Some("WarmupCosineLR")) | ("constant_with_warmup", Some("WarmupLR"))
-        )
+    let same_shape = |wanted| match (wanted, s.text(keys::SCHEDULER_TYPE)) {
+        ("linear", Some("WarmupDecayLR"))
+        | ("cosine", Some("WarmupCosineLR"))
+        | ("constant_with_warmup", Some("WarmupLR")) => true,
+        // A `TrainingArguments` object holds this default as if it were written.
+        ("linear", _) => s
+            .script()
+            .trainer_origin(trainer::LR_SCHEDULER_TYPE)
+            .is_some_and(|origin| origin.source().is_none()),
+        _ => false,
     };
     if let Some(wanted) =
         argument(trainer::LR_SCHEDULER_TYPE).filter(|wanted| s.has(keys::SCHEDULER) && !same_shape(*wanted))

@@ -1,15 +1,15 @@
 //! Values that differ from the Trainer's arguments.
 
 use super::prelude::*;
-use crate::libraries::transformers::fill::{FILLS, Fill, trainer_value};
-use crate::libraries::transformers::keys as trainer;
+use crate::libraries::transformers::fill::{FILLS, Fill, least_warmup_steps, trainer_value};
+use crate::libraries::transformers::{changes, is_default, keys as trainer};
 
 rule! {
     /// A value differs from the Trainer's argument for the same thing.
     ///
     /// The Trainer compares thirteen keys with its own arguments, and raises once the model has loaded. `"auto"` always
     /// matches. Some values can match no argument, such as `"true"` in quotes, a step count of 0, or a learning rate
-    /// and a peak rate that differ; for the others, give `check` the Trainer's arguments.
+    /// and a peak rate that differ; for the others, check the script, or give `check` the Trainer's arguments.
     "trainer-mismatch", DeepSpeed(check)
 }
 
@@ -27,6 +27,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         // A value that DeepSpeed itself refuses has been reported.
         let Some((written, read)) = literal(id).zip(s.get(id)) else { continue };
         let expected = s.script().trainer.as_ref().and_then(|_| trainer_value(id, s).ok());
+        let least = if id == keys::WARMUP_STEPS { least_warmup_steps(s) } else { 1 };
         let as_python =
             |value: &Value| value.as_bool().map_or_else(|| value.clone(), |flag| Value::Int(flag.into()));
         if written.as_text().is_some() {
@@ -47,12 +48,14 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                     .choose("auto")
             });
         } else if matches!(id, keys::WARMUP_STEPS | keys::TOTAL_STEPS)
-            && written.as_whole().is_none_or(|steps| steps < 1)
+            && written.as_whole().is_none_or(|steps| steps < least)
         {
             out.error(|| {
                 s.about(
                     id,
-                    format!("the Trainer's {argument} gives a whole number of at least 1, never {written}"),
+                    format!(
+                        "the Trainer's {argument} gives a whole number of at least {least}, never {written}"
+                    ),
                 )
                 .choose("auto")
             });
@@ -66,12 +69,38 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             });
         }
     }
+    let warmup = s.schema.key(keys::WARMUP_STEPS);
+    let is_filled = s.script().trainer.is_some() && s.written(warmup.id).is_some_and(Value::is_auto);
+    if let Some(steps) = is_filled.then(|| trainer_value(warmup.id, s).ok()).flatten()
+        && warmup.read(&steps).is_err()
+    {
+        out.add(Severity::error_if(s.refuses(warmup)), || {
+            let message = format!(
+                "this release of the Trainer fills in {steps} steps, which DeepSpeed refuses; give it a warm-up"
+            );
+            s.about(warmup.id, message)
+        });
+    }
     let on = |id| s.script().trainer_argument(id).is_some_and(Value::is_truthy);
     let with_flags = |finding: Finding, ids: &[KeyId]| {
         let flags = ids.iter().filter_map(|id| s.script().trainer_origin(*id));
         flags.fold(finding, |finding, flag| finding.also(flag.clone(), "this is switched on"))
     };
-    if on(trainer::AUTO_FIND_BATCH_SIZE) && s.stage() == Some(3) {
+    let since = |first| s.script().trainer_is_since(first);
+    if !since(changes::SHARDED_RUNS_CHECKED) {
+        return Some(());
+    }
+    if on(trainer::AUTO_FIND_BATCH_SIZE) && !since(changes::BATCH_SEARCH_BELOW_STAGE_3) {
+        out.error(|| {
+            with_flags(
+                s.about(
+                    keys::ROOT,
+                    "with DeepSpeed, this release of the Trainer refuses auto_find_batch_size",
+                ),
+                &[trainer::AUTO_FIND_BATCH_SIZE],
+            )
+        });
+    } else if on(trainer::AUTO_FIND_BATCH_SIZE) && s.stage() == Some(3) {
         out.error(|| {
             with_flags(
                 s.about(keys::STAGE, "the Trainer refuses auto_find_batch_size at ZeRO stage 3"),
@@ -97,8 +126,10 @@ fn differs(s: &Settings, fill: &Fill, written: &Value, expected: &Value) -> Find
     } else {
         "it is".to_owned()
     };
-    let finding =
-        s.about(fill.key, format!("{stands} {written}, but the Trainer's {} gives {expected}", fill.words));
+    let by_default = if fill.origins(s).all(is_default) { " by default" } else { "" };
+    let message =
+        format!("{stands} {written}, but the Trainer's {} gives {expected}{by_default}", fill.words);
+    let finding = s.about(fill.key, message);
     let flags = fill.origins(s);
     flags
         .fold(finding, |finding, flag| finding.also(flag.clone(), "this is what the Trainer is given"))

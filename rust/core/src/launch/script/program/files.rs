@@ -84,6 +84,7 @@ impl Launch {
         let host = self
             .stated_host(options)
             .filter(|host| options.host.is_some() || *host != Host::DeepSpeed || !may_change_it);
+        let calls_deepspeed = program.host == Some(Host::DeepSpeed);
         let (name, folder) = self.file_named_by(flag, invocation)?;
         // Under a name of the program's own, the value may be a preset, or count from another folder.
         if !(is_trainers
@@ -94,7 +95,12 @@ impl Launch {
         }
         let target = self.target(host.unwrap_or(Host::DeepSpeed), options);
         let schema = target.release.schema;
-        let hosts = |config: &Map| host.map_or_else(|| Host::inferred(config, schema), Host::alone);
+        let hosts = |config: &Map| match (host, Host::inferred(config, schema)) {
+            (Some(host), _) => host.alone(),
+            // The program may fill each "auto" itself, as the Trainer would.
+            (None, [Host::Transformers, ..]) if calls_deepspeed => &[Host::DeepSpeed, Host::Transformers],
+            (None, inferred) => inferred,
+        };
         self.follow_deepspeed_file(flag.origin.clone(), name, &[folder], target, hosts, options);
         Some(())
     }

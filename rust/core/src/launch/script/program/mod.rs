@@ -42,6 +42,12 @@ pub struct ProgramArguments {
     pub flags: ProgramParser,
     /// The word that names a file of settings, if the program is given one.
     pub settings_file: Option<Word>,
+    /// Some values of that file are not known.
+    has_unread_settings: bool,
+    /// The words that the launcher puts before the program's own.
+    pub added_words: Vec<&'static str>,
+    /// The script hands its own arguments on, and it is read without any.
+    pub may_get_more: bool,
     /// The library that it trains with, unless that is the Trainer or is not known.
     pub host: Option<Host>,
     /// It trains, and does not only merge, serve or evaluate.
@@ -76,6 +82,10 @@ impl Launch {
         let program = ProgramArguments {
             host: own_host(&declared).filter(|_| !uses_trainer && !has_trainer_flag(&parsed)),
             is_training: is_training(&declared, &flags, &parsed, invocation),
+            has_unread_settings: settings_file.is_some()
+                && self.recipe.as_ref().is_none_or(|recipe| recipe.may_have_more.is_some()),
+            added_words: invocation.added_words.clone(),
+            may_get_more: ["$@", "${@", "$*"].iter().any(|all| invocation.command.place.text().contains(all)),
             declared,
             flags,
             settings_file,
@@ -127,9 +137,14 @@ impl Launch {
 }
 
 impl ProgramArguments {
+    /// The names of the flags that the launcher adds.
+    pub fn added_flags(&self) -> impl Iterator<Item = &'static str> {
+        self.added_words.iter().filter_map(|word| word.split('=').next())
+    }
+
     /// Whether a flag that the command does not show is certain to be absent.
     pub fn sees_all_of(&self, parsed: &Parsed) -> bool {
-        self.flags.open_because.is_none() && parsed.may_have_more.is_none() && self.settings_file.is_none()
+        self.flags.open_because.is_none() && parsed.may_have_more.is_none() && !self.has_unread_settings
     }
 
     /// The flag that is typed at this place, unless it is only guessed that the program has it.
@@ -181,9 +196,11 @@ fn has_trainer_flag(parsed: &Parsed) -> bool {
 }
 
 fn uses_trainer(declared: &Declared, flags: &ProgramParser, parsed: &Parsed) -> bool {
-    let may_be_unseen = flags.open_because.is_some() && own_host(declared).is_none();
-    flags.has_trainer_class
-        || declared.trains_with("transformers")
+    // Some programs take `TrainingArguments` and write their own loop with Accelerate or DeepSpeed.
+    let has_own_loop = own_host(declared).is_some();
+    let may_be_unseen = flags.open_because.is_some() && !has_own_loop;
+    declared.trains_with("transformers")
+        || flags.has_trainer_class && (!has_own_loop || parsed.get("deepspeed").is_some())
         || may_be_unseen && has_trainer_flag(parsed)
 }
 
