@@ -112,3 +112,9 @@ def test_a_recipe(write, values):
         (2, 3),
         ("fp16", 4),
     ]
+
+
+def test_a_preset_is_shown_where_it_is_named(write, values):
+    write({"a.sh": "swift sft --model m \\\n  --deepspeed zero2\n"})
+    sharding = values("a.sh")["sharding"]
+    assert (sharding["value"], sharding["line"]) == ("ZeRO stage 2", 2)

@@ -68,7 +68,17 @@ impl Reader<'_> {
 
     pub fn sharding(&self) -> Answer {
         if let Some(settings) = self.deepspeed {
-            return Answer::of(settings.known(keys::STAGE)).worded(|stage| format!("ZeRO stage {stage}"));
+            // The stage of a framework's preset is written nowhere, but the preset's name is.
+            let built_from = self.launch.deepspeed.as_ref().and_then(|config| config.built_from.as_ref());
+            let stage = match (Answer::of(settings.known(keys::STAGE)), built_from) {
+                (Answer::At(stage, origin), Some(preset))
+                    if origin.source().is_none() && self.launch.recipe.is_some() =>
+                {
+                    Answer::At(stage, preset.clone())
+                }
+                (stage, _) => stage,
+            };
+            return stage.worded(|stage| format!("ZeRO stage {stage}"));
         }
         if let Some(reason) = &self.unread_config {
             return Answer::unknown(reason);
