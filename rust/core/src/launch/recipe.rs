@@ -81,8 +81,8 @@ impl Launch {
         let supported = release.and_then(|release| {
             Wanted::of_specifiers(release.schema.row("requires", TRANSFORMERS.package).text("range")?)
         });
-        if let Some(wanted) = supported {
-            self.releases.narrow(&TRANSFORMERS, wanted, framework.title(), options);
+        if let Some((wanted, library)) = supported.zip(framework.library()) {
+            self.releases.narrow(&TRANSFORMERS, wanted, library, options);
         }
         let trainer_schema = self.releases.choose(&TRANSFORMERS, options).schema;
         let mut recipe =

@@ -60,7 +60,7 @@ impl Releases {
         &mut self,
         library: &'static Library,
         wanted: Wanted,
-        framework: &'static str,
+        framework: &'static Library,
         options: &LaunchOptions,
     ) {
         if let Some(chosen) = self.versions.choose_within(library, wanted, framework, options) {

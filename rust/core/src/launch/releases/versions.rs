@@ -198,11 +198,21 @@ impl Versions {
         &self,
         library: &'static Library,
         wanted: Wanted,
-        framework: &'static str,
+        framework: &'static Library,
         options: &LaunchOptions,
     ) -> Option<Chosen> {
-        let of_framework = Some(Origin::new(Holder::Library(framework), framework));
-        let (allowed, origin) = match (self.allowed(library.package, options), wanted) {
+        let of_framework = Some(Origin::new(Holder::Library(framework.title), framework.title));
+        let mut known = self.allowed(library.package, options);
+        // An environment without the framework is not the one that trains, so what it has installed says nothing.
+        let is_elsewhere =
+            matches!(self.given, Given::Nothing) && options.system.installed(framework.package).is_none();
+        if known.1 == Basis::Installed && is_elsewhere {
+            known = Self { given: Given::Project, ..self.clone() }.allowed(library.package, options);
+            if matches!(known.0, Allowed::OneOf(_)) {
+                return Some(self.or_tried(Chosen::among(library, known.0, known.1, known.2)));
+            }
+        }
+        let (allowed, origin) = match (known, wanted) {
             ((Allowed::Any, ..), Wanted::Exact(release)) => (Allowed::OneOf(vec![release]), of_framework),
             ((Allowed::Any, ..), Wanted::Range(range)) => (Allowed::Within(vec![range]), of_framework),
             ((Allowed::Within(ranges), _, origin), Wanted::Range(range)) if !ranges.contains(&range) => {
