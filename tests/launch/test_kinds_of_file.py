@@ -44,6 +44,13 @@ def test_a_file_of_no_known_kind_gets_one_line_and_no_fix(name, tmp_path):
     assert (report.ok, [each.fix for each in report.findings]) == (False, [None])
 
 
+def test_fix_gives_another_programs_file_back_as_it_is(tmp_path):
+    write(tmp_path, OTHERS | {"train.sh": "torchrun train.py\n"})
+    assert tc.fix(tmp_path / "neox.yml", unsafe=True) == tc.load(tmp_path / "neox.yml")
+    with pytest.raises(tc.ConfigError, match="a script is no config"):
+        tc.fix(tmp_path / "train.sh")
+
+
 def test_naming_the_host_says_that_a_mixed_file_goes_to_deepspeed(tmp_path):
     write(tmp_path, OTHERS)
     assert tc.check(tmp_path / "neox.yml", host="deepspeed").to_dict()["kind"] == "deepspeed"
@@ -57,6 +64,7 @@ def test_naming_the_host_says_that_a_mixed_file_goes_to_deepspeed(tmp_path):
         ("zero2.json", ""),
         ("zero3.json", '{\n  "bf16": {\n    "enab'),
         ("run/settings.json", SCALING),
+        ("no_batch.json", '{"steps_per_print": 10, "gradient_clipping": 1.0, "fp16": {"enabled": true}}'),
         ("accelerate_config.yaml", "# nothing yet\n"),
     ],
 )
@@ -78,6 +86,11 @@ def test_a_search_names_what_it_passes_over_and_leaves_the_unrelated(tmp_path):
     assert (status, [report["file"] for report in output["reports"]]) == (0, ["ds.json"])
     assert output["not_checked"] == [{"file": "neox.yml", "looks_like": "another program's file"}]
     assert "neox.yml: not checked" in trainconf("check", ".", cwd=tmp_path).stdout
+
+
+def test_a_search_names_a_template(tmp_path):
+    write(tmp_path, {"ds.json": SOUND, "ds.json.template": SOUND.replace("2", "{{ stage }}")})
+    assert search(tmp_path)[1]["not_checked"] == [{"file": "ds.json.template", "looks_like": "a template"}]
 
 
 def test_a_search_leaves_out_what_git_ignores(tmp_path):

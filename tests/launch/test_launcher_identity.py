@@ -49,6 +49,7 @@ def test_resolve_writes_out_the_defaults_of_a_launch_without_deepspeed():
     assert resolved["fsdp_config"]["fsdp_reshard_after_forward"] is True
     assert "fsdp_sharding_strategy" not in resolved["fsdp_config"]
     assert tc.diff(FSDP, resolved) == []
+    assert tc.resolve(FSDP, world_size=2)["num_processes"] == 2
     assert [each for each in tc.check(resolved).findings if each.severity != "note"] == []
 
 

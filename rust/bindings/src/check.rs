@@ -113,8 +113,12 @@ fn launches<'py>(py: Python<'py>, path: PathBuf, options: &Options) -> PyResult<
 
 #[pyfunction]
 fn fix(config: &Bound<'_, PyAny>, options: &Options, risky: bool) -> PyResult<Config> {
-    let map = from_python::config(config)?;
-    config.py().detach(|| check::fix(&map, &options.0, risky)).map(|fixed| Config(fixed.result)).or_raise()
+    let input = from_python::input(config)?;
+    let fixed = config.py().detach(|| match &input {
+        ConfigOrFile::Config(map) => Ok(check::fix(map, &options.0, risky)?.result),
+        ConfigOrFile::File(path) => check::fix_content(path, &options.0, risky),
+    });
+    fixed.map(Config).or_raise()
 }
 
 /// A file's path, and its text before and after.

@@ -18,7 +18,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use findings::{Collected, Findings};
-pub use fix::{ChangedFile, Fixed, fix, fix_file};
+pub use fix::{ChangedFile, Fixed, fix, fix_content, fix_file};
 pub use report::{Report, drop_repeats};
 pub use rule::{Rule, Scope};
 pub use run::{check_input, check_settings};

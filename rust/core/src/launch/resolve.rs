@@ -16,7 +16,12 @@ pub fn resolve(config: &ConfigOrFile, options: &LaunchOptions, facts: &HostFacts
             let facts = launcher.as_ref().map_or_else(|| facts.clone(), |launcher| facts.under(launcher));
             deepspeed::resolve(&config.config, &config.under_hosts[0].target(), &facts)
         }
-        (None, Some(launcher)) => with_defaults(launcher),
+        (None, Some(launcher)) => {
+            let config = with_defaults(launcher)?;
+            Ok(options
+                .world_size
+                .map_or(config.clone(), |size| config.with("num_processes", Some(size.into()))))
+        }
         (None, None) => Err(Error::config("", "the config cannot be read")),
     }
 }

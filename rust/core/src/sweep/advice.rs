@@ -70,7 +70,7 @@ pub(super) fn idle_axes(sweep: &Sweep, firsts: &[Run], evaluators: &[Evaluator])
             else {
                 continue;
             };
-            let cause = match evaluators.iter().all(|evaluator| evaluator.found_idle(key.id)) {
+            let cause = match evaluators.iter().all(|evaluator| evaluator.found_without_effect(key.id)) {
                 true => idleness(&settings, key),
                 false if key.id == keys::LR => overridden_rate(sweep, firsts)?,
                 false => None,

@@ -13,8 +13,9 @@ use settle::Fixer;
 
 use super::{CheckOptions, Report, check, check_file};
 use crate::edit;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::finding::{Change, Finding};
+use crate::launch::{FileKind, Input};
 use crate::source::Source;
 use crate::system::{InMemory, System, atomic};
 use crate::value::Map;
@@ -49,6 +50,18 @@ pub fn fix(config: &Map, options: &CheckOptions, unsafe_too: bool) -> Result<Fix
         _ => None,
     };
     Fixer { check: &|config| Ok(check(config, options)), apply: &apply }.settle(config.clone(), unsafe_too)
+}
+
+/// As [`fix`], for the content of a file. Another program's file is given back as it is.
+pub fn fix_content(path: &Path, options: &CheckOptions, unsafe_too: bool) -> Result<Map> {
+    let source = options.launch.system.read(path)?;
+    let kind = Input::of_source(Arc::clone(&source), &options.launch)?.kind;
+    if kind == FileKind::Script {
+        let cause = "a script is no config; `trainconf check --fix` edits one in place";
+        return Err(Error::config("", cause).in_file(path, None));
+    }
+    let config = source.load()?.config;
+    if kind == FileKind::Other { Ok(config) } else { Ok(fix(&config, options, unsafe_too)?.result) }
 }
 
 /// As [`fix`], for a file and every file that it names. They keep their comments and layout. Nothing is written.

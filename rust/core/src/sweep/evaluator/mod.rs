@@ -66,7 +66,7 @@ pub(super) struct Evaluator {
     /// The axes that have moved since the last valid point.
     moved_since_run: AxisSet,
     /// The swept keys that have had no effect in any run so far.
-    idle: Vec<KeyId>,
+    without_effect: Vec<KeyId>,
 }
 
 impl Evaluator {
@@ -93,7 +93,7 @@ impl Evaluator {
             params: Memo::new(MOST_RESULTS),
             param_axes,
             moved_since_run: AxisSet::MAX,
-            idle: sweep.places().filter_map(|place| Some(key_of(sweep, place)?.id)).collect(),
+            without_effect: sweep.places().filter_map(|place| Some(key_of(sweep, place)?.id)).collect(),
         }
     }
 
@@ -110,7 +110,7 @@ impl Evaluator {
             let params = self.sweep.params_at(&cursor.positions())?;
             self.params.store(digest_of(&params), self.param_axes, cursor);
         }
-        Ok(Ok(shape.run_id(cursor, self.params.value, &mut self.idle)))
+        Ok(Ok(shape.run_id(cursor, self.params.value, &mut self.without_effect)))
     }
 
     /// The world size and the batch numbers of a point.
@@ -125,8 +125,8 @@ impl Evaluator {
     }
 
     /// Whether a swept key was without effect in every run that this evaluator has seen.
-    pub fn found_idle(&self, key: KeyId) -> bool {
-        self.idle.contains(&key)
+    pub fn found_without_effect(&self, key: KeyId) -> bool {
+        self.without_effect.contains(&key)
     }
 
     #[inline]

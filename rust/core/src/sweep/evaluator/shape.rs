@@ -156,13 +156,13 @@ impl ShapeEvaluator {
 
     /// The id of the point that [`ShapeEvaluator::refusal`] has just found valid.
     ///
-    /// Also removes from `idle` the keys that have an effect at this point.
+    /// Also removes from `without_effect` the keys that have an effect at this point.
     #[inline]
-    pub fn run_id(&mut self, cursor: &Cursor, params: Digest, idle: &mut Vec<KeyId>) -> RunId {
+    pub fn run_id(&mut self, cursor: &Cursor, params: Digest, without_effect: &mut Vec<KeyId>) -> RunId {
         let moved = std::mem::take(&mut self.moved_since_id);
-        if !idle.is_empty() && !self.effect_tested.look_up(moved, cursor) {
+        if !without_effect.is_empty() && !self.effect_tested.look_up(moved, cursor) {
             let settings = self.point.for_rules(cursor);
-            idle.retain(|id| {
+            without_effect.retain(|id| {
                 !settings.has(*id) || effective::why_no_effect(settings, settings.schema.key(*id)).is_some()
             });
             self.effect_tested.store((), settings.take_marks_read(), cursor);
