@@ -1,4 +1,4 @@
-"""Build, merge, check, identify and sweep DeepSpeed and Accelerate configs, without importing torch."""
+"""Check, build, identify and sweep training launches and their configs, without importing torch."""
 
 from trainconf._batch import Batch, micro_batches, solve_batch
 from trainconf._build import build, build_launcher

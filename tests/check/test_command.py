@@ -92,7 +92,8 @@ def test_json(folder):
     }
     target = {"host": "deepspeed", "deepspeed": "0.16.9", "checked_as": "0.16.9", "world_size": 2}
     report = {"file": "warned.json", "kind": "deepspeed", "ok": True, **target, "findings": [finding]}
-    assert json.loads(done.stdout) == {"version": 1, "ok": True, "reports": [report]}
+    report |= {"unchecked": [], "versions": {"deepspeed": "0.16.9"}}
+    assert json.loads(done.stdout) == {"version": 1, "ok": True, "reports": [report], "not_checked": []}
 
 
 def test_github_annotations_escape_what_a_file_holds(tmp_path):

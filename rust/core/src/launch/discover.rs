@@ -15,6 +15,12 @@ use crate::value::Map;
 /// Endings that say nothing of a file's syntax, and that people also give to configs.
 const NEUTRAL_ENDINGS: [&str; 3] = ["conf", "config", "cfg"];
 
+/// Endings of a file from which a script makes the real config.
+const TEMPLATE_ENDINGS: [&str; 6] = ["template", "tmpl", "tpl", "j2", "jinja", "in"];
+
+/// Top-level keys by which a DeepSpeed config without a batch size or ZeRO is known.
+const ENGINE_KEYS: [&str; 3] = ["steps_per_print", "gradient_clipping", "wall_clock_breakdown"];
+
 /// Words in a file's name that say what it is when its content cannot.
 const NAME_HINTS: [&str; 7] = ["deepspeed", "accelerate", "zero", "fsdp", "ds_config", "ds_z", "ds_stage"];
 
@@ -33,15 +39,16 @@ pub enum Verdict {
     Check,
     /// Only following it tells whether it [`is_about_training`].
     Script,
-    /// It holds training settings but is of a kind that is not checked, which must not happen in silence.
-    PassOver(FileKind),
+    /// It holds training settings but is of a kind that is not checked, which must not happen in silence. The
+    /// words follow "this looks like".
+    PassOver(&'static str),
     Unrelated,
 }
 
 /// The files under a folder whose names allow them to be checked, sorted, and the folders that cannot be listed.
 pub fn candidates_under(folder: &Path) -> (Vec<PathBuf>, Vec<Error>) {
     let (mut files, mut errors) = (Vec::new(), Vec::new());
-    let endings = [&CONFIG_ENDINGS[..], &NEUTRAL_ENDINGS, &SCRIPT_ENDINGS].concat();
+    let endings = [&CONFIG_ENDINGS[..], &NEUTRAL_ENDINGS, &TEMPLATE_ENDINGS, &SCRIPT_ENDINGS].concat();
     for file in system::files_under(folder) {
         match file {
             Ok(path) if has_ending(&path, &endings) || may_be_job(&path) => {
@@ -65,6 +72,8 @@ pub fn judge(path: &Path) -> Verdict {
         judge_script(path)
     } else if has_ending(path, &CONFIG_ENDINGS) || has_ending(path, &NEUTRAL_ENDINGS) {
         judge_config(path)
+    } else if has_ending(path, &TEMPLATE_ENDINGS) && is_config_template(path) {
+        Verdict::PassOver("a template")
     } else {
         Verdict::Unrelated
     }
@@ -76,6 +85,12 @@ pub fn judge_named(path: &Path) -> Verdict {
         Verdict::Unrelated if !matches!(system::load(path), Err(Error::Config(_))) => judge_config(path),
         verdict => verdict,
     }
+}
+
+fn is_config_template(path: &Path) -> bool {
+    let mentions_telltale =
+        |source: Source| DEEPSPEED_KEYS.iter().chain(&LAUNCHER_KEYS).any(|key| source.text.contains(key));
+    has_ending(&path.with_extension(""), &CONFIG_ENDINGS) && system::read(path).is_ok_and(mentions_telltale)
 }
 
 fn judge_script(path: &Path) -> Verdict {
@@ -133,7 +148,12 @@ fn judge_config(path: &Path) -> Verdict {
     let mentions = |keys: &[&str]| keys.iter().any(|key| source.text.contains(key));
     let has_telltale = mentions(&DEEPSPEED_KEYS) || mentions(&LAUNCHER_KEYS);
     let may_be_recipe = mentions(&Framework::TELLTALES);
-    if !(has_telltale || may_be_recipe || mentions(&EARLY_KEYS) || is_named_as_config(path)) {
+    if !(has_telltale
+        || may_be_recipe
+        || mentions(&EARLY_KEYS)
+        || mentions(&ENGINE_KEYS)
+        || is_named_as_config(path))
+    {
         return Verdict::Unrelated;
     }
     match parse(&source.text, source.meant_reader()) {
@@ -154,12 +174,12 @@ fn judge_content(config: &Map, source: &Source) -> Verdict {
         .any(|name| config.get(name).is_some_and(|value| value.as_map().is_some()));
     let is_deepspeed = has(&DEEPSPEED_KEYS)
         || has(&["train_batch_size"]) && (has_section || config.len() <= 3)
-        || has_section && is_named_as_config(&source.path);
+        || has_section && (has(&ENGINE_KEYS) || is_named_as_config(&source.path));
     match FileKind::of_file(config, false) {
         FileKind::Launcher if has(&LAUNCHER_KEYS) || is_named_as_config(&source.path) => Verdict::Check,
         FileKind::DeepSpeed if is_deepspeed => Verdict::Check,
         FileKind::Recipe(_) if source.format == Format::Yaml => Verdict::Check,
-        FileKind::Other if has(&DEEPSPEED_KEYS) => Verdict::PassOver(FileKind::Other),
+        FileKind::Other if has(&DEEPSPEED_KEYS) => Verdict::PassOver(FileKind::Other.in_words()),
         _ => Verdict::Unrelated,
     }
 }

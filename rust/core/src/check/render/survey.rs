@@ -18,7 +18,7 @@ pub fn text(survey: &Survey, notes: bool, colour: bool) -> String {
     let shown = if notes { usize::MAX } else { SHOWN_PASSED_OVER };
     for (path, kind) in survey.passed_over.iter().take(shown) {
         let name = path.to_string_lossy();
-        let _ = writeln!(out, "{}: not checked: this looks like {}", printable(&name), kind.in_words());
+        let _ = writeln!(out, "{}: not checked: this looks like {kind}", printable(&name));
     }
     if let rest @ 1.. = survey.passed_over.len().saturating_sub(shown) {
         let _ = writeln!(out, "and {} not checked; --notes lists them", counted(rest, "more file"));
@@ -48,7 +48,7 @@ fn total(survey: &Survey) -> String {
 
 pub fn json(survey: &Survey) -> Map {
     let passed_over = survey.passed_over.iter().map(|(path, kind)| {
-        Value::from(map! {"file" => path.to_string_lossy().into_owned(), "looks_like" => kind.in_words()})
+        Value::from(map! {"file" => path.to_string_lossy().into_owned(), "looks_like" => *kind})
     });
     map! {
         "version" => JSON_VERSION,
@@ -65,7 +65,7 @@ pub fn github(survey: &Survey, notes: bool, quiet: bool) -> String {
     if !quiet {
         out.extend(survey.reports.iter().map(github::unchecked));
         for (path, kind) in &survey.passed_over {
-            out += &github::not_checked(path, &[format!("this looks like {}", kind.in_words())]);
+            out += &github::not_checked(path, &[format!("this looks like {kind}")]);
         }
     }
     out

@@ -10,7 +10,6 @@ use super::project::{Flags, Patterns, Projects, Target};
 use super::{ChangedFile, Report, check_input, drop_repeats, fix_file, render};
 use crate::error::{Error, Result};
 use crate::finding::Severity;
-use crate::launch::FileKind;
 use crate::launch::discover::{self, Verdict};
 use crate::system;
 use threads::Workers;
@@ -46,7 +45,7 @@ pub struct Survey {
     /// Each fault is in one of them.
     pub reports: Vec<Report>,
     /// The files that hold training settings but are of a kind that is not checked.
-    pub passed_over: Vec<(PathBuf, FileKind)>,
+    pub passed_over: Vec<(PathBuf, &'static str)>,
     /// Why a file or a folder could not be looked at.
     pub errors: Vec<Error>,
     /// A line for each fix that was written.
@@ -186,7 +185,6 @@ impl Survey {
     /// 0 if all is well, 1 for faults, and 2 if something that was asked for could not be checked.
     pub fn exit_status(&self) -> u8 {
         let of_report = |report: &Report| match report.ok() {
-            false if report.is_refusal() => 2,
             false => 1,
             true => u8::from(self.is_strict && report.count(Severity::Warning) > 0),
         };
