@@ -54,9 +54,7 @@ def launches(
     options = _core.Options(None, None, *_release.asked(None), **keywords)
     found = []
     for index, row in enumerate(_core.launches(path, options)):
-        files = {
-            name: row[name] and Path(row[name])
-            for name in ("deepspeed_config", "accelerate_config", "recipe")
-        }
-        found.append(Launch(**row | files, _source=(Path(path).absolute(), index, keywords)))
+        for name in ("deepspeed_config", "accelerate_config", "recipe"):
+            row[name] = row[name] and Path(row[name])
+        found.append(Launch(**row, _source=(Path(path).absolute(), index, keywords)))
     return found

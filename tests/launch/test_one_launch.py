@@ -116,3 +116,9 @@ def test_a_filled_value_keeps_its_flags_origin(project):
     assert [(each.path, each.file) for each in finding.related] == [
         ("optimizer.params.weight_decay", str(project / "zero2.json"))
     ]
+
+
+def test_files_are_named_from_the_current_folder_wherever_the_job_starts(project):
+    done = trainconf("check", "project/train.sh", "--format", "json", cwd=project.parent)
+    (finding,) = [each for each in json.loads(done.stdout)["reports"][0]["findings"] if each["related"]]
+    assert (finding["file"], finding["related"][0]["file"]) == ("project/zero2.json", "project/train.sh")

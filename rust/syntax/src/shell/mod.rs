@@ -37,12 +37,16 @@ pub trait Files {
     fn is_file(&self, path: &Path) -> bool;
     /// Whether a folder is there.
     fn is_folder(&self, path: &Path) -> bool;
+    /// Where the first script lies, given the path that its source carries. A relative result counts from [`Start::cwd`].
+    fn locate(&self, path: &Path) -> PathBuf {
+        path.to_owned()
+    }
 }
 
 /// Where a script starts, and what its caller has exported.
 #[derive(Clone, Debug, Default)]
 pub struct Start {
-    /// The working folder, as an absolute path. A relative path of the script counts from here.
+    /// The working folder, as an absolute path.
     pub cwd: PathBuf,
     /// Names and values. `Err` means set, to a value that is unknown for this reason.
     pub variables: Vec<(String, Result<String, String>)>,

@@ -59,6 +59,10 @@ impl shell::Files for Surroundings<'_> {
     fn is_folder(&self, path: &Path) -> bool {
         self.system.is_folder(path)
     }
+
+    fn locate(&self, path: &Path) -> PathBuf {
+        self.current_folder.join(path)
+    }
 }
 
 /// Follows a script from `cwd`, or else from the first likely folder from which the files of its launches are found.
@@ -97,12 +101,7 @@ fn follow_from(
     let moved_to = job.as_ref().and_then(|job| job.request.text("chdir")?.value());
     let first_folder = cwd;
     let cwd: PathBuf = first_folder.join(moved_to.map_or("", String::as_str)).components().collect();
-    // The script finds its own folder from its path, which must therefore hold from `cwd`.
-    let mut source = Arc::clone(source);
-    if source.path.is_relative() && cwd != files.current_folder {
-        Arc::make_mut(&mut source).path = system::absolute(&source.path)?;
-    }
-    let mut trace = shell::evaluate(&source, &shell::Start { cwd, variables }, files);
+    let mut trace = shell::evaluate(source, &shell::Start { cwd, variables }, files);
     let outermost =
         Placement { first_folder, job, header_faults: header.faults.into(), ..Placement::default() };
     let placed = placement::place_commands(&mut trace, &outermost, files);

@@ -42,7 +42,7 @@ impl Script {
 
 impl Shell<'_> {
     pub fn run_main(&mut self, source: &Arc<Source>) {
-        let name = self.state.absolute(&Text::computed(source.path.to_string_lossy()));
+        let name = self.state.absolute(&Text::computed(self.files.locate(&source.path).to_string_lossy()));
         self.state.script_name = name.clone();
         let first_line = source.text.lines().next().unwrap_or_default();
         if let Some(interpreter) = first_line.strip_prefix("#!") {
