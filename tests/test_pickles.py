@@ -10,7 +10,6 @@ import pytest
 
 import trainconf as tc
 from support import ROOT
-from support import ROOT
 
 MODEL = ROOT / "examples/models/llama-3.2-3b"
 CONFIG = {"train_batch_size": 8, "zero_optimization": {"stage": 2}}

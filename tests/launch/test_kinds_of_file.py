@@ -16,7 +16,7 @@ OWN_KEYS = {f"model_setting_{number}": number for number in range(12)}
 OTHERS = {
     "neox.yml": json.dumps(json.loads(SOUND) | OWN_KEYS | {"hidden_size": 8}),
     "fsdp2.json": '{"fsdp": "full_shard auto_wrap", "fsdp_config": {"fsdp_version": 2}}',
-    "trainer_fsdp.json": '{"backward_prefetch": "backward_pre", "activation_checkpointing": true, "xla": false}',
+    "trainer_fsdp.json": '{"backward_prefetch": "backward_pre", "activation_checkpointing": true}',
     "package.json": '{"name": "x"}',
     "train.py": "import torch\n\ndef main():\n    return {1: 2}\n",
 }

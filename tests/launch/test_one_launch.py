@@ -11,7 +11,7 @@ from support import ROOT
 from support.command import trainconf
 from support.ranks import environment, free_port, run
 
-# What a GPU needs no help with: plain gloo needs no compiler, and with use_cpu the Trainer starts no process group.
+# Plain gloo needs no compiler, and with use_cpu the Trainer starts no process group itself.
 ON_THE_CPU = """import deepspeed
 deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
 deepspeed.init_distributed("gloo")
