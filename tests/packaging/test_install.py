@@ -17,6 +17,7 @@ pytestmark = [
     pytest.mark.timeout(1800),
 ]
 TARGET = CACHE / "target-dist"
+LIBRARY_CRATES = ["--package=trainconf-syntax", "--package=trainconf"]
 
 
 def run(*command, cwd=ROOT, **variables):
@@ -31,7 +32,7 @@ def run(*command, cwd=ROOT, **variables):
 
 def forget_our_crates():
     """Files from an archive have old times, so Cargo would take an earlier build of them for current."""
-    run("cargo", "clean", "--quiet", "--profile=dev", "--package=trainconf", "--package=trainconf-bindings")
+    run("cargo", "clean", "--quiet", "--profile=dev", *LIBRARY_CRATES, "--package=trainconf-bindings")
 
 
 def install_and_run_the_main_job(python, folder, *package, **variables):
@@ -85,6 +86,6 @@ def test_an_install_from_source(source, dist, tmp_path):
 
 def test_the_core_crate_packages_and_its_example_runs(tmp_path):
     forget_our_crates()
-    run("cargo", "package", "--package=trainconf", "--allow-dirty", "--locked")
+    run("cargo", "package", *LIBRARY_CRATES, "--allow-dirty", "--locked")
     printed = run("cargo", "run", "--quiet", "--package=trainconf", "--example=main_job", "--", tmp_path)
     assert list(tmp_path.iterdir()) == [Path(printed.strip())]
