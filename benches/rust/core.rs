@@ -6,6 +6,7 @@ use criterion::{Criterion, criterion_group, criterion_main};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use trainconf::check::{CheckOptions, check};
+use trainconf::launch::LaunchOptions;
 use trainconf::read::{Reader, parse};
 use trainconf::write;
 
@@ -53,7 +54,7 @@ fn core(criterion: &mut Criterion) {
         || Sha256::digest(peer_base.to_string()),
     );
 
-    let options = CheckOptions { world_size: Some(16), ..CheckOptions::default() };
+    let options = CheckOptions::from(LaunchOptions { world_size: Some(16), ..LaunchOptions::default() });
     assert!(check(&base, &options).ok());
     criterion.bench_function("check", |bencher| bencher.iter(|| check(black_box(&base), &options)));
 }

@@ -2,7 +2,8 @@
 #![no_main]
 
 use trainconf::check::{self, render};
-use trainconf::libraries::deepspeed::{self, Host, HostFacts};
+use trainconf::launch::{self, ConfigOrFile};
+use trainconf::libraries::deepspeed::HostFacts;
 use trainconf::path::KeyPath;
 use trainconf::{Map, Value, identity, map};
 use trainconf_fuzz::{assert_printable, options_from};
@@ -28,7 +29,7 @@ fn awkward_values() -> Vec<Value> {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((choices, rest)) = bytes.split_first_chunk() else { return };
     let options = options_from(choices);
-    let known = options.release().schema.keys().map(|key| key.path);
+    let known = options.launch.deepspeed_release().schema.keys().map(|key| key.path);
     let keys: Vec<&str> = known.chain(OTHER_KEYS.split(' ')).collect();
     let values = awkward_values();
     let mut config = Map::default();
@@ -38,9 +39,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     assert_printable(&render::text::report(&check::check(&config, &options), true, false));
 
-    let target = options.target(options.host.unwrap_or(Host::DeepSpeed));
-    let _ = deepspeed::resolve(&config, &target, &HostFacts::default());
-    let _ = identity::run_id(&config, target, &Map::default());
+    let given = ConfigOrFile::Config(config.clone());
+    let _ = launch::resolve(&given, &options.launch, &HostFacts::default());
+    let _ = identity::id_of(&given, &options.launch, &Map::default(), None);
     for risky in [false, true] {
         let fixed = check::fix(&config, &options, risky).unwrap().result;
         let again = check::fix(&fixed, &options, risky).unwrap();

@@ -1,8 +1,15 @@
 //! What the targets share.
 
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+
 use trainconf::check::CheckOptions;
+use trainconf::launch::LaunchOptions;
 use trainconf::libraries::deepspeed::{DEEPSPEED, Host};
 use trainconf::read::{Children, Document, Format, Node, Reader, parse};
+use trainconf::source::Source;
+use trainconf::system::System;
 use trainconf::write;
 
 /// Parses the text. Every span must lie on it, and whatever is read must survive being saved.
@@ -30,19 +37,42 @@ fn assert_spans(text: &str, node: &Node) {
     }
 }
 
+/// Keeps a generated config from opening the files that it names.
+#[derive(Debug)]
+struct NoFiles;
+
+impl System for NoFiles {
+    fn read(&self, path: &Path) -> trainconf::Result<Arc<Source>> {
+        Err(trainconf::Error::io(path, ErrorKind::NotFound.into()))
+    }
+
+    fn is_file(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn is_folder(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn names_in(&self, _: &Path) -> Vec<String> {
+        Vec::new()
+    }
+}
+
 /// A release, a host and a world size, each chosen by a byte.
 pub fn options_from(&[release, host, world_size]: &[u8; 3]) -> CheckOptions {
     let releases = DEEPSPEED.versions();
     let named =
         |choice: u8| DEEPSPEED.release(&releases[usize::from(choice) % releases.len()].to_string()).ok();
     let hosts = [None, Some(Host::DeepSpeed), Some(Host::Transformers), Some(Host::Accelerate)];
-    CheckOptions {
-        release: named(release),
-        upgrade_from: named(0).filter(|_| host >= 192),
+    let launch = LaunchOptions {
+        deepspeed: named(release),
         host: hosts[usize::from(host) % 4],
         world_size: [None, Some(1), Some(6), Some(i64::MAX)][usize::from(world_size) % 4],
-        ..CheckOptions::default()
-    }
+        system: Arc::new(NoFiles),
+        ..LaunchOptions::default()
+    };
+    CheckOptions { upgrade_from: named(0).filter(|_| host >= 192), ..launch.into() }
 }
 
 /// Nothing in the text could drive a terminal.

@@ -25,7 +25,8 @@ impl Files for Copies {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(source) = Source::decode(Path::new("/repo/run.sh"), bytes).map(Arc::new) else { return };
-    let trace = evaluate(&source, &Start { cwd: "/repo".into(), variables: Vec::new() }, &Copies(source.clone()));
+    let trace =
+        evaluate(&source, &Start { cwd: "/repo".into(), variables: Vec::new() }, &Copies(source.clone()));
     for word in trace.commands.iter().flat_map(|command| &command.words) {
         let text = word.known().unwrap_or_default();
         assert!(word.written_at(0..text.len()).is_none_or(|place| place.text() == text));

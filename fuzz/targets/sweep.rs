@@ -3,7 +3,7 @@
 
 use trainconf::libraries::deepspeed::DEEPSPEED;
 use trainconf::map;
-use trainconf::sweep::{SweepOptions, Sweep, hydra};
+use trainconf::sweep::{Sweep, SweepOptions, hydra};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (constraint, axis) = text.split_once('\n').unwrap_or((text, "params.seed=0,1"));
