@@ -9,7 +9,8 @@ from trainconf._guard import guard
 from trainconf._init_plan import InitPlan, plan_init
 from trainconf._launch import Launch, launches
 from trainconf._logging import log_config
-from trainconf._memory import Budget, DoesNotFitError, Estimate, Plan, estimate, plan
+from trainconf._memory import Budget, Estimate, estimate
+from trainconf._plan import DoesNotFitError, Plan, plan
 from trainconf._resolve import Difference, diff, resolve, run_id
 from trainconf._sweep import Dropped, Outcome, Point, Run, Runs, RunStream, Sweep, log_uniform, uniform
 

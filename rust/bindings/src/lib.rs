@@ -11,6 +11,7 @@ mod from_python;
 mod key_cache;
 mod memory;
 mod options;
+mod plan;
 mod resolve;
 mod schema;
 mod secrets;
