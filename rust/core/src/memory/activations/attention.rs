@@ -17,15 +17,16 @@ impl Network {
         let shape = &self.shape;
         let [query, key, value] = if shape.family.has(Role::Query) {
             [Role::Query, Role::Key, Role::Value].map(|role| {
-                let projected = self.project(role, input);
+                let projected = self.project(&shape.linear(role), input);
                 let is_normalised = shape.family.normalises_heads && role != Role::Value;
-                if is_normalised { self.norm(&projected, shape.head_dim) } else { projected }
+                if is_normalised { self.norm(&shape.norm(shape.head_dim), &projected) } else { projected }
             })
         } else {
-            self.tape.split(self.project(Role::QueryKeyValue, input), self.per_token(shape.hidden))
+            self.tape
+                .split(self.project(&shape.linear(Role::QueryKeyValue), input), self.per_token(shape.hidden))
         };
         let [query, key] = match &inputs.rotary {
-            Some(tables) => self.rotate([query, key], tables),
+            Some(tables) => self.rotate_heads([query, key], tables),
             None => [query, key],
         };
         let (context, weights) = match self.forward.attention {
@@ -34,21 +35,16 @@ impl Network {
                 (self.fused([&query, &key, &value], inputs.mask.as_ref()), None)
             }
         };
-        (self.project(Role::Output, &context), weights)
+        (self.project(&shape.linear(Role::Output), &context), weights)
     }
 
-    fn rotate(&self, tensors: [Tensor; 2], [cos, sin]: &[Tensor; 2]) -> [Tensor; 2] {
-        let rotate = |x: &Tensor| {
-            let straight = x.clone() * cos.clone();
-            let [first, second] = [(); 2].map(|()| x.slice(x.count() * 0.5));
-            straight + second.scale().concatenate(first) * sin.clone()
-        };
+    fn rotate_heads(&self, tensors: [Tensor; 2], tables: &[Tensor; 2]) -> [Tensor; 2] {
         let Some(turned_dim) = self.shape.turned_dim else {
-            return tensors.each_ref().map(rotate);
+            return self.rotate(tensors.each_ref(), tables);
         };
         let turned = self.per_token(self.shape.heads * turned_dim);
         let [query, key] = tensors.each_ref().map(|x| (x.slice(turned), x.slice(x.count() - turned)));
-        let [turned_query, turned_key] = [&query.0, &key.0].map(rotate);
+        let [turned_query, turned_key] = self.rotate([&query.0, &key.0], tables);
         [turned_query.concatenate(query.1), turned_key.concatenate(key.1)]
     }
 

@@ -5,8 +5,12 @@
 
 mod attention;
 mod heap;
+mod loss;
 mod network;
+mod norm;
 mod ops;
+mod plain;
+mod projection;
 mod tape;
 
 use std::rc::Rc;

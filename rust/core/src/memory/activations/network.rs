@@ -10,12 +10,12 @@ use super::ops::FP32;
 use super::tape::Gradient::Fresh;
 use super::tape::{Extent, Tape, Tensor};
 use super::{Variant, Widths};
-use crate::memory::model::{Activation, Linear, Lora, Norm, Role, Shape};
+use crate::memory::model::{Activation, Role, Shape};
 use crate::memory::options::Attention;
 use crate::memory::workload::Forward;
 
-const INDEX_BYTES: f64 = 8.0;
-const HALF: f64 = 2.0;
+pub const INDEX_BYTES: f64 = 8.0;
+pub const HALF: f64 = 2.0;
 
 pub struct Network {
     pub shape: Shape,
@@ -44,16 +44,7 @@ impl Network {
         let table = self.weight(shape.vocab * shape.hidden);
         let hidden = self.decoder(&ids, &table);
         let head = if shape.tied { table } else { self.weight(shape.vocab * shape.hidden) };
-        let logits = self.linear(hidden.clone(), head, self.forward.lora.is_none(), shape.vocab);
-        let upcast = logits.clone().cast(FP32);
-        // The labels are padded by one and shifted, which for one sample is a view.
-        let padding = Size::fixed(if self.variant.is_single_sample { 1.0 } else { 0.0 });
-        let labels = self.tape.constant(Extent { count: indices.count + padding, ..indices });
-        let log_probabilities = upcast.clone().map_saving_output();
-        let scalar = upcast.like(Size::fixed(1.0));
-        let saved = [&log_probabilities, &labels, &self.tape.constant(scalar)];
-        let loss = self.tape.apply(scalar, &[(&log_probabilities, Fresh)], &saved);
-        self.casts.take();
+        let loss = self.head_and_loss(&hidden, head);
         (loss, ids)
     }
 
@@ -88,7 +79,7 @@ impl Network {
         let hidden = runs.fold(hidden, |hidden, (index, run)| {
             self.layers(hidden, run.len(), if run[0] { &windowed } else { &full }, index == 0)
         });
-        self.norm(&hidden, shape.hidden)
+        self.norm(&shape.norm(shape.hidden), &hidden)
     }
 
     /// A run of equal layers. The first may differ (under LoRA its input needs no gradient), the second shows
@@ -132,13 +123,13 @@ impl Network {
     fn layer(&self, input: &Tensor, inputs: &LayerInputs) -> Tensor {
         let shape = &self.shape;
         // Recomputation starts when a saved tensor is first needed. Scaling an adapter's gradient needs none.
-        let is_scaled_first = self.lora(Role::Down).is_some() && !shape.residual_dropout;
+        let is_scaled_first = self.lora(&shape.linear(Role::Down)).is_some() && !shape.residual_dropout;
         let _gradient =
             (is_scaled_first && self.tape.is_recomputing()).then(|| self.tape.constant(input.extent));
-        let (attended, _weights) = self.attention(&self.norm(input, shape.hidden), inputs);
+        let (attended, _weights) = self.attention(&self.norm(&shape.norm(shape.hidden), input), inputs);
         let attended = attended.dropout(shape.residual_dropout);
         let feed_forward = |hidden: &Tensor| {
-            let normalised = self.norm(hidden, shape.hidden);
+            let normalised = self.norm(&shape.norm(shape.hidden), hidden);
             let fed = self.feed_forward(&normalised);
             let _input = shape.family.drops_out_inside_feed_forward.then_some(normalised);
             fed.dropout(shape.residual_dropout)
@@ -154,12 +145,12 @@ impl Network {
 
     fn feed_forward(&self, input: &Tensor) -> Tensor {
         let inner = if self.shape.family.has(Role::Gate) {
-            let gate = self.activation(&self.project(Role::Gate, input));
-            gate * self.project(Role::Up, input)
+            let gate = self.activation(&self.project(&self.shape.linear(Role::Gate), input));
+            gate * self.project(&self.shape.linear(Role::Up), input)
         } else {
-            self.activation(&self.project(Role::Up, input))
+            self.activation(&self.project(&self.shape.linear(Role::Up), input))
         };
-        self.project(Role::Down, &inner)
+        self.project(&self.shape.linear(Role::Down), &inner)
     }
 
     fn activation(&self, input: &Tensor) -> Tensor {
@@ -176,58 +167,9 @@ impl Network {
         }
     }
 
-    /// Normalises rows of `size` elements.
-    pub fn norm(&self, input: &Tensor, size: u64) -> Tensor {
-        let rows = input.count().divided_by(size as f64);
-        let weight = self.weight(size);
-        if self.shape.family.norm == Norm::Layer {
-            let statistics = self.tape.constant(input.like(rows * 2.0));
-            return self.tape.apply(input.extent, &[(input, Fresh), (&weight, Fresh)], &[input, &statistics]);
-        }
-        let upcast = input.clone().cast(FP32);
-        let variance = upcast.clone().pow().resize(rows);
-        let normalised = upcast * variance.clone().copy().map_saving_output();
-        if self.shape.family.norm == Norm::RmsPlusOne {
-            let scaled = normalised * weight.cast(FP32).copy();
-            scaled.cast(input.width())
-        } else {
-            normalised.clone().cast(input.width()) * weight
-        }
-    }
-
-    /// One of a layer's projections, with its adapter if it has one.
-    pub fn project(&self, role: Role, input: &Tensor) -> Tensor {
-        let Linear { inputs, outputs, .. } = self.shape.linear(role);
-        let result =
-            self.linear(input.clone(), self.weight(inputs * outputs), self.forward.lora.is_none(), outputs);
-        let Some(lora) = self.lora(role) else { return result };
-        let adapter = |count: u64| self.tape.parameter(count as f64, self.width(), true);
-        let widened = input.clone().cast(self.width());
-        let dropped = widened.clone().dropout(lora.has_dropout);
-        let narrow = self.linear(dropped, adapter(inputs * lora.rank), true, lora.rank);
-        result + self.linear(narrow, adapter(lora.rank * outputs), true, outputs).scale()
-    }
-
-    fn linear(&self, input: Tensor, weight: Tensor, is_trained: bool, outputs: u64) -> Tensor {
-        let weight = self.autocast(weight);
-        if self.variant.widths == Widths::Autocast && is_trained && !self.tape.is_recomputing() {
-            self.casts.borrow_mut().push(weight.clone());
-        }
-        self.autocast(input.clone()).matmul(weight, self.per_token(outputs))
-    }
-
-    /// An operand of a matrix product, as autocast passes it on.
-    pub fn autocast(&self, tensor: Tensor) -> Tensor {
-        if self.variant.widths == Widths::Autocast { tensor.cast(HALF) } else { tensor }
-    }
-
     /// The bytes of one weight.
     pub fn width(&self) -> f64 {
         if self.variant.widths == Widths::Half { HALF } else { FP32 }
-    }
-
-    fn lora(&self, role: Role) -> Option<&Lora> {
-        self.forward.lora.as_ref().filter(|lora| lora.targets.contains(&role))
     }
 
     fn embed(&self, indices: &Tensor, table: &Tensor, count: Size) -> Tensor {
@@ -252,7 +194,7 @@ impl Network {
     }
 
     /// A parameter of the model itself, which LoRA freezes.
-    fn weight(&self, count: u64) -> Tensor {
+    pub fn weight(&self, count: u64) -> Tensor {
         self.tape.parameter(count as f64, self.width(), self.forward.lora.is_none())
     }
 

@@ -1,6 +1,7 @@
 //! LoRA adapters, and the projections that PEFT's `target_modules` pick for them.
 
 use super::family::{Family, Role};
+use super::shape::Linear;
 use crate::error::{Error, Result};
 use crate::text::{brief, listing};
 
@@ -9,6 +10,12 @@ pub struct Lora {
     pub rank: u64,
     pub targets: Vec<Role>,
     pub has_dropout: bool,
+}
+
+impl Lora {
+    pub fn adapts(&self, linear: &Linear) -> bool {
+        self.targets.contains(&linear.role)
+    }
 }
 
 impl Family {

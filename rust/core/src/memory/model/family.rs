@@ -20,7 +20,7 @@ pub type Size = Whole<1, LARGEST_SIZE>;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Family {
-    pub norm: Norm,
+    pub norm: NormKind,
     /// A layer's projections, each with its module's path. With a gate, the feed-forward block is gated.
     pub projections: Vec<(Role, String)>,
     /// Those that PEFT adapts unless it is told which.
@@ -86,7 +86,7 @@ pub struct Window {
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "snake_case")]
-pub enum Norm {
+pub enum NormKind {
     /// An RMS norm in fp32, which is cast back before its weight is applied.
     #[default]
     Rms,

@@ -7,7 +7,8 @@ mod read;
 mod shape;
 
 pub(super) use adapters::Lora;
-pub(super) use family::{Family, Norm, Role, Size};
-pub(super) use parameters::Parameters;
+pub(super) use family::{Family, NormKind, Role, Size};
+#[allow(unused_imports)]
+pub(super) use parameters::{Parameters, TensorKind, Tensors};
 pub(super) use read::{read_shape, stated_hidden_size};
-pub(super) use shape::{Activation, Linear, Shape};
+pub(super) use shape::{Activation, Linear, Norm, Shape};

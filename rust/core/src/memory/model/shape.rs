@@ -1,6 +1,6 @@
 //! The sizes and switches of one model.
 
-use super::family::{Family, Role};
+use super::family::{Family, NormKind, Role};
 
 /// Activation functions, as far as their memory differs.
 #[derive(Clone, Copy, Debug)]
@@ -15,9 +15,17 @@ pub enum Activation {
 
 #[derive(Clone, Copy)]
 pub struct Linear {
+    pub(super) role: Role,
     pub inputs: u64,
     pub outputs: u64,
     pub has_bias: bool,
+}
+
+/// A norm over rows of `size` elements.
+#[derive(Clone, Copy)]
+pub struct Norm {
+    pub kind: NormKind,
+    pub size: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +62,10 @@ impl Shape {
         self.windowed.len() as u64
     }
 
+    pub fn norm(&self, size: u64) -> Norm {
+        Norm { kind: self.family.norm, size }
+    }
+
     pub fn linear(&self, role: Role) -> Linear {
         let (queries, keys) = (self.heads * self.head_dim, self.kv_heads * self.head_dim);
         let (inputs, outputs, has_bias) = match role {
@@ -64,6 +76,6 @@ impl Shape {
             Role::Gate | Role::Up => (self.hidden, self.intermediate, self.feed_forward_bias),
             Role::Down => (self.intermediate, self.hidden, self.feed_forward_bias),
         };
-        Linear { inputs, outputs, has_bias }
+        Linear { role, inputs, outputs, has_bias }
     }
 }
