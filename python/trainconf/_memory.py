@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trainconf import _release
 from trainconf._core import Config, ConfigError, memory
-from trainconf._memory_options import RunMemoryOptions, Size, completed, spelt_out
+from trainconf._memory_options import RunMemoryOptions, Size, Verdict, completed, spelt_out
 from trainconf._types import ConfigLike
 
 if TYPE_CHECKING:
@@ -27,6 +27,9 @@ class Estimate:
     `peak` is what the GPU must have: `model_states`, plus `reserve`, plus the larger of `optimizer_step` and
     the sum of `buckets`, `gathered_parameters` and `activation_peak`. `activation_peak` includes
     `saved_activations` and `logits_peak`. `notes` says what is measured, allowed for and assumed.
+
+    `allocated` is the tensors alone, `reserved` adds the gaps that the allocator leaves on a GPU with room
+    to spare, and `process` adds the CUDA context.
     """
 
     # Pickles name the public module, so that this file is free to move.
@@ -49,6 +52,26 @@ class Estimate:
     host_memory: int
     states_only: bool
     notes: tuple[str, ...]
+    reserved: int = 0
+    process: int = 0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An estimate that was stored without the last two fields has its reserve as the only allowance.
+        vars(self).update({"reserved": state["peak"] - state["reserve"], "process": state["peak"]} | state)
+
+    @property
+    def allocated(self) -> int:
+        """The most that tensors take, which is torch's `max_memory_allocated`."""
+        return self.peak - self.reserve
+
+    def verdict(self, gpu_memory: Size) -> Verdict:
+        """Whether the run fits a GPU, given as a size such as "40GiB" or a name such as "H100".
+
+        It "fits" if both `process` and `peak` do. It "does not fit" if the tensors and the CUDA context alone
+        are too much. Between the two it is "tight", which is also the best that a parameter count can give.
+        """
+        totals = (self.allocated, self.reserved, self.process, self.peak)
+        return memory.verdict(totals, self.states_only, gpu_memory)
 
     def __str__(self) -> str:
         from trainconf._memory_report import breakdown
@@ -95,7 +118,7 @@ class Budget(memory.Budget):
 @spelt_out(RunMemoryOptions)
 def estimate(
     model: ModelLike,
-    config: ConfigLike,
+    config: ConfigLike | None,
     *,
     world_size: int,
     seq_len: int,
@@ -103,21 +126,33 @@ def estimate(
     deepspeed: str | None = None,
     **options: Unpack[RunMemoryOptions],
 ) -> Estimate:
-    """The memory that one GPU needs to train a model under a DeepSpeed config. Nothing is run.
+    """The memory that one GPU needs to train a model. Nothing is run.
 
     Args:
         model: A Hugging Face `config.json`: a mapping, a file, a folder, a hub id or a Transformers config.
-        config: The DeepSpeed config.
+        config: A DeepSpeed config, a launcher config, or None for plain torch: one process, or DDP.
         world_size: The number of GPUs.
         seq_len: Tokens in a sample.
         checkpointing: Whether the script recomputes each layer in the backward pass.
         micro_batch: The script's micro batch, for a config that leaves it to `"auto"`.
+        accumulation: The script's passes in one optimizer step, likewise.
+        dtype: The dtype that the script loads the model in.
+        mixed_precision: Accelerate's setting of that name, or the Trainer's `bf16` or `fp16`.
         gpus_per_node: The ranks that share a node's host memory; by default all, up to 8.
         attention: The model's `attn_implementation`.
         padded: Whether batches carry a padding mask.
         lora_rank: PEFT's `r`. With it, only the adapters are trained.
         lora_targets: PEFT's `target_modules`: names, or "all-linear". By default PEFT's own choice.
         lora_dropout: PEFT's `lora_dropout`.
+        quantization: How bitsandbytes stores the frozen weights. It needs adapters.
+        kbit_upcast: Whether the script calls PEFT's `prepare_model_for_kbit_training`.
+        frozen: The parts that are not trained: "embeddings", "head" and "vision".
+        frozen_layers: The number of layers, from the first, that are not trained.
+        optimizer: The Trainer's `optim`; by default "adamw_torch_fused".
+        loss: "standard", "fused", "fused-linear" (as Liger's) or "chunked" (as TRL's).
+        fused_layers: Whether norms and rotary embeddings are fused kernels.
+        keeps_logits: Whether the script holds the model's output through the backward pass.
+        transformers: The release of Transformers; by default the newest.
         parameters: A count that stands in for a model of any architecture, which may then be None. The
             result leaves activations out.
         reserve: A size that replaces the allowance for the CUDA context and fragmentation.

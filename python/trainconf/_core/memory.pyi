@@ -1,12 +1,22 @@
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from typing_extensions import Self, disjoint_base
 
 from trainconf._core import Config
 from trainconf._types import ConfigLike, PathLike
 
-__all__ = ["Budget", "estimate", "format_size", "gpu_bytes", "gpu_names", "launch_command", "plan", "save"]
+__all__ = [
+    "Budget",
+    "estimate",
+    "format_size",
+    "gpu_bytes",
+    "gpu_names",
+    "launch_command",
+    "plan",
+    "save",
+    "verdict",
+]
 
 @disjoint_base
 class Budget:
@@ -18,7 +28,7 @@ class Budget:
 def estimate(
     model: ConfigLike,
     options: ConfigLike,
-    config: ConfigLike,
+    config: ConfigLike | None,
     sizes: tuple[int, int | None],
     deepspeed: str | None,
 ) -> dict[str, Any]: ...
@@ -37,6 +47,9 @@ def save(
     config: Config, sizes: tuple[int, int], deepspeed: str | None, directory: PathLike
 ) -> tuple[Path, Path]: ...
 def launch_command(launcher: PathLike, nodes: int, script: PathLike, arguments: Config) -> str: ...
+def verdict(
+    totals: tuple[int, int, int, int], states_only: bool, gpu_memory: str | int
+) -> Literal["fits", "tight", "does not fit"]: ...
 def gpu_bytes(gpu_memory: str | int) -> int: ...
 def gpu_names() -> list[str]: ...
 def format_size(size: int) -> str: ...

@@ -129,6 +129,16 @@ DECLARED = (
     Flag("--lora-rank", "train LoRA adapters of this rank", **_INT),
     Flag("--lora-targets", "the modules that get adapters, or all-linear", **_NAMES, metavar="NAME,..."),
     Flag("--lora-dropout", "the adapters' dropout", type=float, metavar="P"),
+    Flag("--dtype", "the dtype that the model is loaded in: bf16, fp16 or fp32", metavar="DTYPE"),
+    Flag("--mixed-precision", "the script's mixed precision: no, bf16 or fp16", metavar="DTYPE"),
+    Flag("--quantization", "frozen weights as nf4, nf4-double, fp4, fp4-double or int8", metavar="KIND"),
+    Flag("--kbit-upcast", "the script calls prepare_model_for_kbit_training", **_SWITCH),
+    Flag("--frozen", "what is not trained: embeddings, head or vision", **_NAMES, metavar="PART,..."),
+    Flag("--frozen-layers", "layers, from the first, that are not trained", **_INT),
+    Flag("--loss", "standard (default), fused, fused-linear or chunked", metavar="KIND"),
+    Flag("--fused-layers", "norms and rotary embeddings are fused kernels", **_SWITCH),
+    Flag("--keeps-logits", "the script holds the logits through the backward pass", **_SWITCH),
+    Flag("--transformers", "the release of Transformers that the memory is for", metavar="VERSION"),
     Flag("--reserve", "your own allowance for the CUDA context and fragmentation", metavar="SIZE"),
     Flag("--host-memory", "the most that offloading may take on each node", metavar="SIZE"),
     Flag("--no-offload", "never offload to host memory", **_SWITCH),
@@ -185,7 +195,9 @@ DECLARED = (
     Flag("--quantize-frozen-weights", "at stage 3, store frozen weights in 8 bits", **_SWITCH),
     Flag("--hpz-partition-size", "the processes of one node, which share a copy of the weights", **_WHOLE),
     Flag("--zero", "more keys of zero_optimization, such as bucket sizes", **_MAP),
-    Flag("--optimizer", "the optimizer that DeepSpeed creates; without one, the script does", **_VALUE),
+    Flag(
+        "--optimizer", "the optimizer: DeepSpeed's type in a new config, else the Trainer's optim", **_VALUE
+    ),
     Flag("--lr", "the learning rate, which is also the peak of a warm-up", **_VALUE),
     Flag("--betas", "the decay rates of the optimizer's moments", type=_numbers, metavar="A,B"),
     Flag("--eps", "the term that keeps the optimizer from dividing by zero", **_VALUE),
@@ -218,7 +230,7 @@ FLAGS = {flag.dest: flag for flag in DECLARED}
 
 # The keywords that `estimate`, `plan` and `Budget` share, and then all of `Budget`'s.
 WORKLOAD = ("model", "gpu_memory", "seq_len", *MemoryOptions.__annotations__, "checkpointing")
-BUDGET = (*WORKLOAD, "micro_batch")
+BUDGET = (*WORKLOAD, "micro_batch", "accumulation", "dtype", "mixed_precision")
 
 NEWEST_UNLESS_INSTALLED = "the installed one, else the newest"
 

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use trainconf::launch::ConfigOrFile;
 use trainconf::libraries::deepspeed::DEEPSPEED;
-use trainconf::memory::{self, Estimate, EstimateOptions, Gpu, Workload};
+use trainconf::memory::{self, Estimate, EstimateOptions, Gpu, Totals, Workload};
 use trainconf::schema::Release;
 
 use crate::config::Config;
@@ -73,6 +73,8 @@ pub fn estimate_fields<'py>(py: Python<'py>, estimate: &Estimate) -> PyResult<Bo
         ("activation_peak", rank.activation_peak),
         ("optimizer_step", rank.optimizer_step),
         ("reserve", rank.reserve),
+        ("reserved", rank.totals.reserved),
+        ("process", rank.totals.process),
         ("peak", rank.peak),
         ("host_memory", estimate.host_memory),
     ];
@@ -86,7 +88,7 @@ pub fn estimate_fields<'py>(py: Python<'py>, estimate: &Estimate) -> PyResult<Bo
 fn estimate<'py>(
     model: &Bound<'py, PyAny>,
     options: &Bound<'py, PyAny>,
-    config: &Bound<'py, PyAny>,
+    config: Option<&Bound<'py, PyAny>>,
     sizes: [Bound<'py, PyAny>; 2],
     deepspeed: Option<&str>,
 ) -> PyResult<Bound<'py, PyDict>> {
@@ -94,12 +96,19 @@ fn estimate<'py>(
     let world_size = integer(&sizes[0], "world_size")?;
     let gpus_per_node = optional_integer(Some(&sizes[1]), "gpus_per_node")?;
     let options = EstimateOptions { release: release(deepspeed)?, world_size, gpus_per_node };
-    let estimate = match from_python::input(config)? {
-        ConfigOrFile::Config(config) => memory::estimate(&workload, &config, &options),
-        ConfigOrFile::File(path) => memory::estimate_file(&workload, &path, &options),
+    let estimate = match config.map(from_python::input).transpose()? {
+        None => memory::estimate_plain(&workload, &options),
+        Some(ConfigOrFile::Config(config)) => memory::estimate(&workload, &config, &options),
+        Some(ConfigOrFile::File(path)) => memory::estimate_file(&workload, &path, &options),
     }
     .or_raise()?;
     estimate_fields(model.py(), &estimate)
+}
+
+#[pyfunction]
+fn verdict(totals: [u64; 4], states_only: bool, gpu_memory: &Bound<'_, PyAny>) -> PyResult<&'static str> {
+    let [allocated, reserved, process, peak] = totals;
+    Ok(Totals { allocated, reserved, process, peak }.verdict(gpu(gpu_memory)?.bytes, states_only).name())
 }
 
 /// The bytes of a GPU that is given by size or by name.
@@ -122,6 +131,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Budget>()?;
     module.add_function(wrap_pyfunction!(estimate, module)?)?;
     crate::plan::register(module)?;
+    module.add_function(wrap_pyfunction!(verdict, module)?)?;
     module.add_function(wrap_pyfunction!(gpu_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(gpu_names, module)?)?;
     module.add_function(wrap_pyfunction!(format_size, module)?)

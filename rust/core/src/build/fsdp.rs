@@ -85,6 +85,7 @@ impl FsdpOptions {
                 version: self.version,
                 reshards_after_forward: self.sharding != Sharded::GradOp,
                 is_hybrid: self.sharding == Sharded::Hybrid,
+                ..Fsdp::default()
             }),
             offload: Offload { optimizer: device, parameters: device, ..Offload::default() },
             checkpointing: Some(self.activation_checkpointing),

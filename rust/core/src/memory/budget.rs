@@ -3,8 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::footprint::Footprint;
 use super::size::{MIB, format_size};
+use super::verdict::Verdict;
 use super::workload::Workload;
+use crate::error::Result;
 use crate::training::{Sharding, Training};
 
 /// A workload and the GPU that it must fit. Clones share their work.
@@ -43,6 +46,19 @@ pub enum Doubt {
     MicroBatch,
     Precision,
     Activations,
+    /// The tensors fit in `allocated` bytes, but not with every allowance, which makes `peak`.
+    Tight {
+        allocated: u64,
+        peak: u64,
+    },
+}
+
+/// What a budget says of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Judgement {
+    Fits,
+    Doubtful(Doubt),
+    Overflows(Overflow),
 }
 
 impl Budget {
@@ -61,17 +77,38 @@ impl Budget {
         self.gpu_memory
     }
 
-    /// How the run overflows the GPU, if it surely does. The activations are replayed once and then shared.
+    /// Whether the run fits the GPU, or why it has no estimate. The activations are replayed once and then shared.
     ///
     /// What is open is taken at its cheapest: a micro batch of one, 16-bit weights, as many GPUs as the batch allows.
-    pub fn overflow(&self, training: &Training) -> Option<Overflow> {
+    pub fn judge(&self, training: &Training) -> Result<Judgement> {
+        let training = &self.workload.completed(training)?;
         let doubt = self.doubt(training);
         // For these two, what is counted is a guess and not the cheapest case.
-        if matches!(doubt, Some(Doubt::Sharding | Doubt::Optimizer)) {
-            return None;
+        if let Some(doubt @ (Doubt::Sharding | Doubt::Optimizer)) = doubt {
+            return Ok(Judgement::Doubtful(doubt));
         }
-        let rank = self.workload.footprint(training);
-        (rank.peak > self.gpu_memory).then(|| Overflow {
+        let rank = self.workload.footprint(training)?;
+        Ok(match (rank.verdict(self.gpu_memory), doubt) {
+            (Verdict::DoesNotFit, _) => Judgement::Overflows(self.overflow_of(training, &rank, doubt)),
+            (_, Some(doubt)) => Judgement::Doubtful(doubt),
+            (Verdict::Tight, None) => Judgement::Doubtful(Doubt::Tight {
+                allocated: rank.totals.allocated,
+                peak: rank.totals.safe(),
+            }),
+            (Verdict::Fits, None) => Judgement::Fits,
+        })
+    }
+
+    /// How the run overflows the GPU, if it surely does.
+    pub fn overflow(&self, training: &Training) -> Option<Overflow> {
+        match self.judge(training) {
+            Ok(Judgement::Overflows(overflow)) => Some(overflow),
+            _ => None,
+        }
+    }
+
+    fn overflow_of(&self, training: &Training, rank: &Footprint, doubt: Option<Doubt>) -> Overflow {
+        Overflow {
             needed: rank.peak,
             model_states: rank.model_states,
             activations: rank.activation_peak,
@@ -80,14 +117,15 @@ impl Budget {
             leaves_out_states: training.batch.most_processes().is_none()
                 && training.sharding.stage() > 0
                 && (rank.model_states as f64) < MIB,
-            assumes_no_checkpointing: training.checkpointing.is_none()
-                && !self.workload.checkpoints(training),
-            assumes_fp32_weights: matches!(training.sharding, Sharding::OneProcess | Sharding::Replicas),
-        })
+            assumes_no_checkpointing: training.checkpointing.is_none(),
+            assumes_fp32_weights: matches!(training.sharding, Sharding::OneProcess | Sharding::Replicas)
+                && training.loaded.is_none()
+                && training.quantization.is_none(),
+        }
     }
 
     /// The weightiest reason why the estimate of this run is not the whole of it.
-    pub fn doubt(&self, training: &Training) -> Option<Doubt> {
+    fn doubt(&self, training: &Training) -> Option<Doubt> {
         let Training { batch, sharding, open, .. } = training;
         let doubts = [
             (open.sharding, Doubt::Sharding),

@@ -5,12 +5,13 @@ use std::path::Path;
 use super::file::with_content;
 use super::footprint::Footprint;
 use super::notes::{training_notes, undescribed_notes};
+use super::verdict::Verdict;
 use super::workload::Workload;
 use crate::error::{Error, Result};
 use crate::launch::{ConfigOrFile, FileKind, Launch, LaunchOptions};
 use crate::libraries::deepspeed::batch::positive;
 use crate::schema::Release;
-use crate::training::{Sharding, Training, Undescribed};
+use crate::training::{Batching, Sharding, Training, Undescribed};
 use crate::value::Map;
 
 /// The memory of a run.
@@ -30,6 +31,13 @@ pub struct Estimate {
     pub notes: Vec<String>,
 }
 
+impl Estimate {
+    /// Whether the run fits a GPU of so many bytes.
+    pub fn verdict(&self, gpu_memory: u64) -> Verdict {
+        self.rank.verdict(gpu_memory)
+    }
+}
+
 /// The most ranks that are taken to share a node, unless told.
 const USUAL_NODE: i64 = 8;
 
@@ -47,6 +55,21 @@ pub struct EstimateOptions {
 pub fn estimate(workload: &Workload, config: &Map, options: &EstimateOptions) -> Result<Estimate> {
     let node = options.node()?;
     options.read(workload, ConfigOrFile::Config(config.clone()))?.estimate(workload, node)
+}
+
+/// The memory of a workload in plain torch: one process, or DDP.
+pub fn estimate_plain(workload: &Workload, options: &EstimateOptions) -> Result<Estimate> {
+    let node = options.node()?;
+    let training = Training {
+        batch: Batching {
+            processes: Some(options.world_size),
+            micro_batch: workload.script().micro_batch.map(|size| size as i64),
+            ..Batching::default()
+        },
+        sharding: if options.world_size == 1 { Sharding::OneProcess } else { Sharding::Replicas },
+        ..Training::default()
+    };
+    Run { training, undescribed: Undescribed::default(), usual_accumulation: 1 }.estimate(workload, node)
 }
 
 /// As [`estimate`], with the config read from a file. A fault in it names the file and the line.
@@ -83,8 +106,11 @@ impl EstimateOptions {
             ..LaunchOptions::default()
         };
         let launch = Launch::of_lone_config(&config, &options, FileKind::of)?;
+        let training = Training::of(&launch, workload.script())?;
         Ok(Run {
-            training: Training::of(&launch, workload.script())?,
+            // Under FSDP, accumulating undoes the sharding of gradients, which is too much to assume.
+            usual_accumulation: if matches!(training.sharding, Sharding::Fsdp(_)) { 1 } else { 2 },
+            training,
             undescribed: launch.deepspeed_settings().map(Undescribed::of).unwrap_or_default(),
         })
     }
@@ -94,6 +120,8 @@ impl EstimateOptions {
 struct Run {
     training: Training,
     undescribed: Undescribed,
+    /// What stands for an open number of passes in a step. Any number above one needs the same memory.
+    usual_accumulation: i64,
 }
 
 impl Run {
@@ -102,38 +130,31 @@ impl Run {
             let cause = "is a launcher config for FSDP, of whose memory only a lower bound is known; check takes it with a budget";
             return Err(Error::config("config", cause));
         }
-        let batch = &mut self.training.batch;
-        if let (Some(given), Some(own)) = (workload.script().micro_batch, batch.micro_batch)
-            && given != own as u64
-        {
-            return Err(Error::config(
-                "micro_batch",
-                format!("{given} differs from the config's, which is {own}"),
-            ));
-        }
-        // Accumulating needs more memory than not doing so, and any number of steps needs the same.
-        batch.accumulation.get_or_insert(2);
+        workload.keywords.refuse_other_batch(&self.training.batch)?;
+        self.training = workload.completed(&self.training)?;
+        self.training.batch.accumulation.get_or_insert(self.usual_accumulation);
 
-        let mut estimate = workload.estimate(&self.training, gpus_per_node);
-        estimate.notes.extend(undescribed_notes(self.undescribed, workload.checkpoints(&self.training)));
+        let mut estimate = workload.estimate(&self.training, gpus_per_node)?;
+        let checkpoints = self.training.checkpointing == Some(true);
+        estimate.notes.extend(undescribed_notes(self.undescribed, checkpoints));
         Ok(estimate)
     }
 }
 
 impl Workload {
     /// The memory of a run with this many ranks on each node.
-    pub fn estimate(&self, training: &Training, gpus_per_node: u64) -> Estimate {
-        let rank = self.footprint(training);
+    pub fn estimate(&self, training: &Training, gpus_per_node: u64) -> Result<Estimate> {
+        let rank = self.footprint(training)?;
         let mut notes = self.basis();
         notes.extend(self.model_notes());
-        notes.extend(training_notes(training, gpus_per_node));
-        Estimate {
-            parameters: self.parameters.total,
-            trainable_parameters: self.parameters.trainable,
+        notes.extend(training_notes(&self.completed(training)?, gpus_per_node));
+        Ok(Estimate {
+            parameters: rank.parameters,
+            trainable_parameters: rank.trainable_parameters,
             host_memory: rank.host.saturating_mul(gpus_per_node),
             rank,
             states_only: self.is_states_only(),
             notes,
-        }
+        })
     }
 }

@@ -1,15 +1,11 @@
 //! Adds up one GPU's memory.
 
 use super::activations::{Variant, Widths};
-use super::size::GIB;
 use super::states::{self, FP32};
+use super::verdict::{Totals, Verdict};
 use super::workload::Workload;
-use crate::training::{Dtype, Sharding, Training};
-
-/// The allowance for the CUDA context, NCCL's buffers and the kernels' workspaces.
-pub(super) const CONTEXT: f64 = 1.5 * GIB;
-/// The allowance for the allocator's fragmentation, as a share of the tensors.
-pub(super) const FRAGMENTATION: f64 = 0.05;
+use crate::error::{Error, Result};
+use crate::training::{Dtype, Frozen, Loss, Sharding, Storage, Training};
 
 /// The memory of one rank, in bytes.
 ///
@@ -17,6 +13,12 @@ pub(super) const FRAGMENTATION: f64 = 0.05;
 /// `gathered_parameters` and `activation_peak`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Footprint {
+    /// The count of all the parameters, adapters included.
+    pub parameters: u64,
+    /// The count of those that are trained.
+    pub trainable_parameters: u64,
+    /// Whether only a parameter count was known, so that activations are left out.
+    pub states_only: bool,
     /// The weights that the model computes with.
     pub weights: u64,
     /// The gradients that last from one micro batch to the next.
@@ -41,13 +43,24 @@ pub struct Footprint {
     pub reserve: u64,
     /// What the GPU must have.
     pub peak: u64,
+    /// The tensors, torch's allocator and the whole process.
+    pub totals: Totals,
     /// What offloading puts in host memory.
     pub host: u64,
 }
 
+impl Footprint {
+    /// Whether this fits a GPU of so many bytes.
+    pub fn verdict(&self, gpu_memory: u64) -> Verdict {
+        self.totals.verdict(gpu_memory, self.states_only)
+    }
+}
+
 impl Workload {
     /// One rank's memory in a run. What the run leaves open is taken at its cheapest, and FSDP gets a lower bound.
-    pub fn footprint(&self, training: &Training) -> Footprint {
+    pub fn footprint(&self, training: &Training) -> Result<Footprint> {
+        let training = &self.completed(training)?;
+        self.refuse_uncovered(training)?;
         // A cast saturates, and so must the sums: no input may make a huge model seem small.
         let bytes = |amount: f64| amount.round() as u64;
         let sum = |parts: &[u64]| parts.iter().fold(0, |total: u64, part| total.saturating_add(*part));
@@ -59,17 +72,17 @@ impl Workload {
             Dtype::Fp32 => Widths::Full,
             _ => Widths::Half,
         };
-        let checkpointing = self.checkpoints(training);
-        let activations =
-            self.activations(Variant { widths, checkpointing, is_single_sample: micro_batch == 1 });
+        let checkpointing = training.checkpointing == Some(true);
+        let variant = Variant { widths, checkpointing, is_single_sample: micro_batch == 1 };
+        let replay = self.replay(training.adapters.as_ref(), variant)?;
+        let (parameters, activations) = (&replay.parameters, replay.activations.as_ref());
         let late_activations = || activations.map_or(0.0, |replay| replay.late_peak(micro_batch));
 
-        let held = states::held(training, &self.parameters, late_activations);
+        let held = states::held(training, parameters, late_activations);
         let (weights, gradients) = (bytes(held.weights), bytes(held.gradients));
         let (optimizer_states, buckets) = (bytes(held.optimizer_states), bytes(held.buckets));
         // DeepSpeed's autocast is not measured, so it is counted as fp32 with a cast of every weight.
-        let casts =
-            if precision.autocast.is_some() && is_zero { 2.0 * self.parameters.total as f64 } else { 0.0 };
+        let casts = if precision.autocast.is_some() && is_zero { 2.0 * parameters.total as f64 } else { 0.0 };
         let gathered_parameters = bytes(held.gathered_parameters + casts);
         let model_states = sum(&[weights, gradients, optimizer_states]);
 
@@ -78,8 +91,13 @@ impl Workload {
         let optimizer_step = bytes(held.step);
         let passing = optimizer_step.max(sum(&[buckets, gathered_parameters, activation_peak]));
         let tensors = sum(&[model_states, passing]);
-        let reserve = self.reserve.unwrap_or_else(|| bytes(CONTEXT + FRAGMENTATION * tensors as f64));
-        Footprint {
+        let moving = sum(&[gathered_parameters, activation_peak]);
+        let totals = Totals::of(tensors, moving, training.batch.processes == Some(1), self.reserve);
+        Ok(Footprint {
+            parameters: parameters.total,
+            trainable_parameters: parameters.trainable,
+            states_only: self.is_states_only(),
+            totals,
             weights,
             gradients,
             optimizer_states,
@@ -93,9 +111,27 @@ impl Workload {
                 .map_or(0, |shape| bytes(3.0 * FP32 * tokens * shape.vocab as f64)),
             activation_peak,
             optimizer_step,
-            reserve,
-            peak: sum(&[tensors, reserve]),
+            reserve: totals.peak - tensors,
+            peak: totals.peak,
             host: bytes(held.host),
+        })
+    }
+
+    fn refuse_uncovered(&self, training: &Training) -> Result<()> {
+        let choices = [
+            ("dtype", training.loaded.is_some_and(|dtype| dtype != training.precision.weights)),
+            ("quantization", training.quantization.is_some()),
+            ("kbit_upcast", training.kbit_upcast),
+            ("frozen", training.frozen != Frozen::default()),
+            ("loss", training.loss != Loss::Standard),
+            ("fused_layers", training.fused_layers),
+            ("keeps_logits", self.forward.keeps_logits),
+            ("transformers", self.forward.transformers.is_some_and(|release| release.0 < 5)),
+            ("optimizer", training.optimizer.storage != Storage::LikeWeights),
+        ];
+        match choices.into_iter().find(|(_, is_made)| *is_made) {
+            Some((key, _)) => Err(Error::config(key, "this choice is not covered by the memory estimate")),
+            None => Ok(()),
         }
     }
 }

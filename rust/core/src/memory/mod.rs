@@ -10,18 +10,21 @@ mod estimate;
 mod file;
 mod footprint;
 mod gpu;
+mod keywords;
 mod model;
 mod notes;
 mod options;
 mod size;
 mod states;
+mod verdict;
 mod workload;
 
-pub use budget::{Budget, Doubt, Overflow};
-pub use estimate::{Estimate, EstimateOptions, estimate, estimate_file};
+pub use budget::{Budget, Doubt, Judgement, Overflow};
+pub use estimate::{Estimate, EstimateOptions, estimate, estimate_file, estimate_plain};
 pub use footprint::Footprint;
 pub use gpu::Gpu;
 pub use size::{format_size, parse_size};
+pub use verdict::{Totals, Verdict};
 pub use workload::Workload;
 
 /// Whether the `model_type` of some known family of models passes a test.

@@ -1,8 +1,8 @@
 //! What an estimate rests on, in sentences.
 
-use super::footprint::{CONTEXT, FRAGMENTATION};
 use super::options::Attention;
 use super::size::format_size;
+use super::verdict::{USUAL_RESERVE, USUAL_SHARE};
 use super::workload::Workload;
 use crate::training::{Device, Sharding, Training, Undescribed};
 
@@ -16,7 +16,9 @@ impl Workload {
         };
         let reserve = match self.reserve {
             Some(bytes) => format!("{}, as given", format_size(bytes)),
-            None => format!("{} and {}% of the tensors", format_size(CONTEXT as u64), FRAGMENTATION * 100.0),
+            None => {
+                format!("{} and {}% of the tensors", format_size(USUAL_RESERVE as u64), USUAL_SHARE * 100.0)
+            }
         };
         vec![
             measured.to_owned(),

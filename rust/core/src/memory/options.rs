@@ -1,16 +1,17 @@
 //! What the caller says of the training script. `null` stands for an option's default.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
-use super::model::{Lora, Shape, Size};
-use crate::error::{Error, Result};
-use crate::typed::{Fraction, OneOrMany, Whole};
+use super::model::Size;
+use crate::training::{Dtype, Loss, Quantization};
+use crate::typed::{Fraction, OneOrMany, Whole, converted};
 use crate::value::Value;
+use crate::version::Version;
 
 const LONGEST_SEQUENCE: u64 = 1 << 26;
 const MOST_PARAMETERS: u64 = 1 << 53;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct WorkloadOptions {
     /// Tokens in a sample. It is required.
@@ -19,6 +20,8 @@ pub(super) struct WorkloadOptions {
     pub checkpointing: bool,
     /// The script's micro batch, for a launch that leaves it open.
     pub micro_batch: Option<Whole<1, { i64::MAX as u64 }>>,
+    /// The script's passes in one step, for a launch that leaves them open.
+    pub accumulation: Option<Whole<1, { i64::MAX as u64 }>>,
     pub attention: Attention,
     /// Batches carry a padding mask.
     pub padded: bool,
@@ -26,6 +29,21 @@ pub(super) struct WorkloadOptions {
     pub lora_rank: Option<Size>,
     pub lora_targets: Option<OneOrMany<String>>,
     pub lora_dropout: Option<Fraction>,
+    /// The dtype that the model is loaded in.
+    pub dtype: Option<Float>,
+    pub mixed_precision: Option<MixedPrecision>,
+    /// The Trainer's `optim`.
+    pub optimizer: Option<String>,
+    pub quantization: Option<Quantization>,
+    pub kbit_upcast: bool,
+    pub frozen: OneOrMany<Part>,
+    pub frozen_layers: Option<Whole<0, { i64::MAX as u64 }>>,
+    pub loss: Option<Loss>,
+    pub fused_layers: bool,
+    /// The script holds the model's output through the backward pass.
+    pub keeps_logits: bool,
+    /// The release of Transformers, by default the newest.
+    pub transformers: Option<Release>,
     /// A count that stands in for the model's shape. Activations are then left out.
     pub parameters: Option<Whole<1, MOST_PARAMETERS>>,
     /// A size that replaces the allowance for the CUDA context and fragmentation.
@@ -42,20 +60,52 @@ pub(super) enum Attention {
     Flash,
 }
 
-impl WorkloadOptions {
-    pub fn lora(&self, shape: Option<&Shape>) -> Result<Option<Lora>> {
-        let names = self.lora_targets.as_ref().map(|names| names.0.as_slice());
-        let has_dropout = self.lora_dropout.is_some_and(|rate| rate.0 > 0.0);
-        match (self.lora_rank, shape) {
-            (Some(Whole(rank)), Some(shape)) => {
-                Ok(Some(Lora { rank, targets: shape.family.adapted_by(names)?, has_dropout }))
-            }
-            (Some(_), None) => {
-                Err(Error::config("lora_rank", "adapters cannot be sized from a parameter count alone"))
-            }
-            _ if names.is_some() => Err(Error::config("lora_targets", "has no effect without lora_rank")),
-            _ if has_dropout => Err(Error::config("lora_dropout", "has no effect without lora_rank")),
-            _ => Ok(None),
+/// A dtype that a model can be loaded in.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Float {
+    #[serde(alias = "bfloat16")]
+    Bf16,
+    #[serde(alias = "float16")]
+    Fp16,
+    #[serde(alias = "float32")]
+    Fp32,
+}
+
+impl From<Float> for Dtype {
+    fn from(float: Float) -> Self {
+        match float {
+            Float::Bf16 => Self::Bf16,
+            Float::Fp16 => Self::Fp16,
+            Float::Fp32 => Self::Fp32,
         }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum MixedPrecision {
+    No,
+    Bf16,
+    Fp16,
+}
+
+/// A part of a model that can be frozen.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Part {
+    Embeddings,
+    Head,
+    Vision,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Release(pub Version);
+
+impl<'de> Deserialize<'de> for Release {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        converted(deserializer, "a version such as \"4.57.1\"", |value| {
+            Version::parse(value.as_text()?).map(Self)
+        })
     }
 }

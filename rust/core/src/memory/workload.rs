@@ -1,17 +1,19 @@
 //! A model, and what the training script does with it.
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use super::activations::{Activations, Variant};
 use super::file::with_content;
+use super::keywords::Keywords;
 use super::model::{Lora, Parameters, Shape, read_shape, stated_hidden_size};
 use super::options::{Attention, WorkloadOptions};
 use super::size::parse_size;
 use crate::error::{Error, Result};
-use crate::training::{FromScript, Training};
+use crate::training::{Adapters, FromScript, Training};
 use crate::typed::from_map;
 use crate::value::Map;
+use crate::version::Version;
 
 /// The script's choices that shape the forward pass.
 #[derive(Clone, Debug)]
@@ -20,6 +22,19 @@ pub(super) struct Forward {
     pub attention: Attention,
     pub padded: bool,
     pub lora: Option<Lora>,
+    pub keeps_logits: bool,
+    /// `None` stands for the newest.
+    pub transformers: Option<Version>,
+}
+
+/// The model as one run sets it up, with a replay of its passes.
+#[derive(Debug)]
+pub(super) struct Replay {
+    adapters: Option<Adapters>,
+    variant: Variant,
+    pub parameters: Parameters,
+    /// `None` if only a parameter count is known.
+    pub activations: Option<Activations>,
 }
 
 /// All that decides memory apart from the [`Training`].
@@ -30,11 +45,11 @@ pub struct Workload {
     /// `None` if only a parameter count is known.
     pub(super) shape: Option<Shape>,
     pub(super) forward: Forward,
-    pub(super) parameters: Parameters,
+    parameters: Parameters,
     pub(super) reserve: Option<u64>,
     from_script: FromScript,
-    checkpointing: bool,
-    replays: [OnceLock<Activations>; Variant::COUNT],
+    pub(super) keywords: Keywords,
+    replays: Arc<RwLock<Vec<Arc<Replay>>>>,
 }
 
 impl Workload {
@@ -55,7 +70,8 @@ impl Workload {
     fn of_shape(model: &Map, shape: Option<Shape>, options: &Map, given: &WorkloadOptions) -> Result<Self> {
         let seq_len =
             given.seq_len.ok_or_else(|| Error::config("seq_len", "the sequence length is required"))?;
-        let lora = given.lora(shape.as_ref())?;
+        let keywords = Keywords::new(given)?;
+        let lora = lora(shape.as_ref(), keywords.over(&Training::default())?.adapters.as_ref())?;
         Ok(Self {
             model: model.clone(),
             options: options.clone(),
@@ -68,9 +84,16 @@ impl Workload {
                 micro_batch: given.micro_batch.map(|size| size.0),
             },
             shape,
-            forward: Forward { seq_len: seq_len.0, attention: given.attention, padded: given.padded, lora },
+            forward: Forward {
+                seq_len: seq_len.0,
+                attention: given.attention,
+                padded: given.padded,
+                lora,
+                keeps_logits: given.keeps_logits,
+                transformers: given.transformers.map(|release| release.0),
+            },
             reserve: given.reserve.as_ref().map(|size| parse_size("reserve", size)).transpose()?,
-            checkpointing: given.checkpointing,
+            keywords,
             replays: Default::default(),
         })
     }
@@ -90,9 +113,9 @@ impl Workload {
         self.from_script
     }
 
-    /// Whether layers are recomputed in the backward pass. Either the launch or the script can ask for that.
-    pub fn checkpoints(&self, training: &Training) -> bool {
-        self.checkpointing || training.checkpointing == Some(true)
+    /// A run with the caller's keywords, which win over what the launch says.
+    pub fn completed(&self, training: &Training) -> Result<Training> {
+        self.keywords.over(training)
     }
 
     /// Whether only a parameter count is known, so that activations are left out.
@@ -122,10 +145,33 @@ impl Workload {
     }
 
     /// The replay of a variant, made on first use.
-    pub(super) fn activations(&self, variant: Variant) -> Option<&Activations> {
-        let shape = self.shape.as_ref()?;
-        Some(self.replays[variant.index()].get_or_init(|| Activations::replay(shape, &self.forward, variant)))
+    pub(super) fn replay(&self, adapters: Option<&Adapters>, variant: Variant) -> Result<Arc<Replay>> {
+        let is_wanted = |made: &&Arc<Replay>| made.variant == variant && made.adapters.as_ref() == adapters;
+        if let Some(made) = self.replays.read().unwrap_or_else(PoisonError::into_inner).iter().find(is_wanted)
+        {
+            return Ok(Arc::clone(made));
+        }
+        let shape = self.shape.as_ref();
+        let forward = Forward { lora: lora(shape, adapters)?, ..self.forward.clone() };
+        let made = Arc::new(Replay {
+            adapters: adapters.cloned(),
+            variant,
+            parameters: shape.map_or_else(
+                || self.parameters.clone(),
+                |shape| Parameters::of(shape, forward.lora.as_ref()),
+            ),
+            activations: shape.map(|shape| Activations::replay(shape, &forward, variant)),
+        });
+        self.replays.write().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&made));
+        Ok(made)
     }
+}
+
+fn lora(shape: Option<&Shape>, adapters: Option<&Adapters>) -> Result<Option<Lora>> {
+    let Some(&Adapters { rank, ref targets, has_dropout }) = adapters else { return Ok(None) };
+    let shape = shape
+        .ok_or_else(|| Error::config("lora_rank", "adapters cannot be sized from a parameter count alone"))?;
+    Ok(Some(Lora { rank, targets: shape.family.adapted_by(targets.as_deref())?, has_dropout }))
 }
 
 fn shape_unless_counted(model: &Map, options: &WorkloadOptions) -> Result<Option<Shape>> {

@@ -103,10 +103,11 @@ pub fn plan(workload: &Workload, request: &Request) -> Result<Outcome> {
     for candidate in Candidate::all(request.precision()?, request.offload) {
         let config = candidate.config(workload, request, request.batch(world_size, 1))?;
         let training = request.training(&config, workload)?;
+        workload.footprint(&training)?;
         choices.extend(checkpointing.iter().map(|&checkpointing| Choice {
             candidate: Candidate { checkpointing, ..candidate },
             workload,
-            training: Training { checkpointing: Some(checkpointing), ..training },
+            training: Training { checkpointing: Some(checkpointing), ..training.clone() },
         }));
     }
     choices.sort_by_key(|choice| choice.candidate);
@@ -155,14 +156,15 @@ impl Request {
 
 impl Choice<'_> {
     fn footprint(&self, batch: Batch) -> Footprint {
-        self.workload.footprint(&Training { batch: batch.into(), ..self.training })
+        self.workload
+            .footprint(&Training { batch: batch.into(), ..self.training.clone() })
+            .expect("the search has estimated this choice with another batch")
     }
 
     fn finish(&self, request: &Request, batch: Batch) -> Result<Plan> {
-        let training = Training { batch: batch.into(), ..self.training };
+        let training = Training { batch: batch.into(), ..self.training.clone() };
         let (precision, checkpointing) = (training.precision.compute(), self.candidate.checkpointing);
         Ok(Plan {
-            training,
             config: self.candidate.config(self.workload, request, batch)?,
             trainer_arguments: transformers::arguments_for(
                 batch.micro_batch,
@@ -170,7 +172,8 @@ impl Choice<'_> {
                 precision,
                 checkpointing,
             ),
-            estimate: self.workload.estimate(&training, request.cluster.gpus_per_node as u64),
+            estimate: self.workload.estimate(&training, request.cluster.gpus_per_node as u64)?,
+            training,
         })
     }
 }

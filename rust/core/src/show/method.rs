@@ -84,7 +84,7 @@ impl Reader<'_> {
             return Answer::unknown(reason);
         }
         if let Some(launcher) = self.fsdp_launcher() {
-            let words = match self.training.map(|training| training.sharding) {
+            let words = match self.training.as_ref().map(|training| training.sharding) {
                 Some(Sharding::Fsdp(fsdp)) => {
                     let what =
                         if fsdp.reshards_after_forward { "fully sharded" } else { "whole during a step" };

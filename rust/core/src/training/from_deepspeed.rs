@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::libraries::accelerate::fill::{AUTO_STAGE, from_hidden_size};
 use crate::libraries::deepspeed::batch::Batch;
 use crate::libraries::deepspeed::{BatchState, OptimizerWrapper, Settings, changes, keys};
+use crate::libraries::transformers::keys as trainer_keys;
 use crate::schema::{KeyId, State};
 use crate::value::Value;
 
@@ -92,6 +93,7 @@ impl Training {
             optimizer: optimizer(settings),
             checkpointing: settings.script().trainer.as_ref().and_then(|trainer| trainer.checkpointing()),
             open,
+            ..Self::default()
         })
     }
 }
@@ -161,6 +163,7 @@ fn zero(
         secondary_group: from_stage(3, keys::HPZ_SIZE)?,
         has_fp32_gradient_buffer: settings.since(changes::FP32_GRADIENT_PARTITION),
         shares_master_weights: settings.since(changes::STAGE_3_SHARES_MASTER_WEIGHTS),
+        creates_optimizer: !settings.uses_client_optimizer(),
     })
 }
 
@@ -228,7 +231,9 @@ impl From<Batch> for Batching {
 
 fn optimizer(settings: &Settings) -> Optimizer {
     if settings.uses_client_optimizer() {
-        return Optimizer::ADAM;
+        let trainer = settings.script().trainer.as_ref();
+        let name = trainer.and_then(|trainer| trainer.get(trainer_keys::OPTIM)?.0.as_text());
+        return name.map_or(Optimizer::ADAM, |name| Optimizer::named(name).unwrap_or(Optimizer::UNKNOWN));
     }
     let name = settings.optimizer().and_then(|optimizer| optimizer.class).map(|class| class.name);
     let one_if = |id| u8::from(settings.get(id).is_some_and(Value::is_truthy));

@@ -2,6 +2,7 @@
 
 use super::{
     Batching, Device, Dtype, FromScript, Fsdp, Offload, Open, Optimizer, Precision, Sharding, Training,
+    Wrapping,
 };
 use crate::error::{Error, Result};
 use crate::launch::Launch;
@@ -47,9 +48,12 @@ impl Training {
             offload: Offload::default(),
             optimizer: optimizer(argument(trainer_keys::OPTIM)),
             checkpointing: trainer.checkpointing(),
-            open: Open::default(),
+            ..Self::default()
         };
-        fsdp.map_or(Ok(plain), |launcher| under_fsdp(plain, launcher))
+        match fsdp {
+            Some(launcher) => under_fsdp(plain, launcher),
+            None => Ok(plain),
+        }
     }
 }
 
@@ -122,15 +126,8 @@ fn mixed_precision(launcher: Option<&Launcher>, trainer: &TrainerValues) -> Resu
 
 /// The optimizer that the Trainer's `optim` names. By default that is the fused AdamW.
 fn optimizer(name: Option<&Value>) -> Optimizer {
-    // torch's unfused optimizers work on all their tensors at once on a GPU, through a copy of the denominators.
-    let (moments, temporaries) = match name.and_then(Value::as_text) {
-        None | Some("adamw_torch_fused" | "adamw_apex_fused") => (2, 0),
-        Some("adamw_torch") => (2, 1),
-        Some("adagrad" | "rmsprop") => (1, 1),
-        Some("sgd") => (0, 0),
-        Some(_) => return Optimizer::UNKNOWN,
-    };
-    Optimizer { moments, temporaries, ..Optimizer::ADAM }
+    name.and_then(Value::as_text)
+        .map_or(Optimizer::ADAM, |name| Optimizer::named(name).unwrap_or(Optimizer::UNKNOWN))
 }
 
 fn under_fsdp(plain: Training, launcher: &Launcher) -> Result<Training> {
@@ -156,12 +153,26 @@ fn under_fsdp(plain: Training, launcher: &Launcher) -> Result<Training> {
         return Err(refusal(launcher, keys::FSDP_ACTIVATION_CHECKPOINTING_OFFLOAD, cause));
     }
     let device = if flag(keys::FSDP_OFFLOAD_PARAMS)? == Some(true) { Device::Cpu } else { Device::None };
+    let wrapping = match decisive(launcher, keys::FSDP_AUTO_WRAP_POLICY)?.and_then(Value::as_text) {
+        Some("TRANSFORMER_BASED_WRAP") => Wrapping::Layers,
+        Some("SIZE_BASED_WRAP") => {
+            let least = decisive(launcher, keys::FSDP_MIN_NUM_PARAMS)?.and_then(Value::as_whole);
+            least.filter(|least| *least > 0).map_or(Wrapping::Whole, |least| Wrapping::Size(least as u64))
+        }
+        _ => Wrapping::Whole,
+    };
     let mixed = plain.precision.autocast;
     Ok(Training {
         // Under mixed precision Accelerate casts the trained weights up to fp32. Otherwise they stay as loaded.
         precision: mixed.map_or(Precision::uniform(Dtype::Bf16), Precision::mixed),
         open: Open { precision: mixed.is_none(), ..plain.open },
-        sharding: Sharding::Fsdp(Fsdp { version, reshards_after_forward, is_hybrid }),
+        sharding: Sharding::Fsdp(Fsdp {
+            version,
+            reshards_after_forward,
+            is_hybrid,
+            shard_group: None,
+            wrapping,
+        }),
         offload: Offload { optimizer: device, parameters: device, ..Offload::default() },
         checkpointing: flag(keys::FSDP_ACTIVATION_CHECKPOINTING)?.filter(|on| *on).or(plain.checkpointing),
         ..plain

@@ -2,16 +2,20 @@
 
 mod from_deepspeed;
 mod from_launch;
+mod method;
+mod optimizer;
 mod sharding;
 mod write;
 
 pub use from_deepspeed::{FromScript, Undescribed};
-pub use sharding::{Fsdp, Sharding, Zero};
+pub use method::{Adapters, Frozen, Loss, Quantization};
+pub use optimizer::{Optimizer, Storage};
+pub use sharding::{Fsdp, Sharding, Wrapping, Zero};
 
 pub use crate::libraries::torch::{Device, Dtype};
 
 /// The default is plain fp32 training with Adam, in one process.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Training {
     pub batch: Batching,
     pub precision: Precision,
@@ -20,6 +24,16 @@ pub struct Training {
     pub optimizer: Optimizer,
     /// Whether each layer is recomputed in the backward pass. `None` if only the script knows.
     pub checkpointing: Option<bool>,
+    /// The dtype that the script loads the model in, if known. DeepSpeed casts the model to its own.
+    pub loaded: Option<Dtype>,
+    pub adapters: Option<Adapters>,
+    pub quantization: Option<Quantization>,
+    /// Whether what is not quantized is raised to fp32, as by PEFT's `prepare_model_for_kbit_training`.
+    pub kbit_upcast: bool,
+    pub frozen: Frozen,
+    pub loss: Loss,
+    /// Whether norms and rotary embeddings are one kernel each, as under Liger.
+    pub fused_layers: bool,
     pub open: Open,
 }
 
@@ -56,7 +70,7 @@ impl Batching {
 pub struct Precision {
     /// The weights that the model computes with.
     pub weights: Dtype,
-    /// The dtype that `torch.autocast` computes in, over fp32 weights.
+    /// The dtype that `torch.autocast` computes in.
     pub autocast: Option<Dtype>,
     /// The gradients while they are summed over micro batches.
     pub accumulation: Dtype,
@@ -86,6 +100,11 @@ impl Precision {
         Self { master_weights: Dtype::Fp32, moments: Dtype::Fp32, ..Self::uniform(dtype) }
     }
 
+    /// The 16-bit dtype of mixed precision, if that is on.
+    pub fn mixed_dtype(&self) -> Option<Dtype> {
+        self.autocast.or((self.weights != self.master_weights).then_some(self.weights))
+    }
+
     /// The dtype of the matrix products.
     pub fn compute(&self) -> Dtype {
         self.autocast.unwrap_or(self.weights)
@@ -112,29 +131,4 @@ pub struct Offload {
     pub parameter_buffer_size: f64,
     /// The parameters that stay in host memory although the rest go to a drive.
     pub parameters_on_host: f64,
-}
-
-/// An optimizer, by the tensors that it needs for each parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Optimizer {
-    /// Those that it keeps.
-    pub moments: u8,
-    /// Those that it makes during a step.
-    pub temporaries: u8,
-    /// Whether it gets its gradients as one flat copy.
-    pub flattens_gradients: bool,
-    /// False if it is only counted as Adam.
-    pub is_known: bool,
-}
-
-impl Optimizer {
-    /// Adam as one kernel, which needs nothing beside its two moments.
-    pub const ADAM: Self = Self { moments: 2, temporaries: 0, flattens_gradients: false, is_known: true };
-    pub const UNKNOWN: Self = Self { is_known: false, ..Self::ADAM };
-}
-
-impl Default for Optimizer {
-    fn default() -> Self {
-        Self::ADAM
-    }
 }

@@ -51,6 +51,8 @@ pub struct Zero {
     pub has_fp32_gradient_buffer: bool,
     /// Whether stage 3 does without a master copy of weights that already have the master's dtype.
     pub shares_master_weights: bool,
+    /// Whether the config names the optimizer, so that the script's is not used.
+    pub creates_optimizer: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,10 +63,31 @@ pub struct Fsdp {
     pub reshards_after_forward: bool,
     /// Whether each node shards a copy of its own.
     pub is_hybrid: bool,
+    /// The processes that share one copy, if fewer than all. Under hybrid sharding it is a node's.
+    pub shard_group: Option<i64>,
+    pub wrapping: Wrapping,
+}
+
+/// The units whose parameters FSDP gathers together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Wrapping {
+    /// Each layer is one, and the rest of the model another.
+    #[default]
+    Layers,
+    /// Each module that has at least so many parameters which no smaller unit holds.
+    Size(u64),
+    /// The whole model is one.
+    Whole,
 }
 
 impl Default for Fsdp {
     fn default() -> Self {
-        Self { version: 2, reshards_after_forward: true, is_hybrid: false }
+        Self {
+            version: 2,
+            reshards_after_forward: true,
+            is_hybrid: false,
+            shard_group: None,
+            wrapping: Wrapping::Layers,
+        }
     }
 }

@@ -30,21 +30,12 @@ pub(super) enum Widths {
 }
 
 /// What a run's settings change in the passes. Each variant needs a replay of its own.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Variant {
     pub widths: Widths,
     pub checkpointing: bool,
     /// With one sample, some reshapes are views that are otherwise copies.
     pub is_single_sample: bool,
-}
-
-impl Variant {
-    pub const COUNT: usize = 12;
-
-    /// A number of its own, below [`Variant::COUNT`].
-    pub fn index(self) -> usize {
-        4 * self.widths as usize + 2 * usize::from(self.checkpointing) + usize::from(self.is_single_sample)
-    }
 }
 
 /// The result of one replay. It holds for one sample, or for every larger micro batch.

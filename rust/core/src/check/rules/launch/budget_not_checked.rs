@@ -2,7 +2,7 @@
 
 use crate::check::rules::prelude::*;
 use crate::libraries::accelerate;
-use crate::memory::Doubt;
+use crate::memory::{Doubt, Judgement};
 use crate::training::Training;
 
 rule! {
@@ -15,10 +15,9 @@ rule! {
 
 fn check(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> Option<()> {
     let budget = options.budget.as_ref()?;
-    let is_judged = |training| {
-        budget.overflow(&training).is_some() || !matches!(budget.doubt(&training), Some(Doubt::Fsdp))
-    };
-    if Training::of(launch, budget.workload().script()).is_ok_and(is_judged) {
+    let judgement =
+        Training::of(launch, budget.workload().script()).and_then(|training| budget.judge(&training));
+    if judgement.is_ok_and(|judgement| judgement != Judgement::Doubtful(Doubt::Fsdp)) {
         return None;
     }
     let launcher =

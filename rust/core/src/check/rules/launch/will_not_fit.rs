@@ -3,7 +3,7 @@
 use crate::check::rules::prelude::*;
 use crate::finding::{Holder, Origin, Unchecked};
 use crate::libraries::{accelerate, deepspeed};
-use crate::memory::{Budget, Doubt, Overflow};
+use crate::memory::{Budget, Doubt, Judgement, Overflow, format_size};
 use crate::training::Training;
 
 const QUESTION: &str = "whether the run fits the GPU";
@@ -12,7 +12,7 @@ rule! {
     /// By the memory estimate, the run does not fit the GPU.
     ///
     /// This rule runs when you give a model, a sequence length and a GPU size. It is a warning because the estimate
-    /// includes allowances; docs/plan.md says which. Whatever the launch leaves open is taken at its cheapest, and FSDP
+    /// includes allowances; docs/memory.md says which. Whatever the launch leaves open is taken at its cheapest, and FSDP
     /// has a lower bound only. If such a run fits at its cheapest, or cannot be estimated at all, the report lists the
     /// question as not checked.
     "will-not-fit", Launch(check)
@@ -21,15 +21,13 @@ rule! {
 fn check(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> Option<()> {
     let budget = options.budget.as_ref()?;
     // The caller asked whether it fits, so silence would read as yes.
-    match Training::of(launch, budget.workload().script()) {
+    match Training::of(launch, budget.workload().script()).and_then(|training| budget.judge(&training)) {
         Err(error) => out.unchecked(Unchecked::new(QUESTION, format!("it cannot be estimated ({error})"))),
-        Ok(training) => match (budget.overflow(&training), budget.doubt(&training)) {
-            (Some(overflow), _) => {
-                out.warning(|| Finding::new(culprit(launch, &overflow), overflow.to_string()))
-            }
-            (None, Some(doubt)) => out.unchecked(unchecked(doubt)),
-            (None, None) => {}
-        },
+        Ok(Judgement::Overflows(overflow)) => {
+            out.warning(|| Finding::new(culprit(launch, &overflow), overflow.to_string()))
+        }
+        Ok(Judgement::Doubtful(doubt)) => out.unchecked(unchecked(doubt)),
+        Ok(Judgement::Fits) => {}
     }
     Some(())
 }
@@ -58,6 +56,11 @@ fn culprit(launch: &Launch, overflow: &Overflow) -> Origin {
 
 fn unchecked(doubt: Doubt) -> Unchecked {
     let (reason, flag) = match doubt {
+        Doubt::Tight { allocated, peak } => {
+            let [allocated, peak] = [allocated, peak].map(format_size);
+            let reason = format!("it is tight: tensors take {allocated}, and the process up to {peak}");
+            return Unchecked::new(QUESTION, reason);
+        }
         Doubt::Sharding => ("the ZeRO stage or an offload device is left to \"auto\"", None),
         Doubt::Optimizer => ("the memory of its optimizer is not known", None),
         Doubt::Fsdp => ("only a lower bound is known of FSDP's memory, and that fits", None),

@@ -1,0 +1,66 @@
+//! What the script does to the model: adapters, quantized weights, frozen parts and fused kernels.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+/// PEFT's LoRA. Only the adapters are trained.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Adapters {
+    pub rank: u64,
+    /// PEFT's `target_modules`: names, or `all-linear`. `None` leaves the choice to PEFT.
+    pub targets: Option<Arc<[String]>>,
+    pub has_dropout: bool,
+}
+
+/// How bitsandbytes stores the frozen weights of linear layers.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Quantization {
+    Nf4,
+    /// With double quantization, which stores the scales in 8 bits.
+    Nf4Double,
+    Fp4,
+    Fp4Double,
+    Int8,
+}
+
+impl Quantization {
+    /// Its name as the `quantization` keyword.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nf4 => "nf4",
+            Self::Nf4Double => "nf4-double",
+            Self::Fp4 => "fp4",
+            Self::Fp4Double => "fp4-double",
+            Self::Int8 => "int8",
+        }
+    }
+}
+
+/// How the cross entropy is computed.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loss {
+    /// Transformers' own, on fp32 logits.
+    #[default]
+    Standard,
+    /// One kernel that writes the gradient over the logits.
+    Fused,
+    /// One kernel with the output layer, which never holds all the logits. It is Liger's default.
+    FusedLinear,
+    /// The output layer and the loss, recomputed for a few tokens at a time, as by TRL's `chunked_nll`.
+    Chunked,
+}
+
+/// The parts of a model that are not trained.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Frozen {
+    pub embeddings: bool,
+    /// The output layer.
+    pub head: bool,
+    /// A vision tower, without the projector that follows it.
+    pub vision: bool,
+    /// The number of decoder layers, from the first.
+    pub layers: u64,
+}
