@@ -29,11 +29,12 @@ def log_config(
     wandb: bool = False,
     mlflow: bool = False,
     redact: Iterable[str] = (),
+    prefix: str = "",
 ) -> None:
     """Print a config and record it in the active runs, on rank 0 only and without its secrets.
 
-    It can be called again with changed values. A tracker that is not installed, or has no active run, gets a
-    `ConfigWarning`: an error on rank 0 alone would leave the other ranks waiting.
+    It can be called again with changed values. A tracker that is not installed, has no active run or fails
+    gets a `ConfigWarning`: an error on rank 0 alone would leave the other ranks waiting.
 
     Args:
         config: Any Mapping or a path. OmegaConf's interpolations are resolved.
@@ -42,6 +43,7 @@ def log_config(
         mlflow: Log it, under dotted keys, as parameters of the active MLflow run. MLflow never changes a
             parameter, so a later value is kept in the tag of the same name.
         redact: More keys to hide, by name or by dotted path.
+        prefix: Trackers get the config under this key, apart from what the Trainer logs under the same names.
     """
     if isinstance(config, (str, os.PathLike)):
         config = load(config)
@@ -53,6 +55,7 @@ def log_config(
         return
     if console:
         print(to_yaml(tree), end="", flush=True)
+    tree = {prefix: tree} if prefix else tree
     for name, wanted, send, data in (
         ("wandb", wandb, send_to_wandb, tree),
         ("mlflow", mlflow, send_to_mlflow, dict(_flatten(tree, ""))),
@@ -64,9 +67,12 @@ def log_config(
         except ModuleNotFoundError as error:
             warnings.warn(f"the config was not logged: {error}", ConfigWarning, stacklevel=2)
             continue
-        if not send(tracker, data):
-            message = f"the config was not logged: {name} has no active run; start one first"
-            warnings.warn(message, ConfigWarning, stacklevel=2)
+        try:
+            cause = None if send(tracker, data) else "has no active run; start one first"
+        except Exception as error:
+            cause = f"raised {type(error).__name__}: {error}"
+        if cause:
+            warnings.warn(f"the config was not logged: {name} {cause}", ConfigWarning, stacklevel=2)
 
 
 def is_omegaconf(value: object) -> bool:
@@ -160,6 +166,7 @@ def send_to_mlflow(mlflow: Any, params: Mapping[Any, Any]) -> bool:
             name = f"{base[: _MLFLOW_NAME_LENGTH - 10]}-{copies}"
         values[name] = str(value)[:_MLFLOW_VALUE_LENGTH]
     stored = mlflow.get_run(active.info.run_id).data
+    values = _without_file_clashes(values, stored.params)
     new = {name: value for name, value in values.items() if name not in stored.params}
     changed = {
         name: value
@@ -171,6 +178,26 @@ def send_to_mlflow(mlflow: Any, params: Mapping[Any, Any]) -> bool:
     if changed:
         mlflow.set_tags(changed, synchronous=True)
     return True
+
+
+def _without_file_clashes(values: dict[str, str], stored: Iterable[str]) -> dict[str, str]:
+    """MLflow's file store keeps `a` as a file and `a/b` in a folder, so of the two the later is renamed."""
+    files = set(stored)
+    folders = {folder for name in files for folder in _folders_of(name)}
+    renamed = {}
+    for name, value in values.items():
+        if not files.isdisjoint(_folders_of(name)):
+            name = name.replace("/", "_")
+        while name in folders or name in renamed:
+            name += "_"
+        renamed[name] = value
+        files.add(name)
+        folders.update(_folders_of(name))
+    return renamed
+
+
+def _folders_of(name: str) -> list[str]:
+    return [name[:at] for at, character in enumerate(name) if character == "/"]
 
 
 def _mlflow_name(key: str) -> str:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from trainconf._sweep import Sweep
 
 Progress: TypeAlias = Callable[[int, int], object]
-Launcher: TypeAlias = Literal["torchrun", "accelerate"]
+Launcher: TypeAlias = Literal["torchrun", "accelerate", "none"]
 # The ids to skip, the threads, and whether runs are unique.
 _ScanArguments: TypeAlias = tuple[list[str], int | None, bool]
 
@@ -40,10 +40,10 @@ class Runs:
     """
 
     __module__ = "trainconf"
-    __slots__ = ("_runs", "_sweep")
+    __slots__ = ("_runs", "_skipped_files", "_sweep")
 
-    def __init__(self, sweep: Sweep, runs: _core.Runs) -> None:
-        self._sweep, self._runs = sweep, runs
+    def __init__(self, sweep: Sweep, runs: _core.Runs, skipped_files: Sequence[str] = ()) -> None:
+        self._sweep, self._runs, self._skipped_files = sweep, runs, skipped_files
 
     @property
     def sweep(self) -> Sweep:
@@ -71,11 +71,14 @@ class Runs:
 
     def shard(self, index: int, count: int) -> Runs:
         """Every `count`th run, from the one at `index`. The `count` shards share out the runs."""
-        return Runs(self._sweep, self._runs.shard(index, count))
+        return Runs(self._sweep, self._runs.shard(index, count), self._skipped_files)
 
     def write_manifest(self, path: PathLike, *, progress: Progress | None = None) -> None:
-        """Write a JSON Lines file with a header and a line for each run. It appears whole or not at all."""
-        self._runs.write_manifest(path, progress)
+        """Write a JSON Lines file with a header and a line for each run. It appears whole or not at all.
+
+        It replaces only a manifest, and keeps the runs of one that was given to `skip`.
+        """
+        self._runs.write_manifest(path, self._skipped_files, progress)
 
     def write_configs(self, directory: PathLike, *, progress: Progress | None = None) -> Path:
         """Write `ID.json` for each run, and `manifest.jsonl`, whose path is returned."""
@@ -90,6 +93,11 @@ class Runs:
         launcher: Launcher = "torchrun",
         sbatch: Mapping[str, object] | None = None,
         request_gpus: bool = True,
+        gpu_type: str | None = None,
+        cpus_per_process: int | None = None,
+        setup: str | Sequence[str] = (),
+        max_running: int | None = None,
+        max_submitted: int | None = None,
         max_array_size: int = MAX_ARRAY_SIZE,
         progress: Progress | None = None,
     ) -> Path:
@@ -100,9 +108,14 @@ class Runs:
             command: The training script and its arguments. `{config}`, `{id}`, `{index}` and any name that a
                 constraint can use, such as `{params.seed}`, are filled in for each run.
             gpus_per_node: The most processes on one node.
-            launcher: What starts the processes on each node.
+            launcher: What starts the processes on each node. With `"none"` the command does so itself.
             sbatch: Further options by long name, such as `{"time": "2:00:00", "exclusive": True}`.
             request_gpus: Whether to ask Slurm for a GPU for each process.
+            gpu_type: The cluster's name for the kind of GPU, such as `"h100"`.
+            cpus_per_process: The CPUs to ask for. One by default, unless `sbatch` settles the number.
+            setup: Lines of bash that run before the launcher, such as `"module load cuda"`.
+            max_running: The most runs that train at one time.
+            max_submitted: The most runs that `submit.sh` lets be in the queue at one time.
             max_array_size: The cluster's `MaxArraySize`.
             progress: Called now and then with the amount done and the total.
         """
@@ -113,8 +126,21 @@ class Runs:
             for name, value in (sbatch or {}).items()
             if value is not None and value is not False
         ]
-        settings = (launcher, gpus_per_node, request_gpus, max_array_size, options)
-        return _core.Jobs(self._sweep._grid, directory, words(command), *settings).write(self._runs, progress)
+        keywords = {
+            "launcher": launcher,
+            "gpus_per_node": gpus_per_node,
+            "request_gpus": request_gpus,
+            "gpu_type": gpu_type,
+            "cpus_per_process": cpus_per_process,
+            "max_running": max_running,
+            "max_submitted": max_submitted,
+            "max_array_size": max_array_size,
+        }
+        lines = [setup] if isinstance(setup, str) else setup
+        jobs = _core.Jobs(self._sweep._grid, directory, words(command), lines, options, keywords)
+        submit, about_earlier_runs = jobs.write(self._runs, progress)
+        warn([*jobs.undelivered(self._sweep._grid), *about_earlier_runs])
+        return submit
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """The runs as an Arrow stream: ids, indices, world sizes, batch numbers and a column for each key."""
@@ -131,7 +157,9 @@ class Runs:
         if isinstance(index, slice):
             places = range(len(self))[index]
             step = places.step if len(places) > 1 else 1
-            return Runs(self._sweep, self._runs.slice(max(places.start, 0), step, len(places)))
+            return Runs(
+                self._sweep, self._runs.slice(max(places.start, 0), step, len(places)), self._skipped_files
+            )
         row = self._runs.at(_points.place(index, len(self), "run"))
         assert row is not None
         return _points.run_of(self._sweep._grid, row)
@@ -157,11 +185,11 @@ class Runs:
     def __getstate__(self) -> dict[str, Any]:
         runs, skipped = self._runs.pack()
         state = {"sweep": self._sweep, "runs": runs, "skipped": skipped, "dropped": self._runs.dropped()}
-        return {"version": _points.PICKLE_VERSION, **state}
+        return {"version": _points.PICKLE_VERSION, **state, "skipped_files": self._skipped_files}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = _points.readable(state, "Runs")
-        self._sweep = state["sweep"]
+        self._sweep, self._skipped_files = state["sweep"], state.get("skipped_files", ())
         self._runs = _core.Runs(self._sweep._grid, state["runs"], state["skipped"], state["dropped"])
 
 
@@ -186,8 +214,14 @@ class RunStream(Iterator[Run]):
     __module__ = "trainconf"
 
     def __init__(
-        self, sweep: Sweep, scan: _core.Scan, arguments: _ScanArguments, progress: Progress | None
+        self,
+        sweep: Sweep,
+        scan: _core.Scan,
+        arguments: _ScanArguments,
+        progress: Progress | None,
+        skipped_files: Sequence[str] = (),
     ) -> None:
+        self._skipped_files = skipped_files
         self._sweep, self._scan, self._arguments, self._progress = sweep, scan, arguments, progress
         self._grid = sweep._grid
         self._ready: Iterator[_core._RunRow] = iter(())
@@ -206,7 +240,7 @@ class RunStream(Iterator[Run]):
                 "this stream has been started, so the manifest would lack runs; make a new one"
             )
         self._started = True
-        self._passed_on = self._scan.write_manifest(path, self._progress)
+        self._passed_on = self._scan.write_manifest(path, self._skipped_files, self._progress)
         self._end()
         return self._passed_on
 
@@ -225,12 +259,15 @@ class RunStream(Iterator[Run]):
             "sweep": self._sweep,
             "scan": self._arguments,
             "position": position,
+            "skipped_files": self._skipped_files,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = _points.readable(state, "RunStream")
         sweep, arguments = state["sweep"], state["scan"]
-        RunStream.__init__(self, sweep, _core.Scan(sweep._grid, *arguments), arguments, None)
+        RunStream.__init__(
+            self, sweep, _core.Scan(sweep._grid, *arguments), arguments, None, state.get("skipped_files", ())
+        )
         passed_on, self._started, self._ended = state["position"]
         # A stream that has ended has also looked past its last run.
         for _ in range(passed_on + self._ended):

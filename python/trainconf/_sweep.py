@@ -137,9 +137,10 @@ class Sweep(Sequence[Point]):
             threads: By default, one for each core. The result does not depend on it.
             progress: Called about twenty times a second with the points done and the total.
         """
-        runs, warnings = self._scan(self._ids(skip), threads, True).finish(progress)
+        files: list[str] = []
+        runs, warnings = self._scan(self._ids(skip, files), threads, True).finish(progress)
         warn(warnings)
-        return Runs(self, runs)
+        return Runs(self, runs, files)
 
     def stream(
         self,
@@ -154,11 +155,12 @@ class Sweep(Sequence[Point]):
         The stream remembers the ids that it has seen. Without `unique` it remembers nothing, and passes on
         points that repeat a run too.
         """
-        ids = list(self._ids(skip))
-        return RunStream(self, self._scan(ids, threads, unique), (ids, threads, unique), progress)
+        files: list[str] = []
+        ids = list(self._ids(skip, files))
+        return RunStream(self, self._scan(ids, threads, unique), (ids, threads, unique), progress, files)
 
-    def _ids(self, skip: object) -> Iterator[str]:
-        return iter(()) if skip is None else _ids_in(skip, self._grid)
+    def _ids(self, skip: object, files: list[str]) -> Iterator[str]:
+        return iter(()) if skip is None else _ids_in(skip, self._grid, files)
 
     def _scan(self, ids: Iterable[str], threads: int | None, unique: bool) -> _core.Scan:
         scan = _core.Scan(self._grid, ids, threads, unique)
@@ -223,8 +225,8 @@ def _budget(arguments: _core._BudgetArguments) -> Budget:
         raise ConfigError(f"{start}: {error}") from None
 
 
-def _ids_in(skip: object, grid: _core.Sweep) -> Iterator[str]:
-    """The ids of ids, runs and paths, or of a collection of them."""
+def _ids_in(skip: object, grid: _core.Sweep, files: list[str]) -> Iterator[str]:
+    """The ids of ids, runs and paths, or of a collection of them. Each path is added to `files`."""
     if isinstance(skip, Run):
         yield skip.id
     elif isinstance(skip, Runs):
@@ -232,11 +234,13 @@ def _ids_in(skip: object, grid: _core.Sweep) -> Iterator[str]:
     elif isinstance(skip, str) and _core.is_run_id(skip):
         yield skip
     elif isinstance(skip, str | os.PathLike):
+        files.append(os.path.realpath(skip))
+        warn(filter(None, [_core.other_target(skip, grid)]), stacklevel=5)
         yield from _core.stored_ids(skip, grid)
     elif isinstance(skip, Iterable) and not isinstance(skip, bytes):
         for item in skip:
             # Text in a collection is an id, so that a damaged one is reported as such.
-            yield from [item] if isinstance(item, str) else _ids_in(item, grid)
+            yield from [item] if isinstance(item, str) else _ids_in(item, grid, files)
     else:
         raise TypeError(f"skip: must be run ids, runs, or the path of a manifest or a folder, not {skip!r}")
 

@@ -46,6 +46,11 @@ class RunSampler(optuna.samplers.BaseSampler):
         if not isinstance(runs, Runs):
             raise TypeError(f"runs: must be what Sweep.runs() gives, not {type(runs).__name__}")
         self._runs, self._seed = runs, seed or 0
+        if isinstance(sampler, optuna.samplers.BruteForceSampler):
+            raise TypeError(
+                "sampler: a BruteForceSampler must be given each point that it proposes, valid or not; "
+                "a RandomSampler also tries every run once here"
+            )
         self._sampler = sampler or optuna.samplers.TPESampler(seed=seed)
         self._space = {", ".join(axis.keys): _choices(axis.rows()) for axis in runs.sweep._grid.axes}
         # The runs drawn for trials that have not recorded them yet, by study and trial.
@@ -62,7 +67,7 @@ class RunSampler(optuna.samplers.BaseSampler):
         with _LOCK:
             # Another process may have drawn the run too. As both claim before they look, one will see it.
             trial.set_user_attr(_RUN_ID, row[1])
-            if row[1] in self._recorded(trial.study, but=trial.number):
+            if row[1] in self._recorded(_rivals(trial)):
                 trial.set_user_attr(_RUN_ID, None)
                 raise optuna.TrialPruned(f"another trial has run {row[1]}")
         return run_of(grid, row)
@@ -84,7 +89,7 @@ class RunSampler(optuna.samplers.BaseSampler):
                 draw = self._sampler.sample_independent
                 values[name] = each.choices[0] if each.single() else draw(study, trial, name, each)
         with _LOCK:
-            taken = self._recorded(study)
+            taken = self._recorded(_all_trials(study))
             taken.update(id for (name, _), id in self._drawn.items() if name == study.study_name)
             row = self._runs._runs.nearest(self._positions(values), taken, self._seed + trial.number)
             if row is None:
@@ -113,7 +118,9 @@ class RunSampler(optuna.samplers.BaseSampler):
         self._sampler.after_trial(study, trial, state, values)
         with _LOCK:
             self._drawn.pop((study.study_name, trial.number), None)
-        if len(self._recorded(study)) == len(self._runs):
+        trials = _all_trials(study)
+        is_retry_due = any(each.state == TrialState.WAITING and _RUN_ID in each.user_attrs for each in trials)
+        if len(self._recorded(trials)) == len(self._runs) and not is_retry_due:
             _stop(study)
 
     def reseed_rng(self) -> None:
@@ -123,11 +130,22 @@ class RunSampler(optuna.samplers.BaseSampler):
     def _positions(self, values: dict[str, Any]) -> list[int]:
         return [int(each.to_internal_repr(values[name])) for name, each in self._space.items()]
 
-    def _recorded(self, study: optuna.Study, but: int | None = None) -> set[str]:
-        ids = (
-            trial.user_attrs.get(_RUN_ID) for trial in study.get_trials(deepcopy=False) if trial.number != but
-        )
+    def _recorded(self, trials: list[FrozenTrial]) -> set[str]:
+        ids = (trial.user_attrs.get(_RUN_ID) for trial in trials)
         return {id for id in ids if isinstance(id, str) and id in self._runs}
+
+
+def _all_trials(study: optuna.Study) -> list[FrozenTrial]:
+    # Under a HyperbandPruner, the study that a sampler is given lists only the trials of one bracket.
+    return study._storage.get_all_trials(study._study_id, deepcopy=False)
+
+
+def _rivals(trial: optuna.Trial) -> list[FrozenTrial]:
+    """The other trials, without the failed ones that this one was made to repeat."""
+    trials = _all_trials(trial.study)
+    (own,) = (each for each in trials if each.number == trial.number)
+    left_out = {trial.number, *own.system_attrs.get("retry_history", ())}
+    return [each for each in trials if each.number not in left_out]
 
 
 def _choices(rows: list[list[Any]]) -> CategoricalDistribution:

@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -174,6 +175,23 @@ def test_mlflow_holds_dotted_parameters_and_the_change_as_a_tag(outcomes):
 def test_the_drop_in_keeps_the_originals_mlflow_names(outcomes):
     assert outcomes["drop-in"]["params"]["optim"] == "{'lr': 0.1, 'seed': 7}"
     assert outcomes["drop-in"]["tags"] == {"optim": "{'lr': 0.2, 'seed': 7}"}
+
+
+def test_a_prefix_leaves_the_trainers_names_free(outcomes):
+    assert outcomes["prefixed"] == {"ds.max_grad_norm": "1", "max_grad_norm": "1.0"}
+
+
+def test_mlflows_file_store_takes_a_key_beside_one_that_starts_with_it(outcomes):
+    assert outcomes["file store"] == {"a": "1", "a_b": "2", "c/d": "3", "c_": "4"}
+
+
+def test_a_failing_tracker_is_a_warning(monkeypatch):
+    def active_run():
+        raise ConnectionError("the server is down")
+
+    monkeypatch.setitem(sys.modules, "mlflow", types.SimpleNamespace(active_run=active_run))
+    with pytest.warns(trainconf.ConfigWarning, match="mlflow raised ConnectionError: the server is down"):
+        trainconf.log_config({}, console=False, mlflow=True)
 
 
 def test_no_secret_is_on_disk(folder):

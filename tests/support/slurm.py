@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
+
 from support import ranks
 
 PROGRAMS = ["munged", "slurmctld", "slurmd", "sbatch"]
@@ -33,12 +35,13 @@ MpiDefault=none
 MailProg=/bin/true
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_interval=1{scheduling}
 SlurmdParameters=config_overrides
 MaxArraySize={max_array_size}
 KillWait=3
-NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]} CPUs=1
-NodeName=n2 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]} CPUs=1
+{settings}
+NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]} {node}
+NodeName=n2 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]} {node}
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
@@ -54,6 +57,11 @@ def obstacle():
     if not any(line.split()[:1] == ["127.0.0.1"] and socket.gethostname() in line.split() for line in names):
         return "/etc/hosts must give this machine's name the address 127.0.0.1"
     return None
+
+
+def require():
+    if reason := obstacle():
+        (pytest.fail if os.environ.get("TRAINCONF_REQUIRE_SLURM") else pytest.skip)(reason)
 
 
 def wait_for(condition, what, seconds=400):
@@ -81,7 +89,7 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def cluster():
+def cluster(node="CPUs=1", settings="", scheduling="", gres=""):
     # A socket's path must be short, which pytest's folders are not.
     with tempfile.TemporaryDirectory(prefix="slurm") as name, contextlib.ExitStack() as stack:
         folder = Path(name)
@@ -90,7 +98,9 @@ def cluster():
         key.write_bytes(os.urandom(128))
         key.chmod(0o600)
         host, ports = socket.gethostname().split(".")[0], [ranks.free_port() for _ in range(3)]
-        text = CONFIG.format(host=host, ports=ports, folder=folder, max_array_size=MAX_ARRAY_SIZE)
+        own = {"node": node, "settings": settings, "scheduling": scheduling}
+        text = CONFIG.format(host=host, ports=ports, folder=folder, max_array_size=MAX_ARRAY_SIZE, **own)
+        (folder / "gres.conf").write_text(gres)
         (folder / "slurm.conf").write_text(text)
         slurm = Cluster(folder / "slurm.conf")
         log = stack.enter_context((folder / "daemons.log").open("w"))

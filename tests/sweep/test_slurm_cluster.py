@@ -1,8 +1,6 @@
 """The job scripts under a real Slurm, training with the real DeepSpeed."""
 
-import importlib.util
 import json
-import os
 import sys
 
 import pytest
@@ -37,9 +35,7 @@ with open(f"{sys.argv[1]}.{os.environ['RANK']}.json", "w") as file:
 
 @pytest.fixture(scope="module")
 def cluster():
-    obstacle = slurm.obstacle() if importlib.util.find_spec("deepspeed") else "needs DeepSpeed"
-    if obstacle:
-        (pytest.fail if os.environ.get("TRAINCONF_REQUIRE_SLURM") else pytest.skip)(obstacle)
+    slurm.require()
     with slurm.cluster() as started:
         yield started
 

@@ -43,6 +43,37 @@ def test_parallel_trials_differ():
     assert sorted(tried(search(runs, jobs=4))) == sorted(runs.ids())
 
 
+def test_a_study_under_hyperband_tries_each_run_once_and_stops():
+    def objective(run, trial):
+        trial.report(run.index, 1)
+        trial.should_prune()
+        return run.index
+
+    runs = sweep().runs()
+    study = search(runs, objective, trials=400, pruner=optuna.pruners.HyperbandPruner(1, 27))
+    assert (sorted(tried(study)), len(study.trials)) == (sorted(runs.ids()), len(runs))
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_a_preempted_trial_is_retried_with_its_run():
+    runs = sweep().runs()[:2]
+    sampler = RunSampler(runs)
+    study = optuna.create_study(sampler=sampler)
+    preempted = study.ask()
+    lost = sampler.suggest(preempted)
+    optuna.storages.RetryHeartbeatStaleTrialCallback()(
+        study, study.tell(preempted, state=optuna.trial.TrialState.FAIL)
+    )
+    study.optimize(lambda trial: sampler.suggest(trial).index, n_trials=10)
+    assert (tried(study)[0], sorted(tried(study)), len(study.trials)) == (lost.id, sorted(runs.ids()), 3)
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_a_brute_force_sampler_is_refused_at_once():
+    with pytest.raises(TypeError, match="a RandomSampler also tries every run once"):
+        RunSampler(sweep().runs(), optuna.samplers.BruteForceSampler())
+
+
 def test_the_search_learns():
     def loss(run, _):
         return abs(math.log10(run.values[LR]) + 4) + (run.values[STAGE] != 2) + (run.values[MICRO] != 4)

@@ -121,8 +121,44 @@ def test_a_wandb_grid(wandb):
         "params.optimizer": ["adam", "sgd"],
         "zero_optimisation.stage": [1],
         "world_size": [1, 2],
-        "params.dropout": [0.1, 0.2, 0.3],
+        "params.dropout": [0.1, 0.2],
     }
+
+
+@pytest.mark.parametrize(("low", "high", "step"), [(0, 4, 2), (0, 5, 2), (0.1, 0.3, 0.1), (0.1, 0.4, 0.1)])
+def test_a_wandb_grid_over_q_uniform_has_numpys_values(wandb, low, high, step):
+    numpy = pytest.importorskip("numpy")
+    axes = wandb("grid", f"x: {{distribution: q_uniform, min: {low}, max: {high}, q: {step}}}").axes
+    assert axes["params.x"] == pytest.approx(numpy.arange(low, high, step).tolist())
+
+
+def test_run_cap_keeps_the_points_that_wandb_reaches_first(tmp_path):
+    file = tmp_path / "wandb.yaml"
+    for cap, points in [(3, [(1, 1), (2, 1), (1, 2)]), (9, [(1, 1), (1, 2), (2, 1), (2, 2)])]:
+        file.write_text(
+            f"method: grid\nrun_cap: {cap}\nparameters: {{z: {{values: [1, 2]}}, a: {{values: [1, 2]}}}}"
+        )
+        grid = tc.Sweep.load(file, base={}, deepspeed=RELEASE, world_size=1)
+        assert [(point.params["z"], point.params["a"]) for point in grid] == points
+
+
+def test_wandbs_beta_distribution_is_refused_by_name(wandb):
+    with pytest.raises(tc.ConfigError, match='the distribution "beta" is not supported'):
+        wandb("random", "x: {distribution: beta, a: 1, b: 2}", count=2)
+
+
+@pytest.mark.parametrize("text", ["a=int(2.5)", "a=extend_list(3)", "a=[1, float (2)]", "a={b: str(1)}"])
+def test_hydras_functions_never_become_text(text):
+    with pytest.raises(tc.ConfigError, match=r"Hydra's \w+\(\) is not supported"):
+        tc.Config().override(text)
+    with pytest.raises(tc.ConfigError, match=r"Hydra's int\(\) is not supported"):
+        tc.Sweep({}, ["a=choice(int(1.5),2)"], deepspeed=RELEASE, world_size=1)
+    assert tc.Config().override("a='int(2.5)'", "b=run(2)") == {"a": "int(2.5)", "b": "run(2)"}
+
+
+def test_an_interpolation_is_refused_as_one():
+    with pytest.raises(tc.ConfigError, match="an interpolation is not supported"):
+        tc.Config().override("a.b=${a.c}")
 
 
 def test_null_is_a_wandb_constant(wandb):

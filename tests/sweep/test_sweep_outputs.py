@@ -10,10 +10,11 @@ import pytest
 import trainconf as tc
 from support.sweeps import LR, MICRO, PREFETCH, RELEASE, STAGE, quietly, sweep
 
+COMMAND = "train.py {config} --params-from TRAINCONF_PARAMS"
 WRITERS = {
     "manifest": lambda runs, path, **options: runs.write_manifest(path, **options),
     "configs": lambda runs, path, **options: runs.write_configs(path, **options),
-    "slurm": lambda runs, path, **options: runs.write_slurm(path, "train.py", gpus_per_node=8, **options),
+    "slurm": lambda runs, path, **options: runs.write_slurm(path, COMMAND, gpus_per_node=8, **options),
 }
 
 
@@ -118,7 +119,9 @@ def test_arrays_are_grouped_by_nodes_and_split(tmp_path):
     axes = {"params.seed": range(3), "world_size": [4, 8, 12, 32]}
     runs = sweep(axes, {MICRO: 1}).runs()
     sbatch = {"cpus_per_task": 4, "exclusive": True, "requeue": False}
-    submit = runs.write_slurm(tmp_path, "train.py {id}", gpus_per_node=8, max_array_size=2, sbatch=sbatch)
+    submit = runs.write_slurm(
+        tmp_path, "train.py {config} {params}", gpus_per_node=8, max_array_size=2, sbatch=sbatch
+    )
     found = {}
     for script in tmp_path.glob("*.sbatch"):
         text = script.read_text()
@@ -134,7 +137,9 @@ def test_arrays_are_grouped_by_nodes_and_split(tmp_path):
 
 
 def test_a_script_stays_below_slurms_size_limit(tmp_path):
-    sweep({"params.n": range(50)}).runs().write_slurm(tmp_path, ["x" * 100_000], gpus_per_node=8)
+    sweep({"params.n": range(50)}).runs().write_slurm(
+        tmp_path, ["x" * 100_000, "{config}", "{params}"], gpus_per_node=8
+    )
     sizes = [script.stat().st_size for script in tmp_path.glob("*.sbatch")]
     assert len(sizes) == 3 and max(sizes) < 4 << 20
 
@@ -151,6 +156,13 @@ def test_a_script_stays_below_slurms_size_limit(tmp_path):
         ("t", {"max_array_size": 0}, "max_array_size: must be at least 1"),
         ("t", {"sbatch": {"nodes": 2}}, "--nodes follows from the runs"),
         ("t", {"sbatch": {"comment": "a\necho"}}, "on one line"),
+        ("t", {"sbatch": {"array": "%2"}}, "max_running limits the running tasks"),
+        ("t", {"sbatch": {"gres": "nvme:1,gpu:a100:8"}}, "give their type as gpu_type"),
+        ("t", {"cpus_per_process": 2, "sbatch": {"cpus-per-gpu": 2}}, "give one of the two"),
+        ("t", {"gpu_type": "a100\necho"}, "gpu_type: must be a name such as a100"),
+        ("t", {"gpu_type": "a100", "request_gpus": False}, "no GPUs are asked for"),
+        ("t", {"max_running": 0}, "max_running: must be at least 1"),
+        ("t", {"setup": "module load cuda\r\n"}, "carriage return"),
         ("t", {"sbatch": {"a b": 1}}, "must be --name or --name=value"),
     ],
 )

@@ -26,6 +26,7 @@ _COMMANDS = (
     "batch",
     "schema",
     "sweep",
+    "status",
     "plan",
 )
 

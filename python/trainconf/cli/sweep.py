@@ -9,14 +9,15 @@ from pathlib import Path
 import trainconf
 from trainconf import ConfigError, ConfigWarning, Sweep
 from trainconf._core import sweep as _core
-from trainconf._runs import MAX_ARRAY_SIZE, words
+from trainconf._runs import MAX_ARRAY_SIZE, warn, words
 from trainconf.cli import _sweep_summary as summary
 from trainconf.cli._drawing import progress_bar
 from trainconf.cli._flags import BUDGET, FLAGS, add_flag, add_flags, add_format, given, pairs
 from trainconf.cli._shared import FOUND_FAULTS, Commands, add_command
 
 _SHOWN_RUNS = 10
-_SLURM_FLAGS = ("command", "gpus_per_node", "launcher", "sbatch", "no_gpus", "max_array_size")
+_SLURM_KEYWORDS = ("gpus_per_node", "gpu_type", "cpus_per_process", "max_running", "max_submitted")
+_SLURM_FLAGS = ("command", *_SLURM_KEYWORDS, "max_array_size", "launcher", "setup", "sbatch", "no_gpus")
 
 
 def register(commands: Commands) -> None:
@@ -97,21 +98,23 @@ def _jobs(sweep: Sweep, options: argparse.Namespace) -> _core.Jobs | None:
         return None
     if options.command is None or options.gpus_per_node is None:
         raise ConfigError("--slurm needs --command and --gpus-per-node")
-    return _core.Jobs(
-        sweep._grid,
-        options.slurm,
-        words(options.command),
-        options.launcher or "torchrun",
-        options.gpus_per_node,
-        not options.no_gpus,
-        MAX_ARRAY_SIZE if options.max_array_size is None else options.max_array_size,
-        ["--" + option.lstrip("-") for option in options.sbatch or []],
+    keywords = {name: getattr(options, name) for name in _SLURM_KEYWORDS} | {
+        "launcher": options.launcher or "torchrun",
+        "request_gpus": not options.no_gpus,
+        "max_array_size": MAX_ARRAY_SIZE if options.max_array_size is None else options.max_array_size,
+    }
+    sbatch = ["--" + option.lstrip("-") for option in options.sbatch or []]
+    jobs = _core.Jobs(
+        sweep._grid, options.slurm, words(options.command), options.setup or [], sbatch, keywords
     )
+    warn(jobs.undelivered(sweep._grid))
+    return jobs
 
 
 def _probe_file(path: Path) -> None:
     if path.is_dir():
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
+    _core.require_replaceable(path)
     _core.probe_folder(path.parent)
 
 
@@ -124,4 +127,5 @@ def _write(runs: trainconf.Runs, jobs: _core.Jobs | None, options: argparse.Name
             runs.write_configs(options.out, progress=progress)
     if jobs is not None:
         with progress_bar("writing jobs") as progress:
-            jobs.write(runs._runs, progress)
+            _, about_earlier_runs = jobs.write(runs._runs, progress)
+        warn(about_earlier_runs)

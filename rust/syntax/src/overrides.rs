@@ -7,6 +7,23 @@ use crate::read::yaml_scalar;
 use crate::text::brief;
 use crate::value::{Map, Value};
 
+/// Hydra would call these. Taken as text, they would silently replace the value that was meant.
+const FUNCTIONS: [&str; 13] = [
+    "int",
+    "float",
+    "str",
+    "bool",
+    "json_str",
+    "extend_list",
+    "choice",
+    "range",
+    "interval",
+    "glob",
+    "sort",
+    "shuffle",
+    "tag",
+];
+
 impl Map {
     /// Applies one override. A map value merges into the section that is there; anything else replaces.
     pub fn with_override(&self, text: &str) -> Result<Map> {
@@ -113,7 +130,19 @@ impl Parser<'_> {
         if let Some(text) = self.quoted()? {
             return Ok(text.into());
         }
+        let is_called =
+            |name: &&str| self.rest.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with('('));
+        if let Some(name) = FUNCTIONS.into_iter().find(is_called) {
+            return Err(format!(
+                "Hydra's {name}() is not supported here; write the value, or put the text in quotes"
+            ));
+        }
         let word = self.word(",[]{}")?;
+        if word.ends_with('$') && self.rest.starts_with('{') {
+            return Err(
+                "an interpolation is not supported; write the value, or put the text in quotes".into()
+            );
+        }
         Ok(match word.to_ascii_lowercase().as_str() {
             "null" => Value::Null,
             "true" => true.into(),

@@ -69,6 +69,11 @@ fn stored_ids<'py>(py: Python<'py>, path: PathBuf, sweep: &Sweep) -> PyResult<Bo
     PyList::new(py, ids.into_iter().map(|id| id.with_text(|text| PyString::new(py, text))))
 }
 
+#[pyfunction]
+fn other_target(folder: PathBuf, sweep: &Sweep) -> Option<String> {
+    sweep::other_target(&folder, &sweep.0)
+}
+
 /// Whether text has the form of a run id, and so is no path.
 #[pyfunction]
 fn is_run_id(text: &Bound<'_, PyString>) -> bool {
@@ -81,10 +86,18 @@ fn probe_folder(folder: PathBuf) -> PyResult<()> {
     output::probe_folder(&folder).or_raise()
 }
 
+/// Raises if a manifest must not take the place of this file.
+#[pyfunction]
+fn require_replaceable(path: PathBuf) -> PyResult<()> {
+    sweep::require_replaceable(&path).or_raise()
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(require_replaceable, module)?)?;
     module.add_function(wrap_pyfunction!(read_file, module)?)?;
     module.add_function(wrap_pyfunction!(read_with_flags, module)?)?;
     module.add_function(wrap_pyfunction!(stored_ids, module)?)?;
+    module.add_function(wrap_pyfunction!(other_target, module)?)?;
     module.add_function(wrap_pyfunction!(is_run_id, module)?)?;
     module.add_function(wrap_pyfunction!(probe_folder, module)?)
 }

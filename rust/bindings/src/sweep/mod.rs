@@ -3,6 +3,7 @@
 mod axis;
 mod files;
 mod grid;
+mod jobs;
 mod runs;
 mod scan;
 
@@ -38,7 +39,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     axis::register(module)?;
     module.add_class::<grid::Sweep>()?;
     module.add_class::<runs::Runs>()?;
-    module.add_class::<runs::Jobs>()?;
+    jobs::register(module)?;
     module.add_class::<scan::Scan>()?;
     files::register(module)
 }

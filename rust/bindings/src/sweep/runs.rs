@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyList, PyString};
 use trainconf::Error;
 use trainconf::identity::RunId;
-use trainconf::sweep::{self, Dropped, PointOutcome, Run, slurm};
+use trainconf::sweep::{self, Dropped, PointOutcome, Run};
 
 use super::grid::Sweep;
 use super::{Progress, watched};
@@ -128,44 +128,17 @@ impl Runs {
         PyCapsule::new_with_value(py, stream, c"arrow_array_stream")
     }
 
-    fn write_manifest(&self, py: Python<'_>, path: PathBuf, progress: Progress) -> PyResult<()> {
-        watched(py, progress, |watch| self.0.write_manifest(&path, watch))
+    fn write_manifest(
+        &self,
+        py: Python<'_>,
+        path: PathBuf,
+        skipped: Vec<PathBuf>,
+        progress: Progress,
+    ) -> PyResult<()> {
+        watched(py, progress, |watch| self.0.write_manifest(&path, &skipped, watch))
     }
 
     fn write_configs(&self, py: Python<'_>, folder: PathBuf, progress: Progress) -> PyResult<PathBuf> {
         watched(py, progress, |watch| self.0.write_configs(&folder, watch))
-    }
-}
-
-#[pyclass(frozen, module = "trainconf._core.sweep")]
-pub struct Jobs(slurm::Jobs);
-
-#[pymethods]
-impl Jobs {
-    #[new]
-    #[expect(clippy::too_many_arguments, reason = "one for each keyword of write_slurm")]
-    fn new(
-        sweep: &Sweep,
-        folder: PathBuf,
-        command: Vec<String>,
-        launcher: &Bound<'_, PyAny>,
-        gpus_per_node: &Bound<'_, PyAny>,
-        request_gpus: bool,
-        max_array_size: &Bound<'_, PyAny>,
-        sbatch: Vec<String>,
-    ) -> PyResult<Self> {
-        let options = slurm::JobOptions {
-            command,
-            launcher: slurm::Launcher::named(from_python::text(launcher, "launcher")?).or_raise()?,
-            gpus_per_node: integer(gpus_per_node, "gpus_per_node")?,
-            request_gpus,
-            max_array_size: integer(max_array_size, "max_array_size")?,
-            sbatch,
-        };
-        slurm::Jobs::new(&sweep.0, &folder, options).map(Self).or_raise()
-    }
-
-    fn write(&self, py: Python<'_>, runs: &Runs, progress: Progress) -> PyResult<PathBuf> {
-        watched(py, progress, |watch| self.0.write(&runs.0, watch))
     }
 }

@@ -55,9 +55,16 @@ impl Scan {
         Ok(runs.into_iter().flatten().map(run_row).collect())
     }
 
-    fn write_manifest(&self, py: Python<'_>, path: PathBuf, progress: Progress) -> PyResult<u64> {
+    fn write_manifest(
+        &self,
+        py: Python<'_>,
+        path: PathBuf,
+        skipped: Vec<PathBuf>,
+        progress: Progress,
+    ) -> PyResult<u64> {
         self.with(|scan| {
-            scan.as_mut().map(|scan| watched(py, progress, |watch| scan.write_manifest(&path, watch)))
+            scan.as_mut()
+                .map(|scan| watched(py, progress, |watch| scan.write_manifest(&path, &skipped, watch)))
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Runs, Watch};
+use super::{Runs, Watch, record};
 use crate::error::Result;
 use crate::system::output;
 
@@ -11,10 +11,11 @@ pub(super) const MANIFEST: &str = "manifest.jsonl";
 impl Runs {
     /// Writes each run's config as `ID.json` into a folder, beside `manifest.jsonl`. Returns the manifest's path.
     pub fn write_configs(&self, folder: &Path, watch: &mut Watch) -> Result<PathBuf> {
-        output::write_folder(folder, &[MANIFEST], |draft| {
+        let fill = |draft: &Path| {
             self.fill_with_configs(draft, watch)?;
-            self.write_manifest(&draft.join(MANIFEST), watch)
-        })?;
+            self.write_manifest(&draft.join(MANIFEST), &[], watch)
+        };
+        output::write_folder(folder, &[MANIFEST], fill, |draft| record::keep_earlier_runs(folder, draft))?;
         Ok(folder.join(MANIFEST))
     }
 

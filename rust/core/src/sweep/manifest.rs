@@ -1,20 +1,19 @@
 //! The JSON Lines manifest: a header, then one line for each run. docs/sweep.md states the format.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Run, Runs, Scan, Sweep, Watch};
+use super::{Run, Runs, Scan, Sweep, Watch, record};
 use crate::error::{Error, Result};
 use crate::identity::{RunId, SCHEME};
 use crate::libraries::integers;
 use crate::map;
-use crate::system::atomic;
 use crate::value::{Map, Value};
 use crate::write;
 
-const FORMAT: &str = "trainconf-manifest";
+pub(super) const FORMAT: &str = "trainconf-manifest";
 const VERSION: i64 = 1;
 
 struct Manifest<'a> {
@@ -124,9 +123,9 @@ fn has_infinity(map: &Map) -> bool {
 }
 
 impl Runs {
-    /// Writes the manifest. It appears whole or not at all.
-    pub fn write_manifest(&self, path: &Path, watch: &mut Watch) -> Result<()> {
-        atomic::write_with(path, |out| {
+    /// Writes the manifest. It appears whole or not at all. `skipped` names the files whose runs were left out.
+    pub fn write_manifest(&self, path: &Path, skipped: &[PathBuf], watch: &mut Watch) -> Result<()> {
+        record::replace(path, skipped, |out| {
             let mut manifest = Manifest::start(self.sweep(), out, path)?;
             (0..).zip(self.list()).try_for_each(|(done, run)| {
                 watch.tick(done, self.list().len() as u64)?;
@@ -138,9 +137,9 @@ impl Runs {
 
 impl Scan {
     /// Walks to the end, writing the runs to a manifest as they come. Returns their number.
-    pub fn write_manifest(&mut self, path: &Path, watch: &mut Watch) -> Result<u64> {
+    pub fn write_manifest(&mut self, path: &Path, skipped: &[PathBuf], watch: &mut Watch) -> Result<u64> {
         let (sweep, mut count) = (self.sweep().clone(), 0);
-        atomic::write_with(path, |out| {
+        record::replace(path, skipped, |out| {
             let mut manifest = Manifest::start(&sweep, out, path)?;
             while let Some(runs) = self.next_runs(watch)? {
                 for run in runs {

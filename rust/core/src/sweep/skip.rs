@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::folder::MANIFEST;
 use super::slurm::{DONE, SUBMIT};
 use super::{Sweep, Watch, manifest};
 use crate::error::Result;
@@ -30,4 +31,11 @@ pub fn stored_ids(path: &Path, sweep: &Sweep, watch: &mut Watch) -> Result<Vec<R
         Ok(())
     })?;
     Ok(ids)
+}
+
+/// A warning if the folder was last written for another release or host.
+pub fn other_target(folder: &Path, sweep: &Sweep) -> Option<String> {
+    let header = output::first_line(&folder.join(MANIFEST)).filter(|line| line.contains(manifest::FORMAT))?;
+    let error = manifest::id_on_line(&header, sweep).err()?;
+    Some(error.in_file(folder, None).to_string())
 }

@@ -40,6 +40,11 @@ struct Spec {
     q: Option<Value>,
     mu: Option<f64>,
     sigma: Option<f64>,
+    // The shape of a beta distribution, which is refused by its name.
+    #[serde(rename = "a")]
+    _a: Option<f64>,
+    #[serde(rename = "b")]
+    _b: Option<f64>,
     parameters: Option<Map>,
 }
 
@@ -64,7 +69,12 @@ pub(super) fn read(file: &SourceFile, choices: Choices) -> Result<FileContent> {
     flatten(file, &"parameters".into(), &written, "", choices.base.as_ref(), &mut parameters)?;
     let seed = choices.seed.unwrap_or(0);
     if method == "grid" {
-        let axes = parameters.iter().map(|each| each.axis(each.listed()?)).collect::<Result<_>>()?;
+        let axes = parameters.iter().map(|each| each.axis(each.listed()?)).collect::<Result<Vec<_>>>()?;
+        let points = axes.iter().map(Axis::size).fold(1, usize::saturating_mul);
+        let axes = match run_cap(file)?.filter(|cap| *cap < points && choices.count.is_none()) {
+            Some(cap) => vec![file.locate(&KeyPath::root(), first_points(&parameters, &axes, cap))?],
+            None => axes,
+        };
         let sample = choices.count.map(|count| (count, seed));
         return Ok(FileContent { base: choices.base, axes, sample, ..FileContent::default() });
     }
@@ -73,8 +83,7 @@ pub(super) fn read(file: &SourceFile, choices: Choices) -> Result<FileContent> {
         None => {
             let missing =
                 || file.error(&method_key, "a random search needs a count; add run_cap, or ask for a sample");
-            let cap = file.get::<Option<i64>>("run_cap")?.ok_or_else(missing)?;
-            file.locate(&"run_cap".into(), draw_count("run_cap", cap))?
+            run_cap(file)?.ok_or_else(missing)?
         }
     };
     // Every point draws every parameter afresh, so the search is one axis of all keys.
@@ -86,6 +95,28 @@ pub(super) fn read(file: &SourceFile, choices: Choices) -> Result<FileContent> {
     let keys = parameters.into_iter().map(|each| each.key).collect();
     let axis = file.locate(&KeyPath::root(), Axis::from_cells(keys, cells))?;
     Ok(FileContent { base: choices.base, axes: vec![axis], ..FileContent::default() })
+}
+
+/// The most runs that the file allows, whatever its method.
+fn run_cap(file: &SourceFile) -> Result<Option<usize>> {
+    let cap = file.get::<Option<i64>>("run_cap")?;
+    cap.map(|cap| file.locate(&"run_cap".into(), draw_count("run_cap", cap))).transpose()
+}
+
+/// The points that W&B reaches first, as one axis. It sorts the parameters by name, and the last varies fastest.
+fn first_points(parameters: &[Parameter], axes: &[Axis], count: usize) -> Result<Axis> {
+    let mut order: Vec<usize> = (0..axes.len()).collect();
+    order.sort_by_key(|at| parameters[*at].place.steps());
+    let mut cells = Vec::new();
+    for point in 0..count {
+        let (mut rest, mut row) = (point, vec![Value::Null; axes.len()]);
+        for at in order.iter().rev().copied() {
+            row[at] = axes[at].row(rest % axes[at].size())[0].clone();
+            rest /= axes[at].size();
+        }
+        cells.extend(row);
+    }
+    Axis::from_cells(parameters.iter().map(|each| each.key.clone()).collect(), cells)
 }
 
 /// Lists the parameters under `place`, with dotted names for those that are nested.
@@ -195,8 +226,11 @@ impl Parameter<'_> {
             }
             "int_uniform" => self.integers()?,
             "q_uniform" => {
-                self.quantum()?;
-                self.steps(self.ends()?, self.spec.q.as_ref().unwrap_or(&Value::Int(1)))?
+                let (step, (low, high)) = (self.quantum()?, self.ends::<f64>()?);
+                let steps = self.steps(self.ends()?, self.spec.q.as_ref().unwrap_or(&Value::Int(1)))?;
+                // W&B lists these with numpy's `arange`, which leaves `max` out unless this division rounds up.
+                let reaches_max = ((high - low) / step).ceil() as u128 > steps.count(false);
+                return self.file.locate(&self.place, steps.list(self.place.name(), reaches_max));
             }
             other => {
                 return Err(

@@ -3,6 +3,7 @@
 pub mod atomic;
 mod in_memory;
 pub mod output;
+pub mod queue;
 pub mod quote;
 mod walk;
 

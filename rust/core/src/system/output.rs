@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, BufRead, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -10,9 +11,28 @@ use super::atomic;
 use crate::error::{Error, Result};
 use crate::limits;
 
+/// As long as `submit.sh` waits for a folder's lock.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
 /// Whether anything has this name.
 pub fn exists(path: &Path) -> bool {
     path.exists()
+}
+
+/// Whether it is a regular file.
+pub fn is_file(path: &Path) -> bool {
+    path.is_file()
+}
+
+/// The text of a regular file, if there is one that can be read.
+pub fn text_of(path: &Path) -> Option<String> {
+    path.is_file().then(|| fs::read_to_string(path).ok())?
+}
+
+/// The first line of a regular file, or the start of one that is very long.
+pub fn first_line(path: &Path) -> Option<String> {
+    let file = path.is_file().then(|| fs::File::open(path).ok())??;
+    io::BufReader::new(file.take(limits::TEXT_BYTES as u64)).lines().next()?.ok()
 }
 
 /// Whether a regular file holds exactly these bytes.
@@ -63,6 +83,17 @@ pub fn add_file(path: &Path, text: &str) -> Result<()> {
     fs::write(path, text).map_err(|error| Error::io(path, error))
 }
 
+/// As [`add_file`], to the end of a file that is there.
+pub fn append(path: &Path, text: &str) -> Result<()> {
+    let file = fs::OpenOptions::new().append(true).open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| Error::io(path, error))
+}
+
+/// As [`add_file`], with the content of another file.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    fs::copy(from, to).map(drop).map_err(|error| Error::io(to, error))
+}
+
 /// As [`add_file`], for a file that can be executed.
 pub fn add_script(path: &Path, text: &str) -> Result<()> {
     let mut options = fs::OpenOptions::new();
@@ -92,8 +123,14 @@ fn hidden_in(parent: &Path, target: &Path) -> Result<TempDir> {
 /// Fills a hidden folder and then puts it in place.
 ///
 /// A new folder appears in one step. One that exists keeps its other files, and gains the new ones only when all
-/// are ready, with those named in `last` at the end.
-pub fn write_folder(folder: &Path, last: &[&str], fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+/// are ready, those whose names end as in `last` at the end and in that order. Just before, `join` can adapt the
+/// draft to what the folder holds, which no other writer changes meanwhile.
+pub fn write_folder(
+    folder: &Path,
+    last: &[&str],
+    fill: impl FnOnce(&Path) -> Result<()>,
+    join: impl FnOnce(&Path) -> Result<()>,
+) -> Result<()> {
     probe_folder(folder)?;
     let failed = |error| Error::io(folder, error);
     let full = std::path::absolute(folder).map_err(failed)?;
@@ -101,10 +138,38 @@ pub fn write_folder(folder: &Path, last: &[&str], fill: impl FnOnce(&Path) -> Re
     atomic::in_folder(home, || {
         let hidden = hidden_in(home, folder)?;
         let draft = hidden.path().join("draft");
+        // The draft will be gone by the time that the user reads the message.
+        let of_folder = |error| match error {
+            Error::Io { path, source } if path.starts_with(&draft) => failed(source),
+            other => other,
+        };
         fs::create_dir(&draft).map_err(failed)?;
-        fill(&draft)?;
+        fill(&draft).map_err(of_folder)?;
+        if !full.is_dir() {
+            match fs::rename(&draft, &full) {
+                // Another process has just made the folder.
+                Err(_) if full.is_dir() => {}
+                outcome => return outcome.map_err(failed),
+            }
+        }
+        let _held = lock(&full).map_err(failed)?;
+        join(&draft).map_err(of_folder)?;
         move_into(&draft, &full, last).map_err(failed)
     })
+}
+
+/// Waits for the lock that writers of a folder and its `submit.sh` share. It ends with the file or the process.
+fn lock(folder: &Path) -> io::Result<Option<fs::File>> {
+    let Ok(file) = fs::File::open(folder) else { return Ok(None) };
+    let start = Instant::now();
+    // Any other error comes from a file system without locks.
+    while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        if start.elapsed() > LONGEST_WAIT {
+            return Err(io::Error::other("another process is writing or submitting this folder"));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(Some(file))
 }
 
 fn move_into(from: &Path, to: &Path, last: &[&str]) -> io::Result<()> {
@@ -115,13 +180,13 @@ fn move_into(from: &Path, to: &Path, last: &[&str]) -> io::Result<()> {
     }
     if !to.is_dir() {
         match fs::rename(from, to) {
-            // Another process has just made the folder.
+            // A running task has just made the folder.
             Err(_) if to.is_dir() => {}
             outcome => return outcome,
         }
     }
     let mut names =
         fs::read_dir(from)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-    names.sort_by_key(|name| last.iter().position(|late| name == late));
+    names.sort_by_key(|name| last.iter().position(|late| name.as_encoded_bytes().ends_with(late.as_bytes())));
     names.iter().try_for_each(|name| move_into(&from.join(name), &to.join(name), &[]))
 }

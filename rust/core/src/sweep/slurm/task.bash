@@ -1,4 +1,11 @@
-if [[ -e $folder/done/$id ]]; then
+# A run can be queued twice, as when a submit is killed before it records its job. Only one task may train it.
+mkdir -p "$folder/started"
+exec 9>>"$folder/started/$id"
+if ! { flock --nonblock --conflict-exit-code 75 9 || (($? != 75)); }; then
+    echo "error: another task is training run $id; if none is, delete $folder/started/$id" >&2
+    exit 1
+fi
+if [[ -e $folder/done/$id && (! -s $folder/done/$id || $(<"$folder/done/$id") == "$command") ]]; then
     echo "run $id has finished already"
     exit 0
 fi
