@@ -48,6 +48,13 @@ class Measured:
     activation_peak: int
 
 
+def drop_out_as_on_a_gpu(network):
+    """Have the adapters call CUDA's dropout operator, whose mask takes a byte for each element."""
+    for name, module in network.named_modules():
+        if "lora_dropout" in name and isinstance(module, torch.nn.Dropout):
+            module.forward = lambda tensor, rate=module.p: torch.native_dropout(tensor, rate, True)[0]
+
+
 def build_model(model, *, dtype=torch.float32, attention="sdpa", checkpointing=False, **lora):
     """A model in training mode, without a cache, as the Trainer runs it."""
     config = AutoConfig.for_model(**{**model, "use_cache": False})
@@ -63,6 +70,7 @@ def build_model(model, *, dtype=torch.float32, attention="sdpa", checkpointing=F
         )
         # DeepSpeed casts the adapters with the rest of the model.
         network = peft.get_peft_model(network, adapters).to(dtype)
+        drop_out_as_on_a_gpu(network)
     if checkpointing:
         network.activation_checkpointing_enable()
     return network.train()

@@ -5,7 +5,7 @@ import json
 import pickle
 
 import pytest
-from memory.common import GIB, LLAMA_7B, TINY, config
+from memory.common import GIB, LLAMA_7B, MODELS, TINY, config
 
 import trainconf as tc
 
@@ -87,7 +87,7 @@ def test_the_bucket_size_counts():
 
 
 def test_host_memory_is_for_one_node():
-    offload = config(2, offload_optimizer=CPU)
+    offload = config(2, offload_optimizer=CPU | {"pin_memory": False})
     one, two = (estimate(offload, world_size=size) for size in (8, 16))
     assert one.optimizer_states == one.gradients == 0
     assert one.host_memory == pytest.approx(18 * P, rel=0.02)
@@ -102,13 +102,52 @@ def test_an_offload_section_that_is_off_or_has_no_effect():
     assert estimate(config(0, offload_optimizer=CPU)) == estimate(config(0))
 
 
-def test_partial_and_nvme_offload():
+def test_pinned_buffers_are_rounded_up_to_powers_of_two():
+    def on_six_ranks(pins):
+        return estimate(config(2, offload_optimizer=CPU | {"pin_memory": pins}), world_size=6).host_memory
+
+    assert on_six_ranks(False) == pytest.approx(114 * GIB, rel=0.01)
+    # Master weights and their gradients, 4.2 GiB each; 16-bit weights; a staging buffer; the moments.
+    assert on_six_ranks(True) == pytest.approx(6 * (8 + 8 + 4 + 0.25) * GIB + 8 * P, rel=1e-6)
+
+
+def test_partial_offload_goes_by_whole_sub_groups():
+    def offloading(ratio, **zero):
+        return estimate(config(3, offload_optimizer=CPU | {"ratio": ratio, "pin_memory": False}, **zero))
+
+    # A rank's share is one sub-group, which is offloaded at any ratio above 0.
+    assert (offloading(0.3).optimizer_states, offloading(0.3).host_memory) == (0, 18 * P)
+    assert any("ratio" in note for note in offloading(0.3).notes)
+    # Of nine sub-groups, four stay.
+    half = offloading(0.5, sub_group_size=1e8)
+    assert half.optimizer_states == (18 * P - half.host_memory) / 8 == 16 * 4e8
+
+
+NVME = {"device": "nvme", "nvme_path": "/n"}
+
+
+def test_an_optimizer_on_a_drive_needs_little_of_the_host():
     whole = estimate(config(3, offload_optimizer=CPU))
-    half = estimate(config(3, offload_optimizer=CPU | {"ratio": 0.5}))
-    assert half.optimizer_states == (whole.host_memory - half.host_memory) / 8 == 8 * P / 8
-    nvme = estimate(config(3, offload_optimizer={"device": "nvme", "nvme_path": "/n"}, sub_group_size=1e8))
+    nvme = estimate(config(3, offload_optimizer=NVME, sub_group_size=1e8))
     assert nvme.peak == whole.peak
     assert nvme.host_memory < whole.host_memory / 3
+
+
+def test_a_shard_must_fit_a_buffer_on_its_way_to_a_drive():
+    model, settings = MODELS / "llama-3-8b", config(3, offload_param=NVME)
+    with pytest.raises(tc.ConfigError, match=r"buffer_size: .* 100000000 is less than the 131334144"):
+        tc.estimate(model, settings, world_size=4, seq_len=8)
+    report = tc.check(settings, world_size=4, budget=tc.Budget(model, gpu_memory="H100", seq_len=8))
+    assert "budget-not-checked" in [finding.rule for finding in report.findings]
+    assert any("buffer_size" in line for line in report.unchecked)
+    assert tc.estimate(model, settings, world_size=8, seq_len=8).host_memory > 0
+
+
+def test_with_direct_storage_the_buffers_lie_on_the_gpu():
+    plain, direct = (
+        estimate(config(3, offload_param=NVME, top={"aio": {"use_gds": on}})) for on in (False, True)
+    )
+    assert direct.weights - plain.weights == (plain.host_memory - direct.host_memory) / 8 == 5 * 2 * 1e8
 
 
 def test_hpz_keeps_a_second_copy_on_each_node():

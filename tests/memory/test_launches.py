@@ -59,14 +59,14 @@ def test_plain_training_keeps_everything_in_fp32_and_ddp_adds_its_buckets():
     assert verdict(launcher(), "256GiB", training_arguments=ONE_SAMPLE) == (None, None)
 
 
-def test_fsdp_has_a_lower_bound_and_is_never_said_to_fit():
+def test_fsdp_is_said_to_fit_only_if_its_accumulation_is_known():
     fsdp = launcher("FSDP", fsdp_config=FULL_SHARD)
     warning, _ = verdict(fsdp)
     assert " or more" in warning
     assert f"model states take {12 * P / 8 / GIB:.1f} GiB" in warning
-    assert "lower bound" in verdict(fsdp, "H200", training_arguments=ONE_SAMPLE)[1]
-    with pytest.raises(tc.ConfigError, match="FSDP"):
-        estimate(fsdp)
+    assert "--accumulation" in verdict(fsdp, "H200", training_arguments=ONE_SAMPLE)[1]
+    one_pass = ONE_SAMPLE | {"gradient_accumulation_steps": 1}
+    assert verdict(fsdp, "H200", training_arguments=one_pass) == (None, None)
 
 
 def test_fsdps_own_checkpointing_counts():
@@ -107,8 +107,7 @@ def test_without_a_world_size_sharded_states_are_said_to_be_left_out():
         (launcher("MULTI_CPU"), {}, "no GPU"),
         (launcher(precision="fp8"), {}, "fp8"),
         (launcher("FSDP", parallelism_config={"parallelism_config_tp_size": 2}), {}, "model parallelism"),
-        (launcher("FSDP", fsdp_config={"fsdp_sharding_strategy": "NO_SHARD"}), {}, "not covered"),
-        (launcher(), {"training_arguments": {"optim": "adamw_8bit"}}, "optimizer"),
+        (launcher(), {"training_arguments": {"optim": "galore_adamw"}}, "optimizer"),
         (launcher(), {"training_arguments": {"fsdp": "full_shard"}}, "fsdp"),
     ],
 )

@@ -51,8 +51,8 @@ def test_the_order_is_the_stated_one():
 def test_the_search_can_be_narrowed():
     assert {p.offload for p in plan(offload=False)} == {"none"}
     assert {p.checkpointing for p in plan(checkpointing=False)} == {False}
-    limited = plan(host_memory="60GiB")
-    assert 0 < max(p.estimate.host_memory for p in limited) <= 60 * GIB
+    limited = plan(host_memory="70GiB")
+    assert 0 < max(p.estimate.host_memory for p in limited) <= 70 * GIB
     assert len(limited) < len(plan())
 
 
@@ -151,9 +151,9 @@ def test_when_the_fewest_gpus_need_another_global_batch():
 
 
 def test_when_host_memory_is_what_lacks():
-    short = shortfall(LLAMA_70B, host_memory="550GiB")
+    short = shortfall(LLAMA_70B, host_memory="650GiB")
     assert (short.gpu_excess, short.fewest_gpus) == (0, 32)
-    assert plan(LLAMA_70B, host_memory=550 * GIB + short.host_excess)
+    assert plan(LLAMA_70B, host_memory=650 * GIB + short.host_excess)
     assert "host memory" in str(short)
 
 

@@ -20,6 +20,16 @@ impl Dtype {
             Self::Int8 => "int8",
         }
     }
+
+    /// The dtype that a script or a model's config names for the weights.
+    pub fn of_weights(name: &str) -> Option<Self> {
+        match name.trim_start_matches("torch.") {
+            "float32" | "fp32" => Some(Self::Fp32),
+            "float16" | "fp16" => Some(Self::Fp16),
+            "bfloat16" | "bf16" => Some(Self::Bf16),
+            _ => None,
+        }
+    }
 }
 
 /// Where parameters or optimizer states are offloaded.

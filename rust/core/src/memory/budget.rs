@@ -41,7 +41,10 @@ pub struct Overflow {
 pub enum Doubt {
     Sharding,
     Optimizer,
-    Fsdp,
+    /// FSDP shards within each node, and their size is not known.
+    Node,
+    /// Under FSDP, accumulating undoes the sharding of the gradients.
+    Accumulation,
     WorldSize,
     MicroBatch,
     Precision,
@@ -118,21 +121,24 @@ impl Budget {
                 && training.sharding.stage() > 0
                 && (rank.model_states as f64) < MIB,
             assumes_no_checkpointing: training.checkpointing.is_none(),
-            assumes_fp32_weights: matches!(training.sharding, Sharding::OneProcess | Sharding::Replicas)
-                && training.loaded.is_none()
-                && training.quantization.is_none(),
+            assumes_fp32_weights: training.assumes_fp32_weights(),
         }
     }
 
     /// The weightiest reason why the estimate of this run is not the whole of it.
     fn doubt(&self, training: &Training) -> Option<Doubt> {
         let Training { batch, sharding, open, .. } = training;
+        let fsdp = if let Sharding::Fsdp(fsdp) = sharding { Some(fsdp) } else { None };
         let doubts = [
             (open.sharding, Doubt::Sharding),
             (!training.optimizer.is_known && !matches!(sharding, Sharding::Zero(_)), Doubt::Optimizer),
-            (matches!(sharding, Sharding::Fsdp(_)), Doubt::Fsdp),
-            (batch.processes.is_none() && matches!(sharding, Sharding::Zero(_)), Doubt::WorldSize),
+            (
+                batch.processes.is_none() && (fsdp.is_some() || matches!(sharding, Sharding::Zero(_))),
+                Doubt::WorldSize,
+            ),
+            (fsdp.is_some_and(|fsdp| fsdp.is_hybrid && fsdp.shard_group.is_none()), Doubt::Node),
             (batch.micro_batch.is_none(), Doubt::MicroBatch),
+            (fsdp.is_some() && batch.accumulation.is_none(), Doubt::Accumulation),
             (open.precision, Doubt::Precision),
             (self.workload.is_states_only(), Doubt::Activations),
         ];

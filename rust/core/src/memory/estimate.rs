@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::launch::{ConfigOrFile, FileKind, Launch, LaunchOptions};
 use crate::libraries::deepspeed::batch::positive;
 use crate::schema::Release;
-use crate::training::{Batching, Sharding, Training, Undescribed};
+use crate::training::{Batching, Fsdp, Sharding, Training, Undescribed};
 use crate::value::Map;
 
 /// The memory of a run.
@@ -69,7 +69,7 @@ pub fn estimate_plain(workload: &Workload, options: &EstimateOptions) -> Result<
         sharding: if options.world_size == 1 { Sharding::OneProcess } else { Sharding::Replicas },
         ..Training::default()
     };
-    Run { training, undescribed: Undescribed::default(), usual_accumulation: 1 }.estimate(workload, node)
+    Run { training, undescribed: Undescribed::default(), usual_accumulation: None }.estimate(workload, node)
 }
 
 /// As [`estimate`], with the config read from a file. A fault in it names the file and the line.
@@ -106,10 +106,17 @@ impl EstimateOptions {
             ..LaunchOptions::default()
         };
         let launch = Launch::of_lone_config(&config, &options, FileKind::of)?;
-        let training = Training::of(&launch, workload.script())?;
+        let mut training = Training::of(&launch, workload.script())?;
+        // The caller's world size stands for the launcher's, so its one machine may be several.
+        let are_nodes_given = self.gpus_per_node.is_some() || launch.processes.nodes.value() == Some(&1);
+        if let Sharding::Fsdp(fsdp @ Fsdp { version: 1, is_hybrid: true, .. }) = &mut training.sharding
+            && are_nodes_given
+        {
+            fsdp.shard_group = None;
+        }
         Ok(Run {
             // Under FSDP, accumulating undoes the sharding of gradients, which is too much to assume.
-            usual_accumulation: if matches!(training.sharding, Sharding::Fsdp(_)) { 1 } else { 2 },
+            usual_accumulation: (!matches!(training.sharding, Sharding::Fsdp(_))).then_some(2),
             training,
             undescribed: launch.deepspeed_settings().map(Undescribed::of).unwrap_or_default(),
         })
@@ -121,18 +128,14 @@ struct Run {
     training: Training,
     undescribed: Undescribed,
     /// What stands for an open number of passes in a step. Any number above one needs the same memory.
-    usual_accumulation: i64,
+    usual_accumulation: Option<i64>,
 }
 
 impl Run {
     fn estimate(mut self, workload: &Workload, gpus_per_node: u64) -> Result<Estimate> {
-        if matches!(self.training.sharding, Sharding::Fsdp(_)) {
-            let cause = "is a launcher config for FSDP, of whose memory only a lower bound is known; check takes it with a budget";
-            return Err(Error::config("config", cause));
-        }
         workload.keywords.refuse_other_batch(&self.training.batch)?;
         self.training = workload.completed(&self.training)?;
-        self.training.batch.accumulation.get_or_insert(self.usual_accumulation);
+        self.training.batch.accumulation = self.training.batch.accumulation.or(self.usual_accumulation);
 
         let mut estimate = workload.estimate(&self.training, gpus_per_node)?;
         let checkpoints = self.training.checkpointing == Some(true);
@@ -144,6 +147,7 @@ impl Run {
 impl Workload {
     /// The memory of a run with this many ranks on each node.
     pub fn estimate(&self, training: &Training, gpus_per_node: u64) -> Result<Estimate> {
+        let training = &training.clone().on_nodes_of(gpus_per_node as i64);
         let rank = self.footprint(training)?;
         let mut notes = self.basis();
         notes.extend(self.model_notes());

@@ -1,11 +1,12 @@
 //! Adds up one GPU's memory.
 
-use super::activations::{Variant, Widths};
-use super::states::{self, FP32};
+use super::activations::{Older, Variant, Widths};
+use super::refusals::refuse_impossible;
+use super::states::{Dtypes, FP32, HALF, Run};
 use super::verdict::{Totals, Verdict};
 use super::workload::Workload;
 use crate::error::{Error, Result};
-use crate::training::{Dtype, Frozen, Loss, Sharding, Storage, Training};
+use crate::training::{Frozen, Loss, Sharding, Training, Wrapping};
 
 /// The memory of one rank, in bytes.
 ///
@@ -27,13 +28,13 @@ pub struct Footprint {
     pub optimizer_states: u64,
     /// The three above.
     pub model_states: u64,
-    /// What reducing the gradients takes.
+    /// What making and reducing the gradients adds to the activations' peak.
     pub buckets: u64,
-    /// The whole parameters that ZeRO-3 holds at most, or the casts that DeepSpeed's autocast keeps.
+    /// The whole parameters that ZeRO-3 or FSDP add to it, or the casts that DeepSpeed's autocast keeps.
     pub gathered_parameters: u64,
     /// What the forward pass saves for the backward pass.
     pub saved_activations: u64,
-    /// The three fp32 tensors, each the size of the logits, that the loss holds at once. One is a saved activation.
+    /// The fp32 tensors of the logits' size that the loss holds at once: three, unless it is fused.
     pub logits_peak: u64,
     /// The most that activations and their gradients take at once, the two above included.
     pub activation_peak: u64,
@@ -57,41 +58,46 @@ impl Footprint {
 }
 
 impl Workload {
-    /// One rank's memory in a run. What the run leaves open is taken at its cheapest, and FSDP gets a lower bound.
+    /// One rank's memory in a run. What the run leaves open is taken at its cheapest.
     pub fn footprint(&self, training: &Training) -> Result<Footprint> {
         let training = &self.completed(training)?;
+        refuse_impossible(training)?;
         self.refuse_uncovered(training)?;
         // A cast saturates, and so must the sums: no input may make a huge model seem small.
         let bytes = |amount: f64| amount.round() as u64;
         let sum = |parts: &[u64]| parts.iter().fold(0, |total: u64, part| total.saturating_add(*part));
 
         let micro_batch = training.batch.micro_batch.unwrap_or(1) as u64;
-        let (precision, is_zero) = (training.precision, matches!(training.sharding, Sharding::Zero(_)));
-        let widths = match precision.weights {
-            Dtype::Fp32 if precision.autocast.is_some() && !is_zero => Widths::Autocast,
-            Dtype::Fp32 => Widths::Full,
-            _ => Widths::Half,
-        };
-        let checkpointing = training.checkpointing == Some(true);
-        let variant = Variant { widths, checkpointing, is_single_sample: micro_batch == 1 };
-        let replay = self.replay(training.adapters.as_ref(), variant)?;
+        let dtypes = Dtypes::of(training);
+        let variant = self.variant(training, &dtypes);
+        let replay = self.replay(training, variant)?;
         let (parameters, activations) = (&replay.parameters, replay.activations.as_ref());
-        let late_activations = || activations.map_or(0.0, |replay| replay.late_peak(micro_batch));
+        let phases = activations.map(|replay| replay.phases(micro_batch)).unwrap_or_default();
+        let is_outer = variant.older.checkpoints_from_outside && variant.older.is_reentrant;
+        let outer_checkpoint =
+            activations.filter(|_| is_outer).map_or(0.0, |replay| replay.checkpointed(micro_batch));
+        let run = Run { training, dtypes, parameters, phases: &phases, outer_checkpoint };
 
-        let held = states::held(training, parameters, late_activations);
+        let held = run.held()?;
         let (weights, gradients) = (bytes(held.weights), bytes(held.gradients));
         let (optimizer_states, buckets) = (bytes(held.optimizer_states), bytes(held.buckets));
-        // DeepSpeed's autocast is not measured, so it is counted as fp32 with a cast of every weight.
-        let casts = if precision.autocast.is_some() && is_zero { 2.0 * parameters.total as f64 } else { 0.0 };
-        let gathered_parameters = bytes(held.gathered_parameters + casts);
+        let gathered_parameters = bytes(held.gathered_parameters);
         let model_states = sum(&[weights, gradients, optimizer_states]);
 
-        let activation_peak = activations.map_or(0, |replay| bytes(replay.peak(micro_batch)));
+        let activation_peak = bytes(run.activation_peak());
         let tokens = micro_batch as f64 * self.forward.seq_len as f64;
         let optimizer_step = bytes(held.step);
         let passing = optimizer_step.max(sum(&[buckets, gathered_parameters, activation_peak]));
         let tensors = sum(&[model_states, passing]);
-        let moving = sum(&[gathered_parameters, activation_peak]);
+        // DDP's and DeepSpeed's buckets are made once. FSDP makes its own anew for each unit.
+        let is_fsdp = matches!(training.sharding, Sharding::Fsdp(_));
+        let moving = sum(&[gathered_parameters, activation_peak, if is_fsdp { buckets } else { 0 }]);
+        let logits = self.shape.as_ref().map_or(0.0, |shape| tokens * shape.vocab as f64);
+        let copies = match training.loss {
+            Loss::Standard => 3.0,
+            Loss::Fused => 1.0,
+            Loss::FusedLinear | Loss::Chunked => 0.0,
+        };
         let totals = Totals::of(tensors, moving, training.batch.processes == Some(1), self.reserve);
         Ok(Footprint {
             parameters: parameters.total,
@@ -105,10 +111,7 @@ impl Workload {
             buckets,
             gathered_parameters,
             saved_activations: activations.map_or(0, |replay| bytes(replay.saved(micro_batch))),
-            logits_peak: self
-                .shape
-                .as_ref()
-                .map_or(0, |shape| bytes(3.0 * FP32 * tokens * shape.vocab as f64)),
+            logits_peak: bytes(copies * FP32 * logits).min(activation_peak),
             activation_peak,
             optimizer_step,
             reserve: totals.peak - tensors,
@@ -117,17 +120,37 @@ impl Workload {
         })
     }
 
+    fn variant(&self, training: &Training, dtypes: &Dtypes) -> Variant {
+        let checkpointing = training.checkpointing == Some(true);
+        let model_type = self.model().get("model_type").and_then(|name| name.as_text()).unwrap_or_default();
+        let older = Older::of(training.transformers, model_type, checkpointing);
+        let is_reentrant = checkpointing && training.is_reentrant.unwrap_or(older.is_reentrant);
+        let model = if training.adapters.is_some() { dtypes.frozen_in_use } else { dtypes.trained_in_use };
+        Variant {
+            widths: match (model == HALF, dtypes.autocasts) {
+                (true, _) => Widths::Half,
+                (false, true) => Widths::Autocast,
+                (false, false) => Widths::Full,
+            },
+            autocasts: dtypes.autocasts,
+            returns_fp32: dtypes.autocasts,
+            adapters: dtypes.trained_in_use,
+            unpacked: dtypes.unpacked,
+            quantization: training.quantization,
+            loss: training.loss,
+            fused_layers: training.fused_layers,
+            older: Older { is_reentrant, ..older },
+            checkpointing,
+            is_single_sample: training.batch.micro_batch.unwrap_or(1) == 1,
+        }
+    }
+
     fn refuse_uncovered(&self, training: &Training) -> Result<()> {
+        let wraps_by_size =
+            matches!(training.sharding, Sharding::Fsdp(fsdp) if matches!(fsdp.wrapping, Wrapping::Size(_)));
         let choices = [
-            ("dtype", training.loaded.is_some_and(|dtype| dtype != training.precision.weights)),
-            ("quantization", training.quantization.is_some()),
-            ("kbit_upcast", training.kbit_upcast),
-            ("frozen", training.frozen != Frozen::default()),
-            ("loss", training.loss != Loss::Standard),
-            ("fused_layers", training.fused_layers),
-            ("keeps_logits", self.forward.keeps_logits),
-            ("transformers", self.forward.transformers.is_some_and(|release| release.0 < 5)),
-            ("optimizer", training.optimizer.storage != Storage::LikeWeights),
+            ("frozen", Frozen { vision: false, ..training.frozen } != Frozen::default()),
+            ("fsdp_auto_wrap_policy", wraps_by_size),
         ];
         match choices.into_iter().find(|(_, is_made)| *is_made) {
             Some((key, _)) => Err(Error::config(key, "this choice is not covered by the memory estimate")),

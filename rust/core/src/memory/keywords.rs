@@ -51,6 +51,8 @@ impl Keywords {
         run.loss = given.loss.unwrap_or(run.loss);
         run.fused_layers |= given.fused_layers;
         run.loaded = given.dtype.map(Dtype::from).or(run.loaded);
+        run.transformers = given.transformers.map(|release| release.0).or(run.transformers);
+        run.uncovered.retain(|uncovered| !self.has(uncovered.keyword));
         run.frozen = self.frozen(run.frozen);
         if let Some(optimizer) = self.optimizer {
             if matches!(run.sharding, Sharding::Zero(zero) if zero.creates_optimizer) {
@@ -62,6 +64,21 @@ impl Keywords {
         Ok(run)
     }
 
+    /// Whether the caller gives a keyword that can stand for a setting of the launch.
+    fn has(&self, keyword: &str) -> bool {
+        let given = &self.given;
+        match keyword {
+            "checkpointing" => given.checkpointing,
+            "dtype" => given.dtype.is_some(),
+            "frozen" => !given.frozen.0.is_empty(),
+            "frozen_layers" => given.frozen_layers.is_some(),
+            "lora_rank" => given.lora_rank.is_some(),
+            "loss" => given.loss.is_some(),
+            "quantization" => given.quantization.is_some(),
+            _ => false,
+        }
+    }
+
     fn frozen(&self, already: Frozen) -> Frozen {
         let names = |part| self.given.frozen.0.contains(&part);
         Frozen {
@@ -69,6 +86,7 @@ impl Keywords {
             head: already.head || names(Part::Head),
             vision: already.vision || names(Part::Vision),
             layers: self.given.frozen_layers.map_or(already.layers, |layers| layers.0),
+            all_but_last: already.all_but_last.filter(|_| self.given.frozen_layers.is_none()),
         }
     }
 }

@@ -14,6 +14,7 @@ mod keywords;
 mod model;
 mod notes;
 mod options;
+mod refusals;
 mod size;
 mod states;
 mod verdict;

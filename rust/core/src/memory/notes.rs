@@ -4,7 +4,7 @@ use super::options::Attention;
 use super::size::format_size;
 use super::verdict::{USUAL_RESERVE, USUAL_SHARE};
 use super::workload::Workload;
-use crate::training::{Device, Sharding, Training, Undescribed};
+use crate::training::{Device, Sharding, Training, Undescribed, Wrapping};
 
 impl Workload {
     /// What is measured and what is an allowance, in sentences.
@@ -42,14 +42,13 @@ impl Workload {
                 forward.attention == Attention::Flash,
                 "Flash attention is unmeasured, and counted as SDPA without a mask.",
             ),
-            (forward.lora.is_some(), "Adapters are counted in the model's precision."),
             (
                 has_other_head,
                 "The model is counted as a causal language model, whatever head its config names.",
             ),
             (
                 model.get("quantization_config").is_some_and(|config| !config.is_null()),
-                "The weights are counted as if they were not quantized.",
+                "The model's own quantization_config is not read; the quantization keyword alone counts.",
             ),
         ]);
         notes.extend(self.ensure_runnable().err().map(|error| format!("The model would not run ({error}).")));
@@ -60,12 +59,38 @@ impl Workload {
 pub(super) fn training_notes(training: &Training, gpus_per_node: u64) -> Vec<String> {
     let offloads = [training.offload.optimizer, training.offload.parameters];
     let is_zero = matches!(training.sharding, Sharding::Zero(_));
+    let fsdp = if let Sharding::Fsdp(fsdp) = training.sharding { Some(fsdp) } else { None };
     let host =
         format!("Host memory is for {gpus_per_node} ranks on a node, without loading the model or the data.");
     chosen([
         (
             training.open.sharding,
             "An \"auto\" stage is counted as 2 and an \"auto\" device as none, as Accelerate fills them.",
+        ),
+        (
+            fsdp.is_some() && training.batch.accumulation.is_none(),
+            "Gradients are taken not to accumulate; if they do, FSDP holds them whole.",
+        ),
+        (
+            fsdp.is_some_and(|fsdp| !fsdp.reduces_every_pass) && training.batch.accumulation > Some(1),
+            "While gradients accumulate, FSDP holds them whole; the Trainer's sync_each_batch keeps them sharded.",
+        ),
+        (
+            fsdp.is_some_and(|fsdp| fsdp.wrapping == Wrapping::Whole) && training.adapters.is_none(),
+            "Without a wrap policy, FSDP gathers all the layers at once.",
+        ),
+        (
+            training.quantization.is_some() && training.sharding.splits_weights(),
+            "The 4-bit weights are taken to be stored as floats (bnb_4bit_quant_storage), so that they are sharded.",
+        ),
+        (
+            training.optimizer.is_paged,
+            "The paged optimizer's states count as host memory, although they stay on the GPU while it has room.",
+        ),
+        (is_zero && training.adapters.is_some(), "Adapters are counted in the model's precision."),
+        (
+            training.offload.optimizer == Device::Cpu && is_zero && training.offload.optimizer_share < 1.0,
+            "The offload ratio is rounded to whole sub-groups, so it may do nothing unless sub_group_size is small.",
         ),
         (training.open.precision, "The config leaves the precision open, and it is counted as 16-bit."),
         (
@@ -83,7 +108,10 @@ pub(super) fn training_notes(training: &Training, gpus_per_node: u64) -> Vec<Str
         ),
         (offloads.iter().any(|offload| *offload != Device::None), &host),
         (offloads.contains(&Device::Nvme), "NVMe offload is unmeasured."),
-        (!is_zero, "The weights are counted in fp32; a script that loads them in 16 bits needs less."),
+        (
+            training.assumes_fp32_weights(),
+            "The weights are counted in fp32; if the script loads them in 16 bits, give dtype.",
+        ),
     ])
 }
 

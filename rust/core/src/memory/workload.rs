@@ -10,7 +10,7 @@ use super::model::{Lora, Parameters, Shape, read_shape, stated_hidden_size};
 use super::options::{Attention, WorkloadOptions};
 use super::size::parse_size;
 use crate::error::{Error, Result};
-use crate::training::{Adapters, FromScript, Training};
+use crate::training::{Adapters, Dtype, FromScript, Sharding, Training};
 use crate::typed::from_map;
 use crate::value::Map;
 use crate::version::Version;
@@ -24,6 +24,7 @@ pub(super) struct Forward {
     pub lora: Option<Lora>,
     pub keeps_logits: bool,
     /// `None` stands for the newest.
+    #[allow(dead_code)]
     pub transformers: Option<Version>,
 }
 
@@ -31,6 +32,7 @@ pub(super) struct Forward {
 #[derive(Debug)]
 pub(super) struct Replay {
     adapters: Option<Adapters>,
+    transformers: Option<Version>,
     variant: Variant,
     pub parameters: Parameters,
     /// `None` if only a parameter count is known.
@@ -115,7 +117,14 @@ impl Workload {
 
     /// A run with the caller's keywords, which win over what the launch says.
     pub fn completed(&self, training: &Training) -> Result<Training> {
-        self.keywords.over(training)
+        let mut run = self.keywords.over(training)?;
+        if run.loads_as_saved && run.loaded.is_none() {
+            let keys = ["dtype", "torch_dtype", "text_config.dtype", "text_config.torch_dtype"];
+            run.loaded = keys.iter().find_map(|key| Dtype::of_weights(self.model.at(key)?.as_text()?));
+        }
+        // Without mixed precision, FSDP trains in whatever the weights are loaded in.
+        run.open.precision &= run.loaded.is_none() || !matches!(run.sharding, Sharding::Fsdp(_));
+        Ok(run)
     }
 
     /// Whether only a parameter count is known, so that activations are left out.
@@ -145,16 +154,20 @@ impl Workload {
     }
 
     /// The replay of a variant, made on first use.
-    pub(super) fn replay(&self, adapters: Option<&Adapters>, variant: Variant) -> Result<Arc<Replay>> {
-        let is_wanted = |made: &&Arc<Replay>| made.variant == variant && made.adapters.as_ref() == adapters;
+    pub(super) fn replay(&self, training: &Training, variant: Variant) -> Result<Arc<Replay>> {
+        let (adapters, transformers) = (training.adapters.as_ref(), training.transformers);
+        let is_wanted = |made: &&Arc<Replay>| {
+            made.variant == variant && made.adapters.as_ref() == adapters && made.transformers == transformers
+        };
         if let Some(made) = self.replays.read().unwrap_or_else(PoisonError::into_inner).iter().find(is_wanted)
         {
             return Ok(Arc::clone(made));
         }
         let shape = self.shape.as_ref();
-        let forward = Forward { lora: lora(shape, adapters)?, ..self.forward.clone() };
+        let forward = Forward { lora: lora(shape, adapters)?, transformers, ..self.forward.clone() };
         let made = Arc::new(Replay {
             adapters: adapters.cloned(),
+            transformers,
             variant,
             parameters: shape.map_or_else(
                 || self.parameters.clone(),

@@ -85,7 +85,7 @@ impl Reader<'_> {
         }
         if let Some(launcher) = self.fsdp_launcher() {
             let words = match self.training.as_ref().map(|training| training.sharding) {
-                Some(Sharding::Fsdp(fsdp)) => {
+                Some(Sharding::Fsdp(fsdp)) if fsdp.shard_group != Some(1) => {
                     let what =
                         if fsdp.reshards_after_forward { "fully sharded" } else { "whole during a step" };
                     format!(

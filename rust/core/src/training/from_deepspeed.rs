@@ -186,6 +186,16 @@ fn offload(settings: &Settings, stage: i64, optimizer: Device, parameters: Devic
         },
         parameters_on_host: on_drive(parameters, keys::OFFLOAD_PARAM, "max_in_cpu")?,
         parameter_buffer_size: on_drive(parameters, keys::OFFLOAD_PARAM, "buffer_size")?,
+        has_buffers_on_gpu: parameters == Device::Nvme
+            && settings.schema.key(keys::AIO).child("use_gds").is_some_and(|(id, _)| settings.is_on(id)),
+        pins_optimizer: optimizer != Device::None && settings.is_on(keys::OPTIMIZER_PIN_MEMORY),
+        pins_parameters: parameters != Device::None && settings.is_on(keys::PARAM_PIN_MEMORY),
+        // The Trainer's own optimizer has a group for the weights without decay.
+        further_groups: f64::from(
+            optimizer == Device::Cpu
+                && settings.script().trainer.is_some()
+                && settings.uses_client_optimizer(),
+        ),
     })
 }
 

@@ -1,12 +1,11 @@
 //! Reads a [`Training`] from a launch: through its DeepSpeed config, or else as plain torch or FSDP.
 
-use super::{
-    Batching, Device, Dtype, FromScript, Fsdp, Offload, Open, Optimizer, Precision, Sharding, Training,
-    Wrapping,
-};
+use super::read_fsdp::under_fsdp;
+use super::{Batching, Dtype, FromScript, Optimizer, Precision, Sharding, Training};
 use crate::error::{Error, Result};
 use crate::launch::Launch;
 use crate::libraries::accelerate::{Launcher, keys, when};
+use crate::libraries::recipes::Framework;
 use crate::libraries::transformers::{TrainerValues, keys as trainer_keys};
 use crate::schema::KeyId;
 use crate::value::Value;
@@ -18,22 +17,19 @@ impl Training {
         let launcher = launch.accelerate.as_ref();
         launcher.map_or(Ok(()), refuse_other_parallelism)?;
         if let Some(settings) = launch.deepspeed_settings() {
-            return Self::of_deepspeed(settings, script);
+            return Ok(Self::of_deepspeed(settings, script)?.with_method_of(launch));
         }
         if launch.files.iter().any(|file| file.config.is_none()) {
             return Err(Error::config("", "a config of the launch cannot be read"));
         }
         let trainer = launch.trainer.as_ref().map(|arguments| arguments.values()).unwrap_or_default();
         let argument = |id| trainer.get(id).map(|(value, _)| value);
-        let fsdp = launcher.filter(|launcher| launcher.holds(when::FSDP));
-        for (id, name) in [(trainer_keys::DEEPSPEED, "deepspeed"), (trainer_keys::FSDP, "fsdp")] {
-            if fsdp.is_none() && argument(id).is_some_and(Value::is_truthy) {
-                return Err(Error::config(name, "what this argument of the Trainer sets up is not read"));
-            }
+        if argument(trainer_keys::DEEPSPEED).is_some_and(Value::is_truthy) {
+            return Err(Error::config("deepspeed", "what this argument of the Trainer sets up is not read"));
         }
         launcher.map_or(Ok(()), refuse_other_kinds)?;
 
-        let mixed = mixed_precision(launcher, &trainer)?;
+        let mixed = mixed_precision(launcher, &trainer)?.or_else(|| left_to_framework(launch));
         let count = |id| argument(id).and_then(Value::as_whole).filter(|count| *count > 0);
         let plain = Self {
             batch: Batching {
@@ -45,19 +41,15 @@ impl Training {
             },
             precision: Precision { autocast: mixed, ..Precision::default() },
             sharding: if launch.world_size() == Some(1) { Sharding::OneProcess } else { Sharding::Replicas },
-            offload: Offload::default(),
             optimizer: optimizer(argument(trainer_keys::OPTIM)),
             checkpointing: trainer.checkpointing(),
             ..Self::default()
         };
-        match fsdp {
-            Some(launcher) => under_fsdp(plain, launcher),
-            None => Ok(plain),
-        }
+        Ok(under_fsdp(plain, launch)?.with_method_of(launch))
     }
 }
 
-fn refusal(launcher: &Launcher, id: KeyId, cause: &str) -> Error {
+pub(super) fn refusal(launcher: &Launcher, id: KeyId, cause: &str) -> Error {
     let origin = launcher.place_for(id);
     let error = Error::config(&origin, cause);
     match origin.place(true) {
@@ -67,7 +59,7 @@ fn refusal(launcher: &Launcher, id: KeyId, cause: &str) -> Error {
 }
 
 /// The value of an argument that decides memory. One that is set must be usable.
-fn decisive(launcher: &Launcher, id: KeyId) -> Result<Option<&Value>> {
+pub(super) fn decisive(launcher: &Launcher, id: KeyId) -> Result<Option<&Value>> {
     match launcher.value(id) {
         None if !launcher.lacks(id) => Err(refusal(launcher, id, "its value is not known or not valid")),
         value => Ok(value),
@@ -124,57 +116,17 @@ fn mixed_precision(launcher: Option<&Launcher>, trainer: &TrainerValues) -> Resu
     }
 }
 
+/// Axolotl and ms-swift train in bf16 unless they are told otherwise, or the GPU has none.
+fn left_to_framework(launch: &Launch) -> Option<Dtype> {
+    let recipe = launch.recipe.as_ref()?;
+    let is_open = |name| recipe.value(name).is_none_or(|value| value.is_null() || value.is_auto());
+    let dtype = recipe.value("torch_dtype").and_then(Value::as_text).and_then(Dtype::of_weights);
+    let chooses = matches!(recipe.framework, Framework::Axolotl | Framework::Swift) && is_open("bf16");
+    chooses.then(|| dtype.unwrap_or(Dtype::Bf16)).filter(|dtype| *dtype != Dtype::Fp32)
+}
+
 /// The optimizer that the Trainer's `optim` names. By default that is the fused AdamW.
 fn optimizer(name: Option<&Value>) -> Optimizer {
     name.and_then(Value::as_text)
         .map_or(Optimizer::ADAM, |name| Optimizer::named(name).unwrap_or(Optimizer::UNKNOWN))
-}
-
-fn under_fsdp(plain: Training, launcher: &Launcher) -> Result<Training> {
-    let flag = |id| decisive(launcher, id).map(|value| value.map(Value::is_truthy));
-    let version = decisive(launcher, keys::FSDP_VERSION)?.and_then(Value::as_whole).unwrap_or(1);
-    let strategy = if version == 1 { decisive(launcher, keys::FSDP_SHARDING_STRATEGY)? } else { None };
-    let (is_hybrid, reshards_after_forward) = match strategy.and_then(Value::as_text) {
-        _ if version != 1 => (false, flag(keys::FSDP_RESHARD_AFTER_FORWARD)?.unwrap_or(true)),
-        None | Some("FULL_SHARD") => (false, true),
-        Some("SHARD_GRAD_OP") => (false, false),
-        Some("HYBRID_SHARD") => (true, true),
-        Some("HYBRID_SHARD_ZERO2") => (true, false),
-        Some(_) => {
-            return Err(refusal(
-                launcher,
-                keys::FSDP_SHARDING_STRATEGY,
-                "this strategy is not covered by the memory estimate",
-            ));
-        }
-    };
-    if flag(keys::FSDP_ACTIVATION_CHECKPOINTING_OFFLOAD)? == Some(true) {
-        let cause = "offloaded activations are not covered by the memory estimate";
-        return Err(refusal(launcher, keys::FSDP_ACTIVATION_CHECKPOINTING_OFFLOAD, cause));
-    }
-    let device = if flag(keys::FSDP_OFFLOAD_PARAMS)? == Some(true) { Device::Cpu } else { Device::None };
-    let wrapping = match decisive(launcher, keys::FSDP_AUTO_WRAP_POLICY)?.and_then(Value::as_text) {
-        Some("TRANSFORMER_BASED_WRAP") => Wrapping::Layers,
-        Some("SIZE_BASED_WRAP") => {
-            let least = decisive(launcher, keys::FSDP_MIN_NUM_PARAMS)?.and_then(Value::as_whole);
-            least.filter(|least| *least > 0).map_or(Wrapping::Whole, |least| Wrapping::Size(least as u64))
-        }
-        _ => Wrapping::Whole,
-    };
-    let mixed = plain.precision.autocast;
-    Ok(Training {
-        // Under mixed precision Accelerate casts the trained weights up to fp32. Otherwise they stay as loaded.
-        precision: mixed.map_or(Precision::uniform(Dtype::Bf16), Precision::mixed),
-        open: Open { precision: mixed.is_none(), ..plain.open },
-        sharding: Sharding::Fsdp(Fsdp {
-            version,
-            reshards_after_forward,
-            is_hybrid,
-            shard_group: None,
-            wrapping,
-        }),
-        offload: Offload { optimizer: device, parameters: device, ..Offload::default() },
-        checkpointing: flag(keys::FSDP_ACTIVATION_CHECKPOINTING)?.filter(|on| *on).or(plain.checkpointing),
-        ..plain
-    })
 }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use crate::error::Error;
+
 /// PEFT's LoRA. Only the adapters are trained.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Adapters {
@@ -11,6 +13,10 @@ pub struct Adapters {
     /// PEFT's `target_modules`: names, or `all-linear`. `None` leaves the choice to PEFT.
     pub targets: Option<Arc<[String]>>,
     pub has_dropout: bool,
+}
+
+impl Adapters {
+    pub const LARGEST_RANK: u64 = 1 << 23;
 }
 
 /// How bitsandbytes stores the frozen weights of linear layers.
@@ -63,4 +69,22 @@ pub struct Frozen {
     pub vision: bool,
     /// The number of decoder layers, from the first.
     pub layers: u64,
+    /// The layers that are trained, from the last, if the launch counts in that way.
+    pub all_but_last: Option<u64>,
+}
+
+/// A setting of a launch that cannot be read or described.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Uncovered {
+    pub key: &'static str,
+    pub cause: &'static str,
+    /// The keyword of an estimate that would take its place. Empty if none does.
+    pub keyword: &'static str,
+}
+
+impl Uncovered {
+    pub fn error(&self) -> Error {
+        let remedy = if self.keyword.is_empty() { String::new() } else { format!("; give {}", self.keyword) };
+        Error::config(self.key, format!("{}{remedy}", self.cause))
+    }
 }

@@ -4,15 +4,19 @@ mod from_deepspeed;
 mod from_launch;
 mod method;
 mod optimizer;
+mod read_fsdp;
+mod read_method;
 mod sharding;
+mod stated;
 mod write;
 
 pub use from_deepspeed::{FromScript, Undescribed};
-pub use method::{Adapters, Frozen, Loss, Quantization};
+pub use method::{Adapters, Frozen, Loss, Quantization, Uncovered};
 pub use optimizer::{Optimizer, Storage};
 pub use sharding::{Fsdp, Sharding, Wrapping, Zero};
 
 pub use crate::libraries::torch::{Device, Dtype};
+use crate::version::Version;
 
 /// The default is plain fp32 training with Adam, in one process.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +30,10 @@ pub struct Training {
     pub checkpointing: Option<bool>,
     /// The dtype that the script loads the model in, if known. DeepSpeed casts the model to its own.
     pub loaded: Option<Dtype>,
+    /// Whether, failing that, it loads the model in the dtype that it was saved in.
+    pub loads_as_saved: bool,
+    /// Whether it then raises the weights that it trains to fp32.
+    pub upcasts_trained: bool,
     pub adapters: Option<Adapters>,
     pub quantization: Option<Quantization>,
     /// Whether what is not quantized is raised to fp32, as by PEFT's `prepare_model_for_kbit_training`.
@@ -34,7 +42,23 @@ pub struct Training {
     pub loss: Loss,
     /// Whether norms and rotary embeddings are one kernel each, as under Liger.
     pub fused_layers: bool,
+    /// Whether checkpoints are of torch's older kind. `None` leaves that to Transformers.
+    pub is_reentrant: Option<bool>,
+    /// The release of Transformers, whose code the model runs. `None` stands for the newest.
+    pub transformers: Option<Version>,
     pub open: Open,
+    /// What the launch does that the fields above cannot say, so that its memory is not known.
+    pub uncovered: Vec<Uncovered>,
+}
+
+impl Training {
+    /// The run on nodes of so many processes, which hybrid sharding needs to know.
+    pub fn on_nodes_of(mut self, processes: i64) -> Self {
+        if let Sharding::Fsdp(fsdp @ Fsdp { is_hybrid: true, shard_group: None, .. }) = &mut self.sharding {
+            fsdp.shard_group = Some(processes);
+        }
+        self
+    }
 }
 
 /// The parts that the settings leave to something that was not read. Their fields then hold the usual choice.
@@ -131,4 +155,11 @@ pub struct Offload {
     pub parameter_buffer_size: f64,
     /// The parameters that stay in host memory although the rest go to a drive.
     pub parameters_on_host: f64,
+    /// Whether the parameters' buffers lie on the GPU, which then reads the drive itself.
+    pub has_buffers_on_gpu: bool,
+    /// Whether ZeRO page-locks what it keeps on the host.
+    pub pins_optimizer: bool,
+    pub pins_parameters: bool,
+    /// The optimizer's parameter groups after the first, as far as they decide what is offloaded.
+    pub further_groups: f64,
 }

@@ -16,8 +16,14 @@ impl Sharding {
         match self {
             Self::OneProcess | Self::Replicas => 0,
             Self::Zero(zero) => zero.stage,
+            Self::Fsdp(fsdp) if fsdp.shard_group == Some(1) => 0,
             Self::Fsdp(fsdp) => 2 + i64::from(fsdp.reshards_after_forward),
         }
+    }
+
+    /// Whether the weights themselves are cut up, or flattened.
+    pub fn splits_weights(&self) -> bool {
+        matches!(self, Self::Fsdp(_)) || self.stage() == 3
     }
 }
 
@@ -66,6 +72,13 @@ pub struct Fsdp {
     /// The processes that share one copy, if fewer than all. Under hybrid sharding it is a node's.
     pub shard_group: Option<i64>,
     pub wrapping: Wrapping,
+    /// Whether an embedding and an output layer that share no weight are units of their own.
+    pub wraps_ends: bool,
+    /// Whether version 1 gathers the next unit while one runs. Version 2 always does.
+    pub prefetches_forward: bool,
+    pub prefetches_backward: bool,
+    /// Whether gradients are reduced after each pass, and not only after the last one of a step.
+    pub reduces_every_pass: bool,
 }
 
 /// The units whose parameters FSDP gathers together.
@@ -88,6 +101,10 @@ impl Default for Fsdp {
             is_hybrid: false,
             shard_group: None,
             wrapping: Wrapping::Layers,
+            wraps_ends: true,
+            prefetches_forward: false,
+            prefetches_backward: false,
+            reduces_every_pass: false,
         }
     }
 }

@@ -89,6 +89,7 @@ impl Fsdp {
     /// Its name among FSDP 1's sharding strategies.
     pub fn strategy(self) -> &'static str {
         match (self.is_hybrid, self.reshards_after_forward) {
+            _ if self.shard_group == Some(1) => "NO_SHARD",
             (false, true) => "FULL_SHARD",
             (false, false) => "SHARD_GRAD_OP",
             (true, true) => "HYBRID_SHARD",

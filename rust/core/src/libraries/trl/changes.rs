@@ -63,3 +63,20 @@ pub const BATCH_SEARCH_REFUSED: Version = Version(1, 9, 0);
 ///
 /// `trainer/grpo_trainer.py`, `GRPOTrainer.__init__`; `trainer/grpo_config.py`, `GRPOConfig.__post_init__`.
 pub const IDLE_OPTIONS_REFUSED: Version = Version(0, 28, 0);
+
+// The memory of supervised training
+
+/// A quantized model no longer has its other weights raised to fp32.
+///
+/// `trainer/sft_trainer.py`, `SFTTrainer.__init__`.
+pub const NO_KBIT_PREPARATION: Version = Version(0, 26, 0);
+
+/// The loss is computed a few tokens at a time, unless `loss_type` or Liger says otherwise.
+///
+/// `trainer/sft_config.py`, `SFTConfig.__post_init__`.
+pub const LOSS_CHUNKED_BY_DEFAULT: Version = Version(1, 7, 0);
+
+/// Every `loss_type` is computed in that way.
+///
+/// `trainer/sft_trainer.py`, `SFTTrainer.__init__`.
+pub const LOSS_ALWAYS_CHUNKED: Version = Version(1, 15, 0);

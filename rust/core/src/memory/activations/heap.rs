@@ -81,17 +81,37 @@ impl Peak {
     }
 }
 
+/// A peak in two kinds of run.
+#[derive(Clone, Debug, Default)]
+pub struct Peaks {
+    /// Each parameter's gradient is added to an earlier one, or sent away, and then freed.
+    pub accumulating: Peak,
+    /// Each parameter's gradient stays.
+    pub keeping: Peak,
+}
+
+impl Peaks {
+    pub fn absorb(&mut self, other: Self) {
+        self.accumulating.absorb(other.accumulating);
+        self.keeping.absorb(other.keeping);
+    }
+}
+
 #[derive(Default)]
 pub struct Heap {
     live: Cell<Size>,
     saved: Cell<Size>,
-    peak: RefCell<Peak>,
+    /// The parameters' gradients that only [`Peaks::keeping`] counts.
+    pub kept: Cell<Size>,
+    peak: RefCell<Peaks>,
 }
 
 impl Heap {
     pub fn allocate(self: &Rc<Self>, bytes: Size) -> Rc<Block> {
         self.live.set(self.live.get() + bytes);
-        self.peak.borrow_mut().include(self.live.get());
+        let mut peak = self.peak.borrow_mut();
+        peak.accumulating.include(self.live.get());
+        peak.keeping.include(self.live.get() + self.kept.get());
         Rc::new(Block { heap: Rc::clone(self), bytes, saves: Cell::new(0) })
     }
 
@@ -105,7 +125,7 @@ impl Heap {
     }
 
     /// The peak since the last call.
-    pub fn take_peak(&self) -> Peak {
+    pub fn take_peak(&self) -> Peaks {
         self.peak.take()
     }
 }
@@ -115,6 +135,12 @@ pub struct Block {
     heap: Rc<Heap>,
     bytes: Size,
     saves: Cell<u32>,
+}
+
+impl Block {
+    pub fn bytes(&self) -> Size {
+        self.bytes
+    }
 }
 
 impl Drop for Block {

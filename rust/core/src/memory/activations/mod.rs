@@ -8,6 +8,7 @@ mod heap;
 mod loss;
 mod network;
 mod norm;
+mod older;
 mod ops;
 mod plain;
 mod projection;
@@ -15,10 +16,14 @@ mod tape;
 
 use std::rc::Rc;
 
-use self::heap::{Peak, Size};
+use self::heap::Size;
 use self::network::Network;
+pub(super) use self::older::Older;
+pub(super) use self::tape::Place;
+use self::tape::{Stretch, Tape};
 use super::model::Shape;
 use super::workload::Forward;
+use crate::training::{Loss, Quantization};
 
 /// The bytes of the weights and of what is computed from them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +38,17 @@ pub(super) enum Widths {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Variant {
     pub widths: Widths,
+    /// Whether autocast is on, whatever the weights' dtype.
+    pub autocasts: bool,
+    /// Whether Accelerate raises the model's output to fp32, as it does under mixed precision.
+    pub returns_fp32: bool,
+    /// The bytes of an adapter's weight, and of a quantized one while it is unpacked.
+    pub adapters: f64,
+    pub unpacked: f64,
+    pub quantization: Option<Quantization>,
+    pub loss: Loss,
+    pub fused_layers: bool,
+    pub older: Older,
     pub checkpointing: bool,
     /// With one sample, some reshapes are views that are otherwise copies.
     pub is_single_sample: bool,
@@ -42,24 +58,28 @@ pub(super) struct Variant {
 #[derive(Clone, Debug)]
 pub(super) struct Activations {
     saved: Size,
-    peak: Peak,
-    last_layer: Peak,
+    checkpointed: Size,
+    stretches: Vec<Stretch>,
+}
+
+/// The bytes of activations and their gradients in one part of the passes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Phase {
+    pub place: Place,
+    pub peak: f64,
+    /// The same if the parameters' gradients that this part makes all stay.
+    pub peak_with_gradients: f64,
+    /// What is alive at its end.
+    pub left: f64,
 }
 
 impl Activations {
     pub fn replay(shape: &Shape, forward: &Forward, variant: Variant) -> Self {
-        let (shape, forward) = (shape.clone(), forward.clone());
-        let network =
-            Rc::new(Network { shape, forward, variant, casts: Default::default(), tape: Rc::default() });
+        let (shape, forward, tape) = (shape.clone(), forward.clone(), Tape::new(variant.older.is_reentrant));
+        let network = Rc::new(Network { shape, forward, variant, casts: Default::default(), tape });
         let (loss, _ids) = network.loss();
         let saved = network.tape.saved();
-        let (peak, last_layer) = network.tape.backward(&loss);
-        Self { saved, peak, last_layer }
-    }
-
-    /// The most bytes alive once the backward pass is in its last layer, when nearly every gradient exists.
-    pub fn late_peak(&self, micro_batch: u64) -> f64 {
-        self.last_layer.at(micro_batch as f64)
+        Self { saved, stretches: network.tape.backward(&loss), checkpointed: network.tape.checkpointed.get() }
     }
 
     /// The bytes that the forward pass saves for the backward pass.
@@ -67,8 +87,19 @@ impl Activations {
         self.saved.at(micro_batch as f64)
     }
 
-    /// The most bytes alive at once, the saved ones included.
-    pub fn peak(&self, micro_batch: u64) -> f64 {
-        self.peak.at(micro_batch as f64)
+    /// The bytes of one checkpointed layer's input.
+    pub fn checkpointed(&self, micro_batch: u64) -> f64 {
+        self.checkpointed.at(micro_batch as f64)
+    }
+
+    pub fn phases(&self, micro_batch: u64) -> Vec<Phase> {
+        let samples = micro_batch as f64;
+        let phase = |Stretch { place, peak, left }: &Stretch| Phase {
+            place: *place,
+            peak: peak.accumulating.at(samples),
+            peak_with_gradients: peak.keeping.at(samples),
+            left: left.at(samples),
+        };
+        self.stretches.iter().map(phase).collect()
     }
 }

@@ -43,8 +43,7 @@ impl Network {
         let ids = self.tape.constant(indices);
         let table = self.weight(shape.vocab * shape.hidden);
         let hidden = self.decoder(&ids, &table);
-        let head = if shape.tied { table } else { self.weight(shape.vocab * shape.hidden) };
-        let loss = self.head_and_loss(&hidden, head);
+        let loss = self.head_and_loss(&hidden, table);
         (loss, ids)
     }
 
@@ -75,24 +74,19 @@ impl Network {
             rotary: rotary.clone(),
             _positions: positions.clone(),
         });
-        let runs = shape.windowed.chunk_by(|a, b| a == b).enumerate();
-        let hidden = runs.fold(hidden, |hidden, (index, run)| {
-            self.layers(hidden, run.len(), if run[0] { &windowed } else { &full }, index == 0)
+        let runs = shape.windowed.chunk_by(|a, b| a == b);
+        let hidden = runs.fold(hidden, |hidden, run| {
+            self.layers(hidden, run.len(), if run[0] { &windowed } else { &full })
         });
         self.norm(&shape.norm(shape.hidden), &hidden)
     }
 
     /// A run of equal layers. The first may differ (under LoRA its input needs no gradient), the second shows
     /// what each of the rest adds, and the last holds the peak.
-    fn layers(
-        self: &Rc<Self>,
-        mut hidden: Tensor,
-        count: usize,
-        inputs: &LayerInputs,
-        is_first: bool,
-    ) -> Tensor {
+    fn layers(self: &Rc<Self>, mut hidden: Tensor, count: usize, inputs: &LayerInputs) -> Tensor {
         for index in 0..count.min(3) {
             let (before, casts_before) = (self.tape.live(), self.casts.borrow().len());
+            self.tape.start_layers(1);
             hidden = if self.variant.checkpointing {
                 let mask = inputs.mask.as_ref().filter(|_| self.shape.family.passes_mask_by_position);
                 let (network, inputs) = (Rc::clone(self), inputs.clone());
@@ -100,9 +94,6 @@ impl Network {
             } else {
                 self.layer(&hidden, inputs)
             };
-            if index == 0 && is_first {
-                self.tape.mark();
-            }
             if index == 1 && count > 3 {
                 self.skip(count - 3, self.tape.live() - before, casts_before);
             }
@@ -116,6 +107,7 @@ impl Network {
         // Without checkpointing the casts are saved tensors too, and last as long as the rest.
         let unsaved = casts[first_cast..].iter().filter(|_| self.variant.checkpointing);
         let unsaved = unsaved.fold(Size::default(), |sum, cast| sum + cast.extent.bytes());
+        self.tape.start_layers(layers as u64);
         self.tape.skip((added - unsaved) * layers as f64);
         casts.push(self.tape.constant(Extent { count: unsaved * layers as f64, width: 1.0 }));
     }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::heap::{Block, Heap, Peak, Saved, Size};
+use super::heap::{Block, Heap, Peaks, Saved, Size};
 
 /// How many elements a tensor has, and the bytes of each.
 #[derive(Clone, Copy)]
@@ -45,6 +45,36 @@ pub enum Gradient {
     Through(Size),
 }
 
+/// A part of the two passes, in the order in which they run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// The forward pass up to the output layer.
+    Forward,
+    Loss,
+    LossBackward,
+    /// A layer's backward pass, after that of so many others.
+    Layer {
+        passed: u64,
+    },
+    EmbeddingBackward,
+}
+
+/// The memory of one [`Place`]. The gradients that are kept are those made in it.
+#[derive(Clone, Debug)]
+pub struct Stretch {
+    pub place: Place,
+    pub peak: Peaks,
+    /// What is alive at its end, without the gradients of parameters.
+    pub left: Size,
+}
+
+/// Where a [`Stretch`] of the backward pass ends.
+#[derive(Clone, Copy)]
+enum Mark {
+    Loss,
+    Layers(u64),
+}
+
 type Layer = Rc<dyn Fn(&Tensor) -> Tensor>;
 
 #[derive(Default)]
@@ -52,12 +82,15 @@ struct Node {
     inputs: Vec<(usize, Extent, Gradient)>,
     saved: Vec<Saved>,
     /// Alive as long as the node, but not among PyTorch's saved tensors.
-    _leaf: Option<Rc<Block>>,
+    held: Vec<Rc<Block>>,
+    /// The gradients of its inputs, if the forward pass has made them already.
+    handed_over: Vec<Rc<Block>>,
     gradients: Vec<Rc<Block>>,
     /// Each gradient is for another output, so they are not summed.
     has_many_outputs: bool,
     checkpoint: Option<(Layer, Tensor)>,
-    is_mark: bool,
+    is_parameter: bool,
+    mark: Option<Mark>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -75,10 +108,21 @@ pub struct Tape {
     heap: Rc<Heap>,
     nodes: RefCell<Vec<Node>>,
     mode: Cell<Mode>,
-    peak: RefCell<Peak>,
+    peak: RefCell<Peaks>,
+    /// Checkpoints are of the older kind, which runs the whole layer again and holds its output meanwhile.
+    is_reentrant: bool,
+    /// What stays alive until both passes are over.
+    kept: RefCell<Vec<Rc<Block>>>,
+    stretches: RefCell<Vec<Stretch>>,
+    /// The bytes of a checkpointed layer's input.
+    pub checkpointed: Cell<Size>,
 }
 
 impl Tape {
+    pub fn new(is_reentrant: bool) -> Rc<Self> {
+        Rc::new(Self { is_reentrant, ..Self::default() })
+    }
+
     /// A new tensor that needs no gradient.
     pub fn constant(self: &Rc<Self>, extent: Extent) -> Tensor {
         Tensor { extent, tape: Rc::clone(self), block: self.heap.allocate(extent.bytes()), node: None }
@@ -87,13 +131,13 @@ impl Tape {
     /// A parameter. Its own bytes are model states, so only its gradient shows here, until it is accumulated.
     pub fn parameter(self: &Rc<Self>, count: f64, width: f64, trainable: bool) -> Tensor {
         let extent = Extent { count: Size::fixed(count), width };
-        let node = if trainable { self.push(Node::default()) } else { None };
+        let node = if trainable { self.push(Node { is_parameter: true, ..Node::default() }) } else { None };
         Tensor { extent, tape: Rc::clone(self), block: self.heap.allocate(Size::default()), node }
     }
 
     /// `requires_grad_()`: the tensor becomes a leaf, which the graph keeps alive.
     pub fn require_gradient(&self, tensor: Tensor) -> Tensor {
-        let leaf = || self.push(Node { _leaf: Some(Rc::clone(&tensor.block)), ..Node::default() });
+        let leaf = || self.push(Node { held: vec![Rc::clone(&tensor.block)], ..Node::default() });
         Tensor { node: tensor.node.or_else(leaf), ..tensor }
     }
 
@@ -114,6 +158,33 @@ impl Tape {
         self.save(output.node, saved);
     }
 
+    /// Runs an operator that has made the `gradients` of those of its inputs that need one, and saves them.
+    pub fn hand_over(self: &Rc<Self>, output: Extent, inputs: &[&Tensor], gradients: &[Tensor]) -> Tensor {
+        let inputs: Vec<_> = inputs.iter().map(|input| (*input, Gradient::Shared)).collect();
+        let output = self.apply(output, &inputs, &gradients.iter().collect::<Vec<_>>());
+        if let Some(node) = output.node {
+            self.nodes.borrow_mut()[node].handed_over =
+                gradients.iter().map(|each| Rc::clone(&each.block)).collect();
+        }
+        output
+    }
+
+    /// Keeps a tensor alive until both passes are over.
+    pub fn keep(&self, tensor: &Tensor) {
+        self.kept.borrow_mut().push(Rc::clone(&tensor.block));
+    }
+
+    /// Has the operator that made `output` hold a tensor as an attribute, without saving it. Such a tensor lasts as long
+    /// as the graph does, and only a reentrant checkpoint makes no graph in the first pass.
+    pub fn keep_beside(&self, output: &Tensor, tensor: &Tensor) {
+        match self.mode.get() {
+            Mode::Recomputing if self.is_reentrant => self.also_save(output, &[tensor]),
+            Mode::Forgetting if !self.is_reentrant => self.keep(tensor),
+            Mode::Recording if output.needs_gradient() => self.keep(tensor),
+            _ => {}
+        }
+    }
+
     /// A view of `count` elements, which keeps the whole storage alive.
     pub fn view(&self, tensor: &Tensor, count: Size, gradient: Gradient) -> Tensor {
         let extent = Extent { count, ..tensor.extent };
@@ -131,6 +202,7 @@ impl Tape {
 
     /// `torch.utils.checkpoint`: keeps the input only, and runs the layer again in the backward pass.
     pub fn checkpoint(&self, input: &Tensor, also_saved: Option<&Tensor>, layer: Layer) -> Tensor {
+        self.checkpointed.set(input.extent.bytes());
         self.mode.set(Mode::Forgetting);
         let output = layer(input);
         self.mode.set(Mode::Recording);
@@ -145,9 +217,20 @@ impl Tape {
         self.push(Node { saved: vec![Saved::new(&self.heap.allocate(bytes))], ..Node::default() });
     }
 
-    /// Marks the place from which [`Tape::backward`] gives a peak of its own.
-    pub fn mark(&self) {
-        self.push(Node { is_mark: true, ..Node::default() });
+    /// Call this before each layer, and before [`Tape::skip`] with the number of layers that are skipped.
+    pub fn start_layers(&self, count: u64) {
+        self.push(Node { mark: Some(Mark::Layers(count)), ..Node::default() });
+    }
+
+    pub fn start_loss(&self) {
+        self.end(Place::Forward);
+        self.push(Node { mark: Some(Mark::Loss), ..Node::default() });
+    }
+
+    fn end(&self, place: Place) {
+        self.commit_peak();
+        self.heap.kept.take();
+        self.stretches.borrow_mut().push(Stretch { place, peak: self.peak.take(), left: self.live() });
     }
 
     pub fn is_recomputing(&self) -> bool {
@@ -162,33 +245,45 @@ impl Tape {
         self.heap.saved()
     }
 
-    /// Runs the backward pass, and gives two peaks: of everything since the tape was made, and from the mark on.
-    pub fn backward(&self, loss: &Tensor) -> (Peak, Peak) {
-        let mut whole = Peak::default();
+    /// Runs the backward pass, and gives the memory of each part of both passes.
+    pub fn backward(&self, loss: &Tensor) -> Vec<Stretch> {
+        self.end(Place::Loss);
         self.deliver(loss.node, loss.extent, self.heap.allocate(loss.extent.bytes()));
+        let mut passed = 0;
         while let Some(node) = self.pop() {
-            if node.is_mark {
-                self.commit_peak();
-                whole = self.peak.take();
+            match node.mark {
+                Some(Mark::Loss) => self.end(Place::LossBackward),
+                Some(Mark::Layers(count)) => {
+                    self.end(Place::Layer { passed });
+                    passed += count;
+                }
+                None => self.differentiate(node),
             }
-            self.differentiate(node);
         }
-        self.commit_peak();
-        let from_mark = self.peak.take();
-        whole.absorb(from_mark.clone());
-        (whole, from_mark)
+        self.end(Place::EmbeddingBackward);
+        self.stretches.take()
     }
 
     fn differentiate(&self, mut node: Node) {
         let Some(incoming) = node.gradients.pop() else { return };
+        if node.is_parameter {
+            self.heap.kept.set(self.heap.kept.get() + incoming.bytes());
+        }
         if let Some((layer, input)) = node.checkpoint.clone() {
             // Back on the tape, beneath the layer's own nodes, it keeps the inputs until they are done.
-            self.push(node);
-            return self.deliver(self.recompute(&layer, &input), input.extent, incoming);
+            let place = self.push(node);
+            let output = self.recompute(&layer, &input);
+            if let Some(place) = place.filter(|_| self.is_reentrant) {
+                self.nodes.borrow_mut()[place].held.extend([&output.block, &incoming].map(Rc::clone));
+            }
+            return self.deliver(output.node, input.extent, incoming);
         }
+        let mut handed_over = std::mem::take(&mut node.handed_over).into_iter();
         let outgoing: Vec<_> = (node.inputs.iter())
             .map(|&(target, extent, gradient)| match gradient {
-                Gradient::Shared => (target, extent, Rc::clone(&incoming)),
+                Gradient::Shared => {
+                    (target, extent, handed_over.next().unwrap_or_else(|| Rc::clone(&incoming)))
+                }
                 Gradient::Fresh => (target, extent, self.heap.allocate(extent.bytes())),
                 Gradient::Through(bytes) => {
                     let _temporaries = self.heap.allocate(bytes);
@@ -202,14 +297,16 @@ impl Tape {
         }
     }
 
-    fn recompute(&self, layer: &Layer, input: &Tensor) -> Option<usize> {
+    fn recompute(&self, layer: &Layer, input: &Tensor) -> Tensor {
         self.commit_peak();
         self.mode.set(Mode::Recomputing);
         let output = layer(input);
         self.mode.set(Mode::Recording);
-        // PyTorch stops at the last saved tensor, so what came after it never ran.
-        self.heap.take_peak();
-        output.node
+        if !self.is_reentrant {
+            // PyTorch stops at the last saved tensor, so what came after it never ran.
+            self.heap.take_peak();
+        }
+        output
     }
 
     fn deliver(&self, target: Option<usize>, extent: Extent, gradient: Rc<Block>) {

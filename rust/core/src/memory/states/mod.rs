@@ -1,13 +1,22 @@
 //! What a run holds beside its activations, by how it shards the model.
 
+mod dtypes;
+mod fsdp;
+mod inventory;
+mod moments;
 mod torch;
+mod units;
 mod zero;
 
+pub(super) use dtypes::Dtypes;
+
+use super::activations::{Phase, Place};
 use super::model::Parameters;
+use crate::error::Result;
 use crate::training::{Dtype, Sharding, Training};
 
 pub(super) const FP32: f64 = 4.0;
-const HALF: f64 = 2.0;
+pub(super) const HALF: f64 = 2.0;
 
 /// Bytes. All but `host` are on the GPU.
 #[derive(Default)]
@@ -15,7 +24,7 @@ pub(super) struct Held {
     pub weights: f64,
     pub gradients: f64,
     pub optimizer_states: f64,
-    /// What reducing the gradients takes during the backward pass.
+    /// What making and reducing the gradients adds to the activations' peak.
     pub buckets: f64,
     pub gathered_parameters: f64,
     /// What the optimizer step takes on top of the model states.
@@ -23,81 +32,75 @@ pub(super) struct Held {
     pub host: f64,
 }
 
-/// Parameter counts, in elements.
-struct Counts {
-    total: f64,
-    trained: f64,
-    /// One rank's share of the trained parameters.
-    share: f64,
-    largest_trained: f64,
+/// One run of one model.
+pub(super) struct Run<'a> {
+    pub training: &'a Training,
+    pub dtypes: Dtypes,
+    pub parameters: &'a Parameters,
+    /// Empty if only a parameter count is known.
+    pub phases: &'a [Phase],
+    /// The bytes of a layer's input, if the model checkpoints its layers from outside and reentrantly.
+    pub outer_checkpoint: f64,
 }
 
-/// A [`Training`] as factors. The first five are bytes for each element.
-struct Costs {
-    weight: f64,
-    accumulator: f64,
-    communication: f64,
-    master: f64,
-    moment: f64,
-    moments: f64,
-    temporaries: f64,
-    flattens_gradients: bool,
-    shards: f64,
-    accumulates: bool,
+/// The bytes that are alive at one moment of the passes, beside the model states.
+#[derive(Clone, Copy, Default)]
+struct Moment {
+    gathered: f64,
+    /// Activations, and gradients of any kind.
+    rest: f64,
 }
 
-/// `late_activations` gives the bytes of activations at the end of the backward pass.
-pub(super) fn held(training: &Training, parameters: &Parameters, late_activations: impl Fn() -> f64) -> Held {
-    let costs = Costs::of(training);
-    let trained = parameters.trainable as f64;
-    let counts = Counts {
-        total: parameters.total as f64,
-        trained,
-        share: (trained / costs.shards).ceil(),
-        largest_trained: parameters.largest_trainable as f64,
-    };
-    match &training.sharding {
-        Sharding::OneProcess => torch::whole(&costs, &counts, false, late_activations()),
-        Sharding::Replicas => torch::whole(&costs, &counts, true, late_activations()),
-        Sharding::Zero(zero) => zero::held(zero, &training.offload, &costs, &counts, parameters),
-        Sharding::Fsdp(_) => torch::least_under_fsdp(&training.offload, &costs, &counts),
+impl Run<'_> {
+    pub fn held(&self) -> Result<Held> {
+        Ok(match &self.training.sharding {
+            Sharding::OneProcess => torch::held(self, false),
+            Sharding::Replicas => torch::held(self, true),
+            Sharding::Zero(zero) => zero::held(self, zero)?,
+            Sharding::Fsdp(fsdp) => fsdp::held(self, fsdp),
+        })
+    }
+
+    pub fn activation_peak(&self) -> f64 {
+        self.phases.iter().map(|phase| phase.peak).fold(0.0, f64::max)
+    }
+
+    fn processes(&self) -> f64 {
+        self.training.batch.most_processes().unwrap_or(i64::MAX) as f64
+    }
+
+    fn accumulates(&self) -> bool {
+        self.training.batch.accumulation.is_some_and(|passes| passes > 1)
+    }
+
+    fn layers(&self) -> u64 {
+        let passed =
+            |phase: &Phase| if let Place::Layer { passed } = phase.place { Some(passed) } else { None };
+        self.phases.iter().rev().find_map(passed).map_or(0, |passed| passed + 1)
+    }
+
+    /// The share of the layers' gradients that exists once the backward pass has gone through so many.
+    fn progress(&self, passed: u64) -> f64 {
+        let trained = self.layers().saturating_sub(self.training.frozen.layers).max(1);
+        (passed as f64 / trained as f64).min(1.0)
+    }
+
+    /// What the fullest moment adds to the activations' peak, which may lie elsewhere: whole parameters, and the rest.
+    fn surplus(&self, moments: impl IntoIterator<Item = Moment>) -> (f64, f64) {
+        let total = |moment: &Moment| moment.gathered + moment.rest;
+        let fullest = moments.into_iter().max_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or_default();
+        let surplus = (total(&fullest) - self.activation_peak()).max(0.0);
+        (fullest.gathered.min(surplus), (surplus - fullest.gathered).max(0.0))
     }
 }
 
-impl Costs {
-    fn of(training: &Training) -> Self {
-        let Training { batch, precision, optimizer, .. } = training;
-        let width = |dtype| if dtype == Dtype::Fp32 { FP32 } else { HALF };
-        let processes = batch.most_processes().unwrap_or(i64::MAX) as f64;
-        Self {
-            weight: width(precision.weights),
-            accumulator: width(precision.accumulation),
-            communication: width(precision.communication),
-            master: width(precision.master_weights),
-            moment: width(precision.moments),
-            moments: optimizer.moments.into(),
-            temporaries: optimizer.temporaries.into(),
-            flattens_gradients: optimizer.flattens_gradients,
-            shards: match training.sharding {
-                Sharding::Zero(zero) if zero.shard_group >= 1.0 => zero.shard_group.min(processes),
-                _ => processes,
-            },
-            accumulates: batch.accumulation.is_some_and(|steps| steps > 1),
-        }
-    }
+fn width(dtype: Dtype) -> f64 {
+    if dtype == Dtype::Fp32 { FP32 } else { HALF }
+}
 
-    /// The bytes of the master weight and the moments of one parameter.
-    fn states(&self) -> f64 {
-        self.master + self.moments * self.moment
-    }
-
-    /// The bytes for each gradient in flight: a flat copy, and a cast of it if the types differ.
-    fn sent(&self, width: f64) -> f64 {
-        if width == self.communication { width } else { width + self.communication }
-    }
-
-    /// The bytes that casting a gradient to the master weights' type takes.
-    fn upcast(&self, width: f64) -> f64 {
-        if width == self.master { 0.0 } else { self.master }
-    }
+/// What a page-locked tensor takes of the host's memory: torch rounds each up to a power of two.
+///
+/// Upstream: `CachingHostAllocatorImpl::allocate` in ATen/core/CachingHostAllocator.h.
+fn pinned(bytes: f64) -> f64 {
+    if bytes < 1.0 { 0.0 } else { bytes.log2().ceil().exp2() }
 }

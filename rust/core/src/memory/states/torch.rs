@@ -1,43 +1,42 @@
-//! What torch itself allocates on one rank: alone, under DDP and under FSDP.
+//! What torch allocates in a process that holds the whole model and its optimizer: alone, or under DDP.
 
-use super::{Costs, Counts, Held};
-use crate::training::{Device, Offload};
+use super::inventory::Part;
+use super::moments::{Layout, Moments};
+use super::units::Parts;
+use super::{Held, Moment, Run};
+use crate::memory::activations::{Phase, Place};
 
-/// A process that holds the whole model and its optimizer.
-pub(super) fn whole(costs: &Costs, counts: &Counts, is_replica: bool, late_activations: f64) -> Held {
-    let gradients = costs.weight * counts.trained;
+pub(super) fn held(run: &Run, is_replica: bool) -> Held {
+    let (training, width) = (run.training, run.dtypes.trained);
+    let model = Part::whole(run.parameters, training.quantization);
+    let moments =
+        Moments { optimizer: training.optimizer, parameters: run.parameters, layout: Layout::Whole };
+    let gradients = width * model.trained;
     // DDP copies every gradient into its buckets, and keeps them for the whole run.
     let buckets = if is_replica { gradients } else { 0.0 };
-    let temporaries = costs.temporaries * costs.master * counts.trained;
     // Each step frees the gradients. Unless they accumulate, they grow again only as the activations go.
-    let (lasting, step) = if costs.accumulates {
-        (gradients, temporaries)
-    } else {
-        (0.0, gradients + temporaries.max(late_activations))
-    };
+    let (lasting, growing) = if run.accumulates() { (gradients, 0.0) } else { (0.0, growing_gradients(run)) };
     Held {
-        weights: costs.weight * counts.total,
+        weights: model.stored(&run.dtypes) + model.scales,
         gradients: lasting,
-        optimizer_states: costs.moments * costs.moment * counts.trained,
-        buckets,
-        step: buckets + step,
-        ..Held::default()
+        optimizer_states: moments.on_gpu(width) * model.trained,
+        buckets: buckets + growing,
+        gathered_parameters: 0.0,
+        step: buckets + gradients - lasting + moments.temporaries(width, model.trained),
+        host: (moments.bytes(width) - moments.on_gpu(width)) * model.trained,
     }
 }
 
-/// Only the shards, spread over all the processes. What is gathered depends on the wrapping, and is left out.
-pub(super) fn least_under_fsdp(offload: &Offload, costs: &Costs, counts: &Counts) -> Held {
-    if offload.parameters != Device::None {
-        return Held::default();
-    }
-    let frozen_share = (counts.total - counts.trained) / costs.shards;
-    let gradients = costs.master * counts.share;
-    let lasting = if costs.accumulates { gradients } else { 0.0 };
-    Held {
-        weights: costs.master * counts.share + costs.weight * frozen_share,
-        gradients: lasting,
-        optimizer_states: costs.moments * costs.moment * counts.share,
-        step: gradients - lasting,
-        ..Held::default()
-    }
+/// What the gradients that the backward pass has made so far add to the activations' peak.
+fn growing_gradients(run: &Run) -> f64 {
+    let parts = Parts::of(run.parameters, run.training.quantization);
+    let moment = |phase: &Phase| {
+        let made = match phase.place {
+            Place::Layer { passed } => parts.head.trained + parts.layers.trained * run.progress(passed),
+            Place::EmbeddingBackward => parts.head.trained + parts.layers.trained,
+            _ => 0.0,
+        };
+        Moment { gathered: 0.0, rest: phase.peak_with_gradients + run.dtypes.trained * made }
+    };
+    run.surplus(run.phases.iter().map(moment)).1
 }

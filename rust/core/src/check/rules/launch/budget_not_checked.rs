@@ -2,14 +2,13 @@
 
 use crate::check::rules::prelude::*;
 use crate::libraries::accelerate;
-use crate::memory::{Doubt, Judgement};
 use crate::training::Training;
 
 rule! {
     /// A memory budget was given, and this launch is of a kind that has no estimate.
     ///
-    /// That is so for model parallelism, and for FSDP unless even its lower bound is too large. `estimate` refuses the
-    /// same launches. The report's list of what was not checked gives the cause.
+    /// That is so for model parallelism, for methods such as DPO, and for what the libraries refuse. `estimate` refuses
+    /// the same launches. The report's list of what was not checked gives the cause.
     "budget-not-checked", Launch(check)
 }
 
@@ -17,7 +16,7 @@ fn check(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> Option<
     let budget = options.budget.as_ref()?;
     let judgement =
         Training::of(launch, budget.workload().script()).and_then(|training| budget.judge(&training));
-    if judgement.is_ok_and(|judgement| judgement != Judgement::Doubtful(Doubt::Fsdp)) {
+    if judgement.is_ok() {
         return None;
     }
     let launcher =

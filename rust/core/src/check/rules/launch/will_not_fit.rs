@@ -12,9 +12,8 @@ rule! {
     /// By the memory estimate, the run does not fit the GPU.
     ///
     /// This rule runs when you give a model, a sequence length and a GPU size. It is a warning because the estimate
-    /// includes allowances; docs/memory.md says which. Whatever the launch leaves open is taken at its cheapest, and FSDP
-    /// has a lower bound only. If such a run fits at its cheapest, or cannot be estimated at all, the report lists the
-    /// question as not checked.
+    /// includes allowances; docs/memory.md says which. Whatever the launch leaves open is taken at its cheapest. If such
+    /// a run fits at its cheapest, is tight, or cannot be estimated at all, the report lists the question as not checked.
     "will-not-fit", Launch(check)
 }
 
@@ -63,7 +62,10 @@ fn unchecked(doubt: Doubt) -> Unchecked {
         }
         Doubt::Sharding => ("the ZeRO stage or an offload device is left to \"auto\"", None),
         Doubt::Optimizer => ("the memory of its optimizer is not known", None),
-        Doubt::Fsdp => ("only a lower bound is known of FSDP's memory, and that fits", None),
+        Doubt::Node => ("FSDP shards within a node, and the number of nodes is not known", None),
+        Doubt::Accumulation => {
+            ("it fits without accumulation, under which FSDP holds whole gradients", Some("--accumulation"))
+        }
         Doubt::WorldSize => ("the world size is not known", Some("--world-size")),
         Doubt::MicroBatch => {
             ("the micro batch is not known, although one sample fits", Some("--trainer-arg"))
