@@ -3,6 +3,7 @@
 from trainconf._batch import Batch, micro_batches, solve_batch
 from trainconf._build import build, build_launcher
 from trainconf._check import Finding, Fix, Label, Report, check, fix
+from trainconf._convert import Conversion, convert
 from trainconf._core import Config, ConfigError, ConfigWarning, fingerprint, load, merge, save
 from trainconf._core import __version__ as __version__
 from trainconf._guard import guard
@@ -20,6 +21,7 @@ __all__ = [
     "Config",
     "ConfigError",
     "ConfigWarning",
+    "Conversion",
     "Difference",
     "DoesNotFitError",
     "Dropped",
@@ -40,6 +42,7 @@ __all__ = [
     "build",
     "build_launcher",
     "check",
+    "convert",
     "diff",
     "estimate",
     "fingerprint",

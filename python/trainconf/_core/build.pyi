@@ -1,9 +1,16 @@
+from pathlib import Path
 from typing import Any
 
 from trainconf._core import Config
+from trainconf._core.check import Options
+from trainconf._types import ConfigLike, PathLike
 
-__all__ = ["build", "build_launcher", "dtype_name"]
+__all__ = ["build", "build_launcher", "convert", "dtype_name", "save_conversion"]
 
 def build(keywords: dict[str, Any]) -> Config: ...
 def build_launcher(keywords: dict[str, Any]) -> Config: ...
+def convert(
+    config: ConfigLike, to: str, options: Options
+) -> tuple[Config, list[str], Config, Config | None]: ...
+def save_conversion(config: Config, launcher: Config | None, directory: PathLike) -> list[Path]: ...
 def dtype_name(name: str, keyword: str) -> str: ...

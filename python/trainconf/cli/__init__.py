@@ -19,6 +19,7 @@ _COMMANDS = (
     "show",
     "explain",
     "new",
+    "convert",
     "merge",
     "resolve",
     "diff",

@@ -157,6 +157,7 @@ DECLARED = (
     Flag("--upgrade-from", "report defaults changed since this release", metavar="VERSION"),
     Flag("--markdown", "print every rule as one page", **_SWITCH),
     # Output
+    Flag("--to", "what to convert to", choices=["fsdp2", "deepspeed"]),
     Flag("--format", "the form of the output"),
     Flag("--out", "write the files into this folder", metavar="DIR"),
     Flag("--dry-run", "show what would be done, and write nothing", **_SWITCH),

@@ -31,5 +31,6 @@ fn dtype_name(name: &str, keyword: &str) -> PyResult<&'static str> {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(build, module)?)?;
     module.add_function(wrap_pyfunction!(build_launcher, module)?)?;
+    crate::convert::register(module)?;
     module.add_function(wrap_pyfunction!(dtype_name, module)?)
 }

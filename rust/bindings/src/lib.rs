@@ -5,6 +5,7 @@ mod build;
 mod check;
 mod compat;
 mod config;
+mod convert;
 mod dict_merge;
 mod errors;
 mod from_python;

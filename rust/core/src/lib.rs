@@ -44,6 +44,8 @@ pub mod build;
 #[doc(hidden)]
 pub mod compat;
 #[doc(hidden)]
+pub mod convert;
+#[doc(hidden)]
 pub mod plan;
 #[doc(hidden)]
 pub mod show;

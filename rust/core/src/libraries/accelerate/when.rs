@@ -19,3 +19,4 @@ pub const SEQUENCE_PARALLEL: Condition = Condition("sequence_parallel");
 pub const DYNAMO: Condition = Condition("dynamo");
 pub const INDUCTOR: Condition = Condition("inductor");
 pub const TORCH_AO: Condition = Condition("torch_ao");
+pub const WRAP_BY_SIZE: Condition = Condition("wrap_by_size");
