@@ -1,12 +1,13 @@
 """Configs from typed keywords."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from trainconf import _build_types as types
 from trainconf import _release
 from trainconf._build_types import Auto
-from trainconf._core import Config
+from trainconf._core import Config, ConfigWarning
 from trainconf._core import build as _native
 from trainconf._types import ConfigLike, Host, PathLike
 
@@ -58,6 +59,8 @@ def build(
     """Build a DeepSpeed config that passes `check` without a warning.
 
     Under Transformers and Accelerate, whatever the host can fill is `"auto"` unless it is given.
+    A known defect of the release is avoided where a harmless key does that. If the keywords ask for it, the
+    config is built all the same, with a `ConfigWarning`.
 
     Args:
         task: `"eval"` builds for forward passes only, without an optimizer.
@@ -108,7 +111,10 @@ def build(
     keywords = dict(locals())
     keywords["overrides"] = None if overrides is None else Config(overrides)
     keywords["deepspeed"] = _release.chosen(deepspeed)[0]
-    return _native.build(_with_dtype_names(keywords))
+    config, defects = _native.build(_with_dtype_names(keywords))
+    for defect in defects:
+        warnings.warn(defect, ConfigWarning, stacklevel=2)
+    return config
 
 
 def build_launcher(

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from trainconf import _release
-from trainconf._core import Config, ConfigError, memory
+from trainconf._check import check
+from trainconf._core import Config, ConfigError, ConfigWarning, memory
 from trainconf._memory import Estimate, _locate
 from trainconf._memory_options import MemoryOptions, Size, completed, spelt_out
 from trainconf._types import PathLike
@@ -114,4 +116,16 @@ def plan(
         error.gpu_excess, error.host_excess, error.fewest_gpus = shortfall[1:]
         raise error
     cluster: dict[str, Any] = {"nodes": int(nodes), "gpus_per_node": int(gpus_per_node), "deepspeed": release}
-    return [Plan(estimate=Estimate(**fields.pop("estimate")), **fields, **cluster) for fields in found]
+    plans = [Plan(estimate=Estimate(**fields.pop("estimate")), **fields, **cluster) for fields in found]
+    _warn_of_defects(plans[0])
+    return plans
+
+
+def _warn_of_defects(best: Plan) -> None:
+    """The release trains the best plan wrongly only if it does so with all of them."""
+    world_size = best.nodes * best.gpus_per_node
+    for finding in check(
+        best.config, host="transformers", world_size=world_size, deepspeed=best.deepspeed
+    ).findings:
+        if finding.rule == "release-defect" and finding.severity == "warning":
+            warnings.warn(finding.message, ConfigWarning, stacklevel=3)

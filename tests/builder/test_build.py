@@ -3,6 +3,7 @@
 import copy
 import inspect
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -323,12 +324,16 @@ def test_whatever_is_built_passes_check_and_the_rest_is_refused_by_name(choices)
     for keyword, value in choices:
         trial = keywords | {keyword: value}
         try:
-            config = build(**trial)
+            with warnings.catch_warnings(record=True) as warned:
+                warnings.simplefilter("always")
+                config = build(**trial)
         except ConfigError as refusal:
             assert refusal.key.partition(".")[0] in VALUES, (trial, refusal)
             continue
         keywords = trial
         run = {name: trial.get(name) for name in ("world_size", "deepspeed")}
-        for report in (check(config, host=trial.get("host"), **run), check(config, **run)):
-            assert [f.message for f in report.findings if f.severity != "note"] == [], trial
+        for host in (trial.get("host"), None):
+            grave = [f for f in check(config, host=host, **run).findings if f.severity != "note"]
+            assert all((f.rule, f.severity) == ("release-defect", "warning") for f in grave), trial
+            assert warned or not grave or host is None, trial
     event(f"{len(keywords) // 5 * 5} keywords")

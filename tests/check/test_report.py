@@ -190,13 +190,17 @@ def test_a_run_that_starts_but_not_as_meant_is_a_warning(overrides, rule):
         ("zero_optimization={stage:2,sub_group_size:8}", "no-effect", "sub_group_size"),
         ("zero_optimization={stage:3,offload_param:{device:cpu,nvme_path:x}}", "no-effect", "nvme_path"),
         ("aio.queue_depth=4", "unused-feature", "aio"),
-        ("fp16={enabled:true,loss_scale:8,hysteresis:3}", "unused-feature", "hysteresis"),
+        (
+            "zero_optimization.stage=1 fp16={enabled:true,loss_scale:8,hysteresis:3}",
+            "unused-feature",
+            "hysteresis",
+        ),
         ("optimizer={type:Adam,params:{weight_decay:0.1}}", "unusual-value", "type"),
         ("zero_optimization=true", "deprecated-key", "zero_optimization"),
     ],
 )
 def test_a_setting_without_effect_is_a_note(overrides, rule, path):
-    finding = only(BASE.override(overrides), "note")
+    finding = only(BASE.override(*overrides.split()), "note")
     assert (finding.rule, finding.severity, finding.path.split(".")[-1]) == (rule, "note", path)
 
 

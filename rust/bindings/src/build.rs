@@ -9,10 +9,12 @@ use crate::config::Config;
 use crate::errors::OrRaise;
 use crate::from_python;
 
+/// The config, and the warnings to give.
 #[pyfunction]
-fn build(keywords: &Bound<'_, PyDict>) -> PyResult<Config> {
+fn build(keywords: &Bound<'_, PyDict>) -> PyResult<(Config, Vec<String>)> {
     let options: BuildOptions = from_map(&from_python::config(keywords)?).or_raise()?;
-    trainconf::build::build(&options).map(Config).or_raise()
+    let (config, warnings) = trainconf::build::build_with_warnings(&options).or_raise()?;
+    Ok((Config(config), warnings))
 }
 
 #[pyfunction]

@@ -214,6 +214,7 @@ groups!(
     optimizer,
     zero,
     features,
+    defects,
     hosts,
     secrets,
     launcher,

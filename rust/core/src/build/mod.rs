@@ -18,6 +18,7 @@
 //! ```
 
 mod batch;
+mod defects;
 mod draft;
 mod features;
 mod forms;
@@ -44,8 +45,14 @@ pub use precision::float_dtype;
 
 use draft::ConfigDraft;
 
-/// Builds a DeepSpeed config in which [`check`](check::check) finds neither an error nor a warning.
+/// Builds a DeepSpeed config in which [`check`](check::check) finds neither an error nor a warning,
+/// unless the options ask for something that the release trains wrongly.
 pub fn build(options: &BuildOptions) -> Result<Map> {
+    build_with_warnings(options).map(|(config, _)| config)
+}
+
+/// As [`build`], with a warning for each such defect.
+pub fn build_with_warnings(options: &BuildOptions) -> Result<(Map, Vec<String>)> {
     let release = release(options.deepspeed.as_deref())?;
     let overrides = overrides::normalized(&options.overrides, release.schema);
     let options = &overrides::adopted(options, &overrides)?;
@@ -68,9 +75,13 @@ pub fn build(options: &BuildOptions) -> Result<Map> {
         deepspeed: Some(release),
         ..LaunchOptions::default()
     };
-    draft.refuse_idle_keys(&Settings::new(&draft.config, Target::new(release, host, options.world_size)))?;
-    draft.refuse_findings(&check::check(&draft.config, &run.into()).findings)?;
-    Ok(draft.config)
+    let settings = Settings::new(&draft.config, Target::new(release, host, options.world_size));
+    draft.refuse_idle_keys(&settings)?;
+    defects::avoid(&settings, &mut draft)?;
+    let findings = check::check(&draft.config, &run.into()).findings;
+    let (defects, others): (Vec<_>, Vec<_>) = findings.into_iter().partition(defects::is_warning_of_one);
+    draft.refuse_findings(&others)?;
+    Ok((draft.config, defects.into_iter().map(|defect| defect.message).collect()))
 }
 
 fn release(name: Option<&str>) -> Result<Release> {

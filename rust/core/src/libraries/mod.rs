@@ -1,6 +1,7 @@
 //! What each library does with its settings. All that trainconf knows of a library lives in its folder.
 
 pub mod accelerate;
+pub mod advisories;
 pub mod argparse;
 pub mod deepspeed;
 mod filling;

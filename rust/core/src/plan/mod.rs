@@ -14,7 +14,7 @@ use self::candidate::Candidate;
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::batch::{self, Batch, Topology, positive};
 use crate::libraries::deepspeed::{Host, Settings, Target};
-use crate::libraries::transformers;
+use crate::libraries::{advisories, transformers};
 use crate::memory::{Estimate, Footprint, Gpu, Workload};
 use crate::schema::Release;
 use crate::training::{Dtype, Training};
@@ -120,6 +120,10 @@ pub fn plan(workload: &Workload, request: &Request) -> Result<Outcome> {
             plans.push(choice.finish(request, batch)?);
         }
     }
+    // A plan that the release trains wrongly is no plan, unless nothing else fits.
+    if plans.iter().any(|plan| request.trains_rightly(plan)) {
+        plans.retain(|plan| request.trains_rightly(plan));
+    }
     Ok(if plans.is_empty() {
         Outcome::Short(Shortfall::of(&choices, request)?)
     } else {
@@ -145,6 +149,11 @@ impl Request {
     fn training(&self, config: &Map, workload: &Workload) -> Result<Training> {
         let target = Target::new(self.release, Host::Transformers, Some(self.cluster.world_size()?));
         Training::of_deepspeed(&Settings::new(config, target), workload.script())
+    }
+
+    fn trains_rightly(&self, plan: &Plan) -> bool {
+        let target = Target::new(self.release, Host::Transformers, plan.training.batch.processes);
+        advisories::met_by(&Settings::new(&plan.config, target)).next().is_none()
     }
 
     /// The bytes that are missing on each GPU and on each node.

@@ -66,6 +66,11 @@ pub const SHARDED_RUNS_CHECKED: Version = Version(4, 38, 0);
 /// `trainer.py`, `Trainer.create_accelerator_and_postprocess`.
 pub const BATCH_SEARCH_BELOW_STAGE_3: Version = Version(4, 45, 0);
 
+/// The Trainer, which has divided the loss already, tells DeepSpeed not to divide it by the accumulation.
+///
+/// `trainer.py`, `Trainer.training_step`.
+pub const DEEPSPEED_TOLD_NOT_TO_DIVIDE: Version = Version(4, 49, 0);
+
 /// Beside an `optimizer` section, Adafactor is refused when `optim` names it too, and not only its own flag.
 ///
 /// `integrations/deepspeed.py`, `deepspeed_optim_sched`.

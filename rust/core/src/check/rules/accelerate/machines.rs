@@ -8,7 +8,8 @@ rule! {
     ///
     /// Several machines need `main_process_ip`, one fixed port, and each its own `machine_rank` from 0. With DeepSpeed
     /// they need a `deepspeed_hostfile` instead, unless `deepspeed_multinode_launcher` is `standard`. What the command
-    /// line can supply is a warning, unless a script shows that it does not. A port must be a number without quotes.
+    /// line can supply is a warning, unless a script shows that it does not. A port must be a number without quotes,
+    /// and has a key of its own.
     "launcher-machines", Accelerate(check)
 }
 
@@ -47,6 +48,16 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
             entry.about(format!("ranks count from 0, and must be below num_machines, which is {machines}"))
         });
     }
+    if let Some(entry) =
+        launcher.given(keys::MAIN_PROCESS_IP).filter(|_| machines > 1 && launcher.holds(when::RENDEZVOUS))
+        && let Some(port) = port_in(&exported::text(entry.written))
+    {
+        out.error(|| {
+            entry.about(format!(
+                "it must name the first machine alone; {port} is a port, which belongs in main_process_port"
+            ))
+        });
+    }
     let needed: &[KeyId] = match machines {
         1 => &[],
         _ if launcher.holds(when::ONE_PROCESS) => &[keys::MAIN_PROCESS_IP, keys::MAIN_PROCESS_PORT],
@@ -75,4 +86,9 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         out.warning(|| entry.about("it has no effect beside deepspeed_exclusion_filter"));
     }
     Some(())
+}
+
+/// The port in `29500` or `node0:29500`. An IPv6 address has further colons.
+fn port_in(address: &str) -> Option<u16> {
+    address.split_once(':').map_or(address, |(_, port)| port).parse().ok().filter(|port| *port > 0)
 }

@@ -37,6 +37,7 @@ pub mod out_of_range;
 pub mod parallel_size;
 pub mod precision_conflict;
 pub mod reflow;
+pub mod release_defect;
 pub mod removed_key;
 pub mod scheduler_params;
 pub mod scheduler_type;
@@ -106,4 +107,5 @@ rules![
     unusual_value,
     unused_feature,
     zero3_saving,
+    release_defect,
 ];

@@ -1,0 +1,160 @@
+//! Known defects: valid settings that certain releases of a library train wrongly, or fail on.
+//!
+//! The facts are in data/advisories/, and docs/advisories.md is made from them.
+
+mod condition;
+mod facts;
+mod met;
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+pub use condition::Clause;
+pub use facts::{Run, Surroundings};
+pub use met::{Met, met_by};
+
+use super::deepspeed::DEEPSPEED;
+use super::transformers::TRANSFORMERS;
+use crate::finding::Severity;
+use crate::read::{Reader, parse};
+use crate::schema::{Library, Version};
+use crate::typed::from_value;
+use crate::value::{Map, Value};
+
+static OF_DEEPSPEED: LazyLock<Vec<Advisory>> =
+    LazyLock::new(|| load(&DEEPSPEED, include_str!("../../../data/advisories/deepspeed.hjson")));
+static OF_TRANSFORMERS: LazyLock<Vec<Advisory>> =
+    LazyLock::new(|| load(&TRANSFORMERS, include_str!("../../../data/advisories/transformers.hjson")));
+
+/// One defect. data/advisories/README.md describes the fields.
+#[derive(Debug)]
+pub struct Advisory {
+    /// Its heading in docs/advisories.md, which never changes.
+    pub name: String,
+    pub library: &'static Library,
+    /// The first release with the defect, unless even the oldest known one has it.
+    pub since: Option<Version>,
+    /// The first release without it again, if there is one.
+    pub before: Option<Version>,
+    /// The defect came with the feature, so no earlier release is a way out.
+    pub came_with_feature: bool,
+    /// All of these must hold.
+    pub when: Vec<Clause>,
+    /// What else it takes for the defect to show, which no setting tells.
+    pub only_with: Option<String>,
+    /// The dotted key, or the Trainer's argument, that a finding points at.
+    pub at: String,
+    pub severity: Severity,
+    /// What goes wrong, as the end of a sentence that starts with the release.
+    pub effect: String,
+    /// What to change other than the release, as a command.
+    pub way_out: String,
+    /// Dotted keys with values that avoid the defect and leave the training as it was meant.
+    pub harmless_change: Map,
+    /// The file and function at fault.
+    pub found_in: String,
+    /// A public thread about it.
+    pub source: Option<String>,
+    pub evidence: Evidence,
+}
+
+/// How a defect is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Evidence {
+    /// The real library showed it on a CPU.
+    Run,
+    /// From the library's source and history alone.
+    Read,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    since: Option<String>,
+    before: Option<String>,
+    #[serde(default)]
+    came_with_feature: bool,
+    when: Vec<String>,
+    only_with: Option<String>,
+    at: String,
+    severity: Option<String>,
+    effect: String,
+    way_out: String,
+    #[serde(default)]
+    harmless_change: Map,
+    found_in: String,
+    source: Option<String>,
+    evidence: Evidence,
+}
+
+/// The data is compiled in and a test loads it, so the panics here cannot fire for a user.
+fn load(library: &'static Library, text: &str) -> Vec<Advisory> {
+    let version = |text: String| Version::parse(&text).expect("an advisory names a release");
+    let severity = |name: String| {
+        let named = [Severity::Note, Severity::Error].into_iter().find(|severity| severity.name() == name);
+        named.expect("an advisory's severity is note or error")
+    };
+    let advisory = |name: &str, entry: &Value| {
+        let written: Written = from_value(entry, name).expect("an advisory has the usual fields");
+        Advisory {
+            name: name.to_owned(),
+            library,
+            since: written.since.map(version),
+            before: written.before.map(version),
+            came_with_feature: written.came_with_feature,
+            when: written.when.into_iter().map(Clause::parse).collect(),
+            only_with: written.only_with,
+            at: written.at,
+            severity: written.severity.map_or(Severity::Warning, severity),
+            effect: written.effect,
+            way_out: written.way_out,
+            harmless_change: written.harmless_change,
+            found_in: written.found_in,
+            source: written.source,
+            evidence: written.evidence,
+        }
+    };
+    let entries = parse(text, Reader::MeantJson).expect("the advisories parse").config;
+    entries.iter().map(|(name, entry)| advisory(name, entry)).collect()
+}
+
+/// Every advisory of a package, by its name on the package index.
+pub fn of_package(package: &str) -> &'static [Advisory] {
+    match package {
+        "deepspeed" => &OF_DEEPSPEED,
+        "transformers" => &OF_TRANSFORMERS,
+        _ => &[],
+    }
+}
+
+/// The defects that a release has, whatever the settings.
+pub fn of_release(package: &str, version: Version) -> impl Iterator<Item = &'static Advisory> + use<> {
+    of_package(package).iter().filter(move |advisory| advisory.affects(version))
+}
+
+impl Advisory {
+    /// Whether a release has the defect.
+    #[inline]
+    pub fn affects(&self, version: Version) -> bool {
+        self.since.is_none_or(|since| version >= since) && self.before.is_none_or(|before| version < before)
+    }
+
+    /// The settings under which it shows, in words.
+    pub fn condition(&self) -> String {
+        self.when.iter().map(|clause| clause.text.as_str()).collect::<Vec<_>>().join("; ")
+    }
+
+    /// The releases that have it, in words.
+    pub fn releases(&self) -> String {
+        let last_before = |before| self.library.versions().iter().rfind(|version| **version < before);
+        match (self.since, self.before.and_then(last_before)) {
+            (Some(first), Some(last)) if first == *last => first.to_string(),
+            (Some(first), Some(last)) => format!("{first} to {last}"),
+            (None, Some(last)) => format!("up to {last}"),
+            (Some(first), None) => format!("{first} and later"),
+            (None, None) => "all".to_owned(),
+        }
+    }
+}
