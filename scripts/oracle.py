@@ -40,7 +40,7 @@ _KERNELS = ("cpu_adam", "fused_adam")
 _COMPILE = "from deepspeed.ops.op_builder import *; CPUAdamBuilder().load(); FusedAdamBuilder().load()"
 
 
-def _environment() -> dict[str, str]:
+def environment() -> dict[str, str]:
     return {
         **os.environ,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
@@ -58,7 +58,7 @@ def _environment() -> dict[str, str]:
 def compile_kernels() -> None:
     """Compile the installed release's two Adam kernels, unless that has been done."""
     if not all(map(_kernel_file, _KERNELS)):
-        subprocess.run([sys.executable, "-c", _COMPILE], env=_environment(), check=True, timeout=900)
+        subprocess.run([sys.executable, "-c", _COMPILE], env=environment(), check=True, timeout=900)
 
 
 def ask(release: str, cases: Sequence[Case], *, timeout: float = 550) -> list[Verdict]:
@@ -70,7 +70,7 @@ def ask(release: str, cases: Sequence[Case], *, timeout: float = 550) -> list[Ve
         done = subprocess.run(
             command,
             input=json.dumps(cases),
-            env=_environment(),
+            env=environment(),
             cwd=scratch,
             capture_output=True,
             text=True,
@@ -103,7 +103,7 @@ def _builder_of(kernel: Any) -> Any:
     return lambda: types.SimpleNamespace(load=lambda: kernel)
 
 
-def _prepare_training(deepspeed: Any, release: str) -> None:
+def prepare_training(deepspeed: Any, release: str) -> None:
     # This loads what each rank would otherwise spend seconds importing.
     torch = sys.modules["torch"]
     torch.compile(lambda: None)
@@ -138,7 +138,7 @@ def _config_of(case: Case, folder: str) -> Any:
     return str(path)
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     text = " ".join(str(error).split())[:240]
     return f"{type(error).__name__}: {text} ({Path(frame.filename).name}:{frame.name})"
@@ -153,7 +153,7 @@ def _parse(case: Case) -> Verdict:
     try:
         reader["DeepSpeedConfig"](_config_of(case, "."))
     except Exception as error:
-        return {"error": _describe(error)}
+        return {"error": describe(error)}
     finally:
         reader["dist"] = real
     return {"error": None}
@@ -200,7 +200,7 @@ def _rank(case: Case, rank: int, folder: str, results: multiprocessing.connectio
     try:
         results.send({"error": None, "losses": _train(case, rank, folder)})
     except BaseException as error:
-        results.send({"error": _describe(error)})
+        results.send({"error": describe(error)})
     # A rank that left early would break the others' last collective.
     time.sleep(_CASE_SECONDS)
 
@@ -238,7 +238,7 @@ def _main(release: str) -> None:
     deepspeed = importlib.import_module("deepspeed")
     logging.disable(logging.CRITICAL)
     if any(case.get("train") for case in cases):
-        _prepare_training(deepspeed, release)
+        prepare_training(deepspeed, release)
         gc.freeze()  # or a collection in a rank would copy all of its parent's memory
     verdicts = [_train_in_ranks(case) if case.get("train") else _parse(case) for case in cases]
     Path("verdicts.json").write_text(json.dumps(verdicts))

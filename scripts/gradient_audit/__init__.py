@@ -1,0 +1,1 @@
+"""Train a small model under each DeepSpeed release and compare it with plain torch."""

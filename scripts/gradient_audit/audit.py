@@ -1,0 +1,72 @@
+"""The verdict on a run, and the search for the fewest settings that make one differ."""
+
+import json
+import sys
+
+from generate.fetch import number
+
+from gradient_audit import design, training
+from gradient_audit.ranks import Ranks
+from gradient_audit.record import ABSENT, AGREES, DIFFERS, RAISES
+
+# Rounding to 16 bits stays under a third of these. Muon's own iteration runs in 16 bits, and magnifies it.
+TOLERANCE, MUON_TOLERANCE = 0.05, 0.15
+
+# Older releases ignore these levels, or take them for something else.
+_FIRST_RELEASE = {
+    ("optimizer", "muon"): "0.17.6",
+    ("autocast", "bf16"): "0.17.2",
+    ("autocast", "fp16"): "0.17.2",
+    ("master_weights", "16_bit"): "0.18.3",
+    ("fetch", "all_reduce"): "0.14.3",
+}
+
+
+def verdict(ranks: Ranks, release: str, run: design.Run) -> str:
+    """Train one run. What was measured goes to the standard error stream."""
+    if any(number(release) < number(_FIRST_RELEASE.get(level, "0")) for level in run.items()):
+        return ABSENT
+    outcomes = ranks.call(int(design.level(run, "ranks")), training.compare, run)
+    print(json.dumps({"release": release, "run": design.name(run), **outcomes[-1]}), file=sys.stderr)
+    if "error" in outcomes[0]:
+        return RAISES
+    tolerance = MUON_TOLERANCE if run.get("optimizer") == "muon" else TOLERANCE
+    errors = [error for one in outcomes for error in (one["update_error"], abs(one["gradient"] - 1))]
+    return AGREES if all(error < tolerance for error in errors) else DIFFERS
+
+
+def _is_part_of(part: design.Run, run: design.Run) -> bool:
+    return part.get("stage") == run.get("stage") and part.items() <= run.items()
+
+
+class Audit:
+    """The verdicts of one release, by the name of the run."""
+
+    def __init__(self, ranks: Ranks, release: str, verdicts: dict[str, str]) -> None:
+        self._ranks, self._release, self._verdicts = ranks, release, dict(verdicts)
+
+    def _differs(self, run: design.Run) -> bool:
+        name = design.name(run)
+        if name not in self._verdicts:
+            self._verdicts[name] = verdict(self._ranks, self._release, run)
+        return self._verdicts[name] == DIFFERS
+
+    def _cause(self, run: design.Run) -> design.Run:
+        """A part of a differing run that still differs, and that needs each of its settings to do so."""
+        for factor in (factor for factor in reversed(run) if factor != "stage"):
+            simpler = {other: level for other, level in run.items() if other != factor}
+            if design.is_meaningful(simpler) and self._differs(simpler):
+                return self._cause(simpler)
+        return run
+
+    def of(self, names: list[str]) -> dict[str, str]:
+        """The verdicts of these runs, and of the cause of each difference that no shorter run explains."""
+        kept: dict[str, str] = {}
+        causes: list[design.Run] = []
+        for run in sorted(map(design.parse, names), key=len):
+            is_new = design.name(run) not in self._verdicts
+            if self._differs(run) and not any(_is_part_of(cause, run) for cause in causes):
+                causes.append(self._cause(run) if is_new else run)
+                kept[design.name(causes[-1])] = DIFFERS
+            kept[design.name(run)] = self._verdicts[design.name(run)]
+        return kept
