@@ -43,8 +43,9 @@ class _Versioned:
 class Point(_Versioned):
     """One point of a sweep, valid or not.
 
-    `config` is the base with the axes' values laid over it, and `values` holds those values by key. `params`
-    are your own hyperparameters. `batch` has all three batch numbers, if DeepSpeed can derive them.
+    `config` is the base with the axes' values laid over it, and `values` holds those values by key.
+    `params` are your own hyperparameters, and `training_arguments` those of the Trainer that are given or
+    swept. `batch` has all three batch numbers, if they can be derived.
     """
 
     __module__ = "trainconf"
@@ -55,11 +56,15 @@ class Point(_Versioned):
     params: dict[str, Any] = field(hash=False)
     values: dict[str, Any] = field(hash=False)
     batch: Batch | None = field(repr=False)
+    training_arguments: dict[str, Any] = field(default_factory=dict, kw_only=True, repr=False, hash=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"training_arguments": {}, **state})
 
 
 @dataclass(frozen=True)
 class Run(Point):
-    """A point without an error. `id` is what `run_id` gives for it."""
+    """A point without an error. `id` is what `run_id` gives for it, with `params | training_arguments`."""
 
     __module__ = "trainconf"
 
@@ -93,20 +98,19 @@ class Dropped(_Versioned):
     example: Outcome
 
 
-def _fields(
-    grid: _core.Sweep, index: int
-) -> tuple[int, Config, Any, dict[str, Any], dict[str, Any], Batch | None]:
-    config, world_size, params, values, sizes = grid.point(index)
+def _fields(grid: _core.Sweep, index: int) -> dict[str, Any]:
+    config, world_size, params, values, sizes, arguments = grid.point(index)
     batch = Batch(sizes[0], sizes[1], sizes[2], world_size, sizes[3]) if sizes and world_size else None
-    return index, config, world_size, params, values, batch
+    fields = {"index": index, "config": config, "world_size": world_size, "params": params, "values": values}
+    return {**fields, "batch": batch, "training_arguments": arguments}
 
 
 def point_at(grid: _core.Sweep, index: int) -> Point:
-    return Point(*_fields(grid, index))
+    return Point(**_fields(grid, index))
 
 
 def run_of(grid: _core.Sweep, row: _core._RunRow) -> Run:
-    return Run(*_fields(grid, row[0]), row[1])
+    return Run(**_fields(grid, row[0]), id=row[1])
 
 
 def outcome_of(grid: _core.Sweep, row: _core._OutcomeRow) -> Outcome:

@@ -9,10 +9,11 @@ from typing import Any, SupportsIndex, TypeAlias, overload
 from trainconf import _points, _release
 from trainconf._core import Config, ConfigError, memory, printable
 from trainconf._core import sweep as _core
+from trainconf._core.check import Options
 from trainconf._memory import Budget
 from trainconf._points import Dropped, Outcome, Point, Run
 from trainconf._runs import Progress, Runs, RunStream, warn
-from trainconf._types import ConfigLike, Host, PathLike
+from trainconf._types import ConfigLike, Host, PathLike, Versions
 
 __all__ = ["Dropped", "Outcome", "Point", "Run", "RunStream", "Runs", "Sweep", "log_uniform", "uniform"]
 
@@ -42,19 +43,22 @@ class Sweep(Sequence[Point]):
     Args:
         base: The config that the axes' values are laid over.
         axes: Maps a dotted key to its values, or a tuple of keys to tuples that vary together. `"world_size"`
-            is a key too, and `"params.NAME"` is a hyperparameter of your own. A list of texts in Hydra's
-            spelling, such as `"zero_optimization.stage=2,3"`, will do as well.
+            is a key too, `"trainer.NAME"` is an argument of the Trainer, and `"params.NAME"` is a
+            hyperparameter of your own. A list of texts in Hydra's spelling, such as
+            `"zero_optimization.stage=2,3"`, will do as well.
         deepspeed: The release, or `"installed"`. It is never guessed.
-        host: The library that reads the config.
+        host: The library that reads the config. By default it is inferred.
         world_size: The number of processes, unless it is an axis.
         params: Hyperparameters of your own that every run has.
+        training_arguments: Arguments of the Trainer that every run has.
         where: Conditions that a run must meet, such as `"micro_batch * world_size <= 256"`.
         ignore: Rules whose errors drop no point.
         budget: The model and the GPU that a run must fit.
+        versions: Where the releases of the other libraries come from, as in `check`.
     """
 
     __module__ = "trainconf"
-    __slots__ = ("_budget", "_grid")
+    __slots__ = ("_grid", "_held")
 
     def __init__(
         self,
@@ -62,19 +66,23 @@ class Sweep(Sequence[Point]):
         axes: Axes,
         *,
         deepspeed: str,
-        host: Host = "deepspeed",
+        host: Host | None = None,
         world_size: int | None = None,
         params: Mapping[str, Any] | None = None,
+        training_arguments: object = None,
         where: str | Iterable[str] | None = None,
         ignore: str | Iterable[str] | None = None,
         budget: Budget | None = None,
+        versions: Versions | None = None,
     ) -> None:
         if not isinstance(budget, memory.Budget | None):
             raise TypeError(f"budget: must be a trainconf.Budget, not {type(budget).__name__}")
-        target = (_release.named(deepspeed), host, world_size, {} if params is None else params)
-        self._budget = budget
+        # The keywords that the core cannot give back.
+        self._held: dict[str, Any] = {"budget": budget, "versions": _release.kept(versions)}
+        target = (world_size, host, _release.named(deepspeed), False, training_arguments)
+        options = Options(*target, ignore=_texts(ignore, "ignore"), **self._held)
         self._grid = _core.Sweep(
-            base, _axes(axes), *target, _texts(where, "where"), _texts(ignore, "ignore"), budget
+            base, _axes(axes), options, {} if params is None else params, _texts(where, "where")
         )
 
     @classmethod
@@ -124,7 +132,7 @@ class Sweep(Sequence[Point]):
     def sample(self, count: int, *, seed: int = 0) -> Sweep:
         """A sweep of `count` of the points, drawn without replacement. A larger count adds to its end."""
         sample = object.__new__(type(self))
-        sample._grid, sample._budget = self._grid.sample(count, seed), self._budget
+        sample._grid, sample._held = self._grid.sample(count, seed), self._held
         return sample
 
     def runs(
@@ -203,14 +211,20 @@ class Sweep(Sequence[Point]):
             "version": _points.PICKLE_VERSION,
             "base": self.base,
             "axes": [(axis.keys, axis.rows()) for axis in self._grid.axes],
-            "options": {**self._grid.options(), "budget": self._budget},
+            "options": self._grid.options() | self._held,
             "samples": self._grid.samples,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = _points.readable(state, "Sweep")
         axes = {tuple(keys): rows for keys, rows in state["axes"]}
-        Sweep.__init__(self, state["base"], axes, **state["options"])
+        base, options = state["base"], state["options"]
+        # Version 0.1.0 had no arguments of the Trainer, so its `trainer.` axes set a section of the config.
+        if "training_arguments" not in options and any(
+            key.split(".")[0] == "trainer" for keys in axes for key in keys
+        ):
+            base = {**base, "trainer": base.get("trainer", {})}
+        Sweep.__init__(self, base, axes, **options)
         for count, seed in state["samples"]:
             self._grid = self._grid.sample(count, seed)
 

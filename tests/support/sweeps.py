@@ -14,6 +14,16 @@ BASE = {
     "optimizer": {"type": "AdamW", "params": {"lr": 2e-5, "betas": [0.9, 0.95]}},
     "zero_optimization": {"stage": 3, "offload_optimizer": {"device": "none"}},
 }
+# As fine-tuners write it, for the Trainer to fill.
+AUTO = {
+    "train_batch_size": "auto",
+    "train_micro_batch_size_per_gpu": "auto",
+    "gradient_accumulation_steps": "auto",
+    "gradient_clipping": "auto",
+    "fp16": {"enabled": "auto"},
+    "bf16": {"enabled": "auto"},
+    "zero_optimization": {"stage": 3, "reduce_bucket_size": "auto"},
+}
 STAGE = "zero_optimization.stage"
 MICRO = "train_micro_batch_size_per_gpu"
 LR = "optimizer.params.lr"
@@ -32,6 +42,13 @@ def quietly(work, *arguments, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", tc.ConfigWarning)
         return work(*arguments, **options)
+
+
+def fate(report):
+    """The rules for which a sweep must drop the point that `check` has this to say of."""
+    errors = {finding.rule for finding in report.findings if finding.severity == "error"}
+    warned = {finding.rule for finding in report.findings if finding.severity == "warning"}
+    return errors or warned & {"will-not-fit"}
 
 
 def laid_over(tree, steps, value):

@@ -72,7 +72,7 @@ def test_runs_slice_and_look_up():
 
 def test_a_host_fills_auto():
     base = tc.merge(BASE, {"train_batch_size": "auto", MICRO: "auto"})
-    assert counts(sweep({STAGE: [2, 3]}, base).runs()) == {"unfilled-auto": 2}
+    assert counts(sweep({STAGE: [2, 3]}, base, host="deepspeed").runs()) == {"unfilled-auto": 2}
     runs = sweep({STAGE: [2, 3]}, base, host="transformers").runs()
     assert [(run.config[MICRO], run.batch) for run in runs] == [("auto", None)] * 2
 

@@ -111,11 +111,11 @@ def test_ignore_takes_a_list(command):
     assert command(f"{line} --ignore unknown-key,batch-mismatch")[0] == 0
 
 
-def test_an_auto_base_without_a_host_names_the_flag(command):
+def test_an_auto_base_has_its_host_inferred(command):
     Path("auto.json").write_text(json.dumps({MICRO: "auto", "zero_optimization": {"stage": 2}}))
-    status, _, err = command(f"auto.json {TARGET}")
+    status, _, err = command(f"auto.json {TARGET} --host deepspeed")
     assert status == 1 and "--host transformers" in err
-    assert command(f"auto.json {TARGET} --host transformers")[::2] == (0, "")
+    assert command(f"auto.json {TARGET}")[::2] == (0, "")
 
 
 def test_text_in_the_table_is_neither_markup_nor_wrapped(command, monkeypatch):

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, final
 
 from trainconf._core import Config
-from trainconf._core.memory import Budget
+from trainconf._core.check import Options
 from trainconf._types import ConfigLike, PathLike
 
 __all__ = [
@@ -49,13 +49,9 @@ class Sweep:
         cls,
         base: ConfigLike,
         axes: Sequence[Axis],
-        release: str,
-        host: str,
-        world_size: int | None,
+        options: Options,
         params: Mapping[str, Any],
         constraints: Sequence[str],
-        ignore: Sequence[str],
-        budget: Budget | None,
     ) -> Sweep: ...
     @property
     def size(self) -> int: ...
@@ -68,7 +64,7 @@ class Sweep:
     def options(self) -> dict[str, Any]: ...
     def point(
         self, index: int
-    ) -> tuple[Config, int | None, dict[str, Any], dict[str, Any], list[int] | None]: ...
+    ) -> tuple[Config, int | None, dict[str, Any], dict[str, Any], list[int] | None, dict[str, Any]]: ...
     def positions(self, index: int) -> list[int]: ...
     def sample(self, count: int, seed: int) -> Sweep: ...
     def misspelt_axes(self) -> list[str]: ...

@@ -38,8 +38,8 @@ def register(commands: Commands) -> None:
     parser.add_argument("file", metavar="FILE", help="a sweep file, W&B's sweep YAML, or a base config")
     axes = "key=a,b,c or key=range(start,stop,step); ~key deletes a key of the base"
     parser.add_argument("axes", nargs="*", default=[], metavar="AXIS", help=axes)
-    add_flags(parser, "base", "world_size", "deepspeed", "param", "threads")
-    add_flag(parser, "host", unless_given="deepspeed")
+    add_flags(parser, "base", "world_size", "deepspeed", "versions", "trainer_arg", "param", "threads")
+    add_flag(parser, "host", unless_given="inferred")
     add_flags(parser.add_argument_group("choosing points"), "where", "ignore", "skip", "sample", "seed")
     add_flags(
         parser.add_argument_group("dropping what will not fit (give the first three together)"), *BUDGET
@@ -67,7 +67,7 @@ def _run(options: argparse.Namespace) -> int:
     if options.format == "text":
         shown = list(runs[:_SHOWN_RUNS]) if options.dry_run else []
         print(summary.as_text(sweep, len(runs), dropped, shown), flush=True)
-    if "unfilled-auto" in dropped and sweep.host == "deepspeed" and options.host is None:
+    if "unfilled-auto" in dropped and sweep.host == "deepspeed":
         advice = 'DeepSpeed alone fills no "auto"; add --host transformers or --host accelerate'
         warnings.warn(advice, ConfigWarning, stacklevel=1)
     if is_barren:
@@ -82,9 +82,11 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _sweep(options: argparse.Namespace) -> Sweep:
-    flags = given(options, ("deepspeed", "host", "world_size", "where", "ignore"))
+    flags = given(options, ("deepspeed", "versions", "host", "world_size", "where", "ignore"))
     if options.param:
         flags["params"] = pairs(options.param)
+    if options.trainer_arg:
+        flags["training_arguments"] = pairs(options.trainer_arg)
     if budget := given(options, BUDGET):
         flags["budget"] = budget
     choices = (options.base, options.sample, options.seed)

@@ -4,51 +4,37 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use trainconf::Value;
-use trainconf::check::rules;
-use trainconf::libraries::deepspeed::{DEEPSPEED, Host};
 use trainconf::sweep;
 
 use super::axis::Axis;
 use crate::config::Config;
 use crate::errors::OrRaise;
-use crate::from_python::{self, integer, optional_integer};
-use crate::memory::Budget;
+use crate::from_python::{self, integer};
+use crate::options::Options;
 use crate::to_python;
 
 #[pyclass(frozen, module = "trainconf._core.sweep")]
 pub struct Sweep(pub sweep::Sweep);
 
-/// The config, the world size, the params, the axes' values and the batch.
-type Point<'py> = (Config, Option<i64>, Bound<'py, PyDict>, Bound<'py, PyDict>, Option<[i64; 4]>);
+/// The config, the world size, the params, the axes' values, the batch and the Trainer's arguments.
+type Point<'py> =
+    (Config, Option<i64>, Bound<'py, PyDict>, Bound<'py, PyDict>, Option<[i64; 4]>, Bound<'py, PyDict>);
 
 #[pymethods]
 impl Sweep {
     #[new]
-    #[expect(clippy::too_many_arguments, reason = "one for each keyword of Sweep")]
     fn new(
         base: &Bound<'_, PyAny>,
         axes: Vec<PyRef<'_, Axis>>,
-        release: &str,
-        host: &Bound<'_, PyAny>,
-        world_size: Option<&Bound<'_, PyAny>>,
+        options: &Options,
         params: &Bound<'_, PyAny>,
         constraints: Vec<String>,
-        ignore: Vec<String>,
-        budget: Option<&Budget>,
     ) -> PyResult<Self> {
         let params = match from_python::value(params, "params")? {
             Value::Map(params) => params,
             other => return Err(PyTypeError::new_err(format!("params: must be a mapping, not {other}"))),
         };
-        let options = sweep::SweepOptions {
-            release: DEEPSPEED.release(release).or_raise()?,
-            host: Host::named(from_python::text(host, "host")?).or_raise()?,
-            world_size: optional_integer(world_size, "world_size")?,
-            params,
-            constraints,
-            ignore: ignore.iter().map(|name| rules::named(name)).collect::<Result<_, _>>().or_raise()?,
-            budget: budget.map(|budget| budget.0.clone()),
-        };
+        let options = sweep::SweepOptions { check: options.0.clone(), params, constraints };
         let axes = axes.iter().map(|axis| axis.0.clone()).collect();
         sweep::Sweep::new(from_python::config(base)?, axes, options).map(Self).or_raise()
     }
@@ -73,15 +59,18 @@ impl Sweep {
         self.0.samples()
     }
 
-    /// The keywords of `trainconf.Sweep`, the budget aside.
+    /// The keywords of `trainconf.Sweep`, as far as the core holds them.
     fn options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (options, keywords) = (self.0.options(), PyDict::new(py));
-        keywords.set_item("deepspeed", options.release.asked.to_string())?;
-        keywords.set_item("host", options.host.name())?;
-        keywords.set_item("world_size", options.world_size)?;
+        keywords.set_item("deepspeed", self.0.release().asked.to_string())?;
+        keywords.set_item("host", self.0.host().name())?;
+        keywords.set_item("world_size", options.check.launch.world_size)?;
+        let arguments = options.check.launch.training_arguments.as_ref();
+        keywords
+            .set_item("training_arguments", arguments.map(|given| to_python::dict(py, given)).transpose()?)?;
         keywords.set_item("params", to_python::dict(py, &options.params)?)?;
         keywords.set_item("where", &options.constraints)?;
-        keywords.set_item("ignore", options.ignore.iter().map(|rule| rule.name).collect::<Vec<_>>())?;
+        keywords.set_item("ignore", options.check.ignore.iter().map(|rule| rule.name).collect::<Vec<_>>())?;
         Ok(keywords)
     }
 
@@ -91,7 +80,14 @@ impl Sweep {
         let batch = batch
             .map(|batch| [batch.global_batch, batch.micro_batch, batch.accumulation, batch.data_parallel]);
         let (params, values) = (to_python::dict(py, &point.params)?, to_python::dict(py, &point.values)?);
-        Ok((Config(point.config), point.world_size, params, values, batch))
+        Ok((
+            Config(point.config),
+            point.world_size,
+            params,
+            values,
+            batch,
+            to_python::dict(py, &point.training_arguments)?,
+        ))
     }
 
     fn positions(&self, index: u64) -> PyResult<Vec<usize>> {

@@ -50,8 +50,13 @@ pub fn encode_text(text: &str, out: &mut Vec<u8>) {
     out.extend_from_slice(text.as_bytes());
 }
 
+/// Appends the start of a map's canonical bytes. Its keys and values follow in turn, sorted by key.
+pub fn encode_map_start(len: usize, out: &mut Vec<u8>) {
+    counted(b'm', len, out);
+}
+
 fn encode_map(map: &Map, out: &mut Vec<u8>) {
-    counted(b'm', map.len(), out);
+    encode_map_start(map.len(), out);
     let mut entries: Vec<(&str, &Value)> =
         map.iter().map(|(key, value): &Pair| (key.as_str(), value)).collect();
     // Most keys differ in their first byte, which spares the call to memcmp.

@@ -43,7 +43,8 @@ impl Input {
         Self::of_config_as(FileKind::of(config), config, options)
     }
 
-    fn of_config_as(kind: FileKind, config: &Map, options: &LaunchOptions) -> Self {
+    /// As [`Input::of_config`], for a config whose kind is settled.
+    pub fn of_config_as(kind: FileKind, config: &Map, options: &LaunchOptions) -> Self {
         let launch = Launch::of_config(kind, Holder::Mapping, Some(config), None, options);
         Self {
             file: None,

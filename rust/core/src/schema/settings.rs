@@ -41,8 +41,10 @@ pub struct Entry {
     /// It is not written, but follows from this older key.
     pub implied_by: Option<KeyId>,
     written: Value,
-    state: State,
+    pub(super) state: State,
     pub(super) mark: u64,
+    /// The marks of the values that a host has filled it from.
+    pub(super) fill_mark: u64,
 }
 
 /// A name that is set, and that the library does not read.
@@ -66,7 +68,7 @@ pub struct Settings<C = ()> {
     pub schema: &'static Schema,
     pub(super) context: C,
     pub(super) entries: Vec<Entry>,
-    unknown_keys: Vec<UnknownKey>,
+    pub(super) unknown_keys: Vec<UnknownKey>,
     /// For each key id, one more than its index in `entries`, or 0.
     slots: Vec<u16>,
     /// What holds the config.
@@ -205,6 +207,7 @@ impl<C: Context> Settings<C> {
             written: Value::Null,
             state: State::Dropped,
             mark: 0,
+            fill_mark: 0,
         });
         self.replace(index, written);
         self.slots[key.id.index()] = self.entries.len() as u16;
@@ -278,7 +281,7 @@ impl<C> Settings<C> {
     /// An entry's value as written, and what becomes of it.
     #[inline]
     pub fn read<'a>(&self, entry: &'a Entry) -> (&'a Value, &'a State) {
-        self.record_read(entry.mark);
+        self.record_read(entry.mark | entry.fill_mark);
         (&entry.written, &entry.state)
     }
 
@@ -292,7 +295,9 @@ impl<C> Settings<C> {
     /// The value as written, if the config sets the key.
     #[inline]
     pub fn written(&self, id: KeyId) -> Option<&Value> {
-        self.entry(id).map(|entry| self.read(entry).0)
+        let entry = self.entry(id)?;
+        self.record_read(entry.mark);
+        Some(&entry.written)
     }
 
     /// The value that the library works with: the config's, else the default, else null.

@@ -1,13 +1,12 @@
 //! Warnings of axes that do not do what was meant.
 
 use super::axis::Place;
-use super::evaluator::{Evaluator, key_of};
-use super::{Axis, Run, Sweep};
+use super::evaluator::Evaluator;
+use super::{Axis, Run, Sweep, trainer};
 use crate::check::rules;
 use crate::error::{Error, Result};
-use crate::identity::run_id;
 use crate::libraries::deepspeed::effective::{self, NoEffect};
-use crate::libraries::deepspeed::{Settings, keys};
+use crate::libraries::deepspeed::{Host, Settings, keys};
 use crate::path::KeyPath;
 use crate::schema::{Key, ValueType};
 use crate::text::{brief, closest};
@@ -16,9 +15,13 @@ use crate::text::{brief, closest};
 const PROBES: usize = 64;
 
 impl Sweep {
-    /// Warnings of swept keys that DeepSpeed does not read. They need no scan.
+    /// Warnings of swept keys that nothing reads or checks. They need no scan.
     pub fn misspelt_axes(&self) -> Result<Vec<String>> {
-        let unknown = self.places().filter(|place| key_of(self, place).is_none());
+        Ok([self.unknown_keys()?, self.trainer_advice()?].concat())
+    }
+
+    fn unknown_keys(&self) -> Result<Vec<String>> {
+        let unknown = self.places().filter(|place| self.key_of(place).is_none());
         let paths: Vec<_> = unknown
             .filter_map(|place| if let Place::Config(path) = place { Some(path) } else { None })
             .collect();
@@ -26,7 +29,8 @@ impl Sweep {
             return Ok(Vec::new());
         }
         let point = self.point(0)?;
-        let (settings, findings) = (self.settings(&point), self.findings(&point));
+        let (launch, findings) = (self.launch(&point)?, self.report(&point)?.findings);
+        let Some(settings) = launch.deepspeed_settings() else { return Ok(Vec::new()) };
         let warning = |path: &KeyPath| {
             let unknown = settings
                 .unknown_keys()
@@ -35,6 +39,11 @@ impl Sweep {
             let start = settings.origin_of(unknown).path;
             let finding = findings.iter().find(|finding| *finding.path() == start)?;
             let name = path.to_string();
+            if self.host() == Host::Transformers && trainer::is_argument(&name) {
+                return Some(format!(
+                    "the axis {name} is no key of DeepSpeed; sweep the Trainer's argument as trainer.{name}"
+                ));
+            }
             let advice = match closest(&name, ["world_size"]) {
                 Some(_) => "; the number of processes is the axis world_size".to_owned(),
                 None if unknown.section.id == keys::ROOT && finding.fix.is_none() => {
@@ -60,18 +69,20 @@ pub(super) fn world_size_missing(sweep: &Sweep) -> Error {
 /// `firsts` holds the first point with each id, and the evaluators have seen every point between them.
 pub(super) fn idle_axes(sweep: &Sweep, firsts: &[Run], evaluators: &[Evaluator]) -> Result<Vec<String>> {
     let Some(first) = firsts.first() else { return Ok(Vec::new()) };
-    let settings = sweep.settings(&sweep.point(first.index)?);
+    let launch = sweep.launch(&sweep.point(first.index)?)?;
     let mut warnings = Vec::new();
     for (number, axis) in sweep.axes().iter().enumerate().filter(|(_, axis)| axis.size() > 1) {
         let mut causes = Vec::new();
         for (column, (name, place)) in axis.keys().iter().zip(&axis.places).enumerate() {
             let varies = axis.column(column).any(|value| *value != axis.row(0)[column]);
-            let Some(key) = key_of(sweep, place).filter(|key| varies && key.kind != ValueType::Section)
-            else {
+            if let (Place::Trainer(path), true) = (place, varies) {
+                warnings.extend(sweep.argument_warning(number, path.name(), *first)?);
+            }
+            let Some(key) = sweep.key_of(place).filter(|key| varies && key.kind != ValueType::Section) else {
                 continue;
             };
             let cause = match evaluators.iter().all(|evaluator| evaluator.found_without_effect(key.id)) {
-                true => idleness(&settings, key),
+                true => launch.deepspeed_settings().and_then(|settings| idleness(settings, key)),
                 false if key.id == keys::LR => overridden_rate(sweep, firsts)?,
                 false => None,
             };
@@ -108,7 +119,7 @@ fn overridden_rate(sweep: &Sweep, firsts: &[Run]) -> Result<Option<String>> {
         return Ok(None);
     }
     for run in [firsts[0], firsts[firsts.len() - 1]] {
-        let findings = sweep.findings(&sweep.point(run.index)?);
+        let findings = sweep.report(&sweep.point(run.index)?)?.findings;
         if findings.iter().any(|finding| finding.rule == rules::deepspeed::learning_rate_override::RULE.name)
         {
             let cause = "the scheduler sets the rate; sweep scheduler.params.warmup_max_lr together with it";
@@ -133,7 +144,7 @@ fn only_repeats(sweep: &Sweep, axis: usize, firsts: &[Run]) -> Result<bool> {
     for other in (0..size).filter(|other| *other != own).take(PROBES) {
         positions[axis] = other;
         let point = sweep.point_at(0, &positions)?;
-        if run_id(&point.config, sweep.target(&point), &point.params)? == firsts[0].id {
+        if sweep.id_of(&point)? == firsts[0].id {
             return Ok(true);
         }
     }

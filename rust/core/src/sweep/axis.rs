@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::path::KeyPath;
 use crate::text::{brief, counted};
-use crate::value::{Text, Value};
+use crate::value::{Map, Text, Value};
 
 /// The most values on one axis. Axes are held in memory; only the grid is lazy.
 pub const MOST_VALUES: usize = 10_000_000;
@@ -17,6 +17,8 @@ pub(super) enum Place {
     Config(KeyPath),
     /// A path inside the run's `params`.
     Param(KeyPath),
+    /// A path inside the run's arguments of the Trainer.
+    Trainer(KeyPath),
     WorldSize,
 }
 
@@ -29,16 +31,32 @@ impl Place {
             }
             [only] if only == "world_size" => Ok(Self::WorldSize),
             [first, rest @ ..] if first == "params" => Ok(Self::Param(rest.iter().cloned().collect())),
+            [first, rest @ ..] if first == "trainer" => Ok(Self::Trainer(rest.iter().cloned().collect())),
             _ => Ok(Self::Config(path)),
         }
+    }
+
+    /// The place under a base. One that has a `trainer` section of its own keeps that name for it.
+    pub fn under(self, base: &Map) -> Self {
+        match self {
+            Self::Trainer(path) if base.get("trainer").is_some() => {
+                Self::Config(["trainer".into()].into_iter().chain(path.steps().iter().cloned()).collect())
+            }
+            other => other,
+        }
+    }
+
+    /// The path among the hyperparameters, which are the `params` and the Trainer's arguments together.
+    pub fn hyperparameter(&self) -> Option<&KeyPath> {
+        if let Self::Param(path) | Self::Trainer(path) = self { Some(path) } else { None }
     }
 
     /// Whether one of the two is the other, or lies inside it.
     pub fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Config(a), Self::Config(b)) | (Self::Param(a), Self::Param(b)) => {
-                a.starts_with(b) || b.starts_with(a)
-            }
+            (Self::Config(a), Self::Config(b))
+            | (Self::Param(a), Self::Param(b))
+            | (Self::Trainer(a), Self::Trainer(b)) => a.starts_with(b) || b.starts_with(a),
             _ => self == other,
         }
     }
@@ -53,7 +71,10 @@ impl Place {
             Self::Param(path) if path.steps().is_empty() && value.as_map().is_none() => {
                 return refuse("a map of hyperparameters");
             }
-            Self::Config(path) | Self::Param(path) => {
+            Self::Trainer(path) if path.steps().is_empty() && value.as_map().is_none() => {
+                return refuse("a map of the Trainer's arguments");
+            }
+            Self::Config(path) | Self::Param(path) | Self::Trainer(path) => {
                 if path.steps().len() + value.depth() > limits::DEPTH {
                     return Err(Error::config(key, limits::too_deep()));
                 }
@@ -65,13 +86,16 @@ impl Place {
 
 /// Keys that vary together, and their values.
 ///
-/// A key is `world_size`, `params.NAME` for a hyperparameter of the user's own, or a dotted key of the config.
+/// A key is `world_size`, `trainer.NAME` for an argument of the Trainer, `params.NAME` for a hyperparameter of the
+/// user's own, or a dotted key of the config.
 #[derive(Clone, Debug)]
 pub struct Axis {
     keys: Vec<Text>,
     pub(super) places: Vec<Place>,
     /// Row after row, with one cell for each key.
     pub(super) cells: Arc<Vec<Value>>,
+    /// The names in a W&B file, for which the keys are a guess until the host is known.
+    pub(super) bare_names: Vec<Text>,
 }
 
 impl Axis {
@@ -112,7 +136,16 @@ impl Axis {
         for (cell, (place, key)) in cells.iter_mut().zip(places.iter().zip(&keys).cycle()) {
             place.admit(key, cell)?;
         }
-        Ok(Self { keys, places, cells: Arc::new(cells) })
+        Ok(Self { keys, places, cells: Arc::new(cells), bare_names: Vec::new() })
+    }
+
+    pub(super) fn with_bare_names(self, bare_names: Vec<Text>) -> Self {
+        Self { bare_names, ..self }
+    }
+
+    pub(super) fn rename(&mut self, column: usize, key: &str) -> Result<()> {
+        (self.keys[column], self.places[column]) = (key.into(), Place::named(key)?);
+        Ok(())
     }
 
     /// The keys, as written.

@@ -9,7 +9,7 @@ use super::{Axis, hydra, own_format, wandb};
 use crate::error::{Error, Result};
 use crate::system::output;
 use crate::text::listing;
-use crate::value::{Map, Value};
+use crate::value::{Map, Text, Value};
 
 /// All that makes a sweep.
 #[derive(Clone, Debug, Default)]
@@ -18,7 +18,7 @@ pub struct Definition {
     pub axes: Vec<Axis>,
     /// The count and the seed of a sample to take.
     pub sample: Option<(i64, i64)>,
-    /// `deepspeed`, `host`, `world_size`, `params`, `where` and `ignore`, as far as they are given.
+    /// The keywords of Python's `Sweep`, the budget aside, as far as they are given.
     pub options: Map,
     pub budget: Option<BudgetArguments>,
 }
@@ -104,7 +104,10 @@ impl FileContent {
             if axis.keys().iter().any(|key| key == "world_size") {
                 self.options = self.options.with("world_size", None);
             }
-            match places.remove(&axis.name()) {
+            let bare = axis.name().strip_prefix("trainer.").map(Text::from);
+            let of_wandb =
+                || self.axes.iter().position(|own| bare.is_some() && own.bare_names == bare.as_slice());
+            match places.remove(&axis.name()).or_else(of_wandb) {
                 Some(place) => self.axes[place] = axis,
                 None => self.axes.push(axis),
             }

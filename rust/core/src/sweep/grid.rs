@@ -1,69 +1,30 @@
-//! The grid itself: its size, and the point at any index.
+//! The grid itself: its size, and where any index stands on its axes.
 
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
 use super::axis::{Axis, Place};
-use super::constraint::Constraint;
+use super::constraint::{Constraint, Names};
 use super::draw::Shuffle;
-use crate::check::Rule;
+use super::{host, trainer};
+use crate::check::CheckOptions;
 use crate::error::{Error, Result};
-use crate::launch::FileKind;
-use crate::libraries::deepspeed::batch::{self, Batch};
-use crate::libraries::deepspeed::{BatchState, Host, Settings, Target};
-use crate::memory::Budget;
-use crate::path::KeyPath;
-use crate::schema::Release;
-use crate::value::{Map, Value};
+use crate::launch::{FileKind, LaunchOptions};
+use crate::libraries::deepspeed::Host;
+use crate::schema::{Key, Release};
+use crate::system::Remembered;
+use crate::value::Map;
 
 /// What holds for every point of a sweep.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct SweepOptions {
-    /// The DeepSpeed release, which must be a known one.
-    pub release: Release,
-    /// The library that reads the configs.
-    pub host: Host,
-    /// The number of processes, unless an axis sets it.
-    pub world_size: Option<i64>,
+    /// How each point is checked. Axes add to the Trainer's arguments, and a point over the budget is dropped.
+    pub check: CheckOptions,
     /// The user's own hyperparameters, which axes add to.
     pub params: Map,
     /// Conditions that a point must meet. docs/sweep.md gives their syntax.
     pub constraints: Vec<String>,
-    /// Rules whose errors drop no point.
-    pub ignore: Vec<&'static Rule>,
-    /// The GPU that a point must fit.
-    pub budget: Option<Budget>,
-}
-
-impl SweepOptions {
-    /// A script that reads the config itself, with nothing else settled.
-    pub fn new(release: Release) -> Self {
-        Self {
-            release,
-            host: Host::DeepSpeed,
-            world_size: None,
-            params: Map::default(),
-            constraints: Vec::new(),
-            ignore: Vec::new(),
-            budget: None,
-        }
-    }
-}
-
-/// One point of a sweep, valid or not.
-#[derive(Clone, Debug)]
-pub struct Point {
-    /// Where it stands in the sweep.
-    pub index: u64,
-    /// The base with the axes' values laid over it.
-    pub config: Map,
-    /// The number of processes, if the sweep has one.
-    pub world_size: Option<i64>,
-    /// The user's own hyperparameters.
-    pub params: Map,
-    /// What each key of each axis holds here.
-    pub values: Map,
 }
 
 #[derive(Debug)]
@@ -71,6 +32,9 @@ struct Grid {
     base: Map,
     axes: Vec<Axis>,
     options: SweepOptions,
+    release: Release,
+    host: Host,
+    has_trainer: bool,
     constraints: Vec<Constraint>,
     size: u64,
 }
@@ -91,32 +55,55 @@ pub struct Sweep {
 
 impl Sweep {
     /// The grid that the axes span over a base config.
-    pub fn new(base: Map, axes: Vec<Axis>, options: SweepOptions) -> Result<Self> {
-        options.release.exactly()?;
-        options.world_size.map(|size| batch::positive("world_size", size)).transpose()?;
-        let (base, axes) = super::written::with_required_integers(base, axes, options.release.schema);
-        let mut seen = HashSet::default();
-        if let Some(key) = axes.iter().flat_map(Axis::keys).find(|key| !seen.insert(key.as_str())) {
-            return Err(Error::config(key, "the key is swept twice; keep one"));
+    pub fn new(base: Map, mut axes: Vec<Axis>, mut options: SweepOptions) -> Result<Self> {
+        let launch = &mut options.check.launch;
+        *launch = LaunchOptions {
+            system: Arc::new(Remembered::above(Arc::clone(&launch.system))),
+            versions: launch.versions.clone().for_one_run(),
+            training_arguments: launch.training_arguments.take().filter(|given| !given.is_empty()),
+            ..launch.clone()
         }
-        if options.world_size.is_some() && seen.contains("world_size") {
-            return Err(Error::config(
-                "world_size",
-                "it is given both as an axis and as one number; keep one",
-            ));
+        .validated()?;
+        let unnamed = || Error::config("deepspeed", "run ids need the release, which is never guessed");
+        let release = launch.deepspeed.ok_or_else(unnamed)?.exactly()?;
+        for place in axes.iter_mut().flat_map(|axis| &mut axis.places) {
+            *place = place.clone().under(&base);
         }
-        let size = axes.iter().try_fold(1_i64, |size, axis| size.checked_mul(axis.size() as i64));
-        let size = size.ok_or_else(|| Error::config("axes", "the grid has 2^63 points or more"))? as u64;
-        let compile = |text: &String| Constraint::new(text, &base, &axes, &options);
-        let constraints = options.constraints.iter().map(compile).collect::<Result<_>>()?;
-        let sweep =
-            Self { grid: Arc::new(Grid { base, axes, options, constraints, size }), samples: Vec::new() };
-        if FileKind::of(&sweep.point(0)?.config) == FileKind::Launcher {
+        let has_trainer = |axes: &[Axis], launch: &LaunchOptions| {
+            launch.training_arguments.is_some()
+                || axes.iter().flat_map(|axis| &axis.places).any(|place| matches!(place, Place::Trainer(_)))
+        };
+        let host = match (launch.host, has_trainer(&axes, launch)) {
+            (None | Some(Host::Transformers), true) => Host::Transformers,
+            (Some(host), true) => {
+                let cause =
+                    format!("a trainer. axis needs the host \"transformers\", not \"{}\"", host.name());
+                return Err(Error::config("host", cause));
+            }
+            (Some(host), false) => host,
+            (None, false) => host::inferred(&base, &axes, release)?,
+        };
+        launch.host = Some(host);
+        if host == Host::Transformers {
+            trainer::take_bare_names(&mut axes, &base, &options.params)?;
+        }
+        let has_trainer = has_trainer(&axes, launch);
+        let (base, axes) = super::written::with_required_integers(base, axes, release.schema);
+        let size = size_of(&axes, &options)?;
+        let names = Names { base: &base, axes: &axes, options: &options, release };
+        let constraints =
+            options.constraints.iter().map(|text| Constraint::new(text, &names)).collect::<Result<_>>()?;
+        let grid = Grid { base, axes, options, release, host, has_trainer, constraints, size };
+        let sweep = Self { grid: Arc::new(grid), samples: Vec::new() };
+        let first = sweep.point(0)?;
+        if FileKind::of(&first.config) == FileKind::Launcher {
             return Err(Error::config(
                 "base",
                 "this is an Accelerate launcher config; sweep its DeepSpeed config",
             ));
         }
+        // This asks for the installed releases once, so that no other thread has to.
+        sweep.launch(&first)?;
         Ok(sweep)
     }
 
@@ -157,9 +144,19 @@ impl Sweep {
         &self.grid.options
     }
 
-    /// The point at an index.
-    pub fn point(&self, index: u64) -> Result<Point> {
-        self.point_at(index, &self.positions(index)?)
+    /// The DeepSpeed release.
+    pub fn release(&self) -> Release {
+        self.grid.release
+    }
+
+    /// The library that reads the configs, as given or as inferred.
+    pub fn host(&self) -> Host {
+        self.grid.host
+    }
+
+    /// Whether any of the Trainer's arguments is given or swept.
+    pub fn has_trainer(&self) -> bool {
+        self.grid.has_trainer
     }
 
     /// Where a point stands on each axis.
@@ -179,40 +176,6 @@ impl Sweep {
         Ok(positions)
     }
 
-    /// The three batch numbers of a point, if DeepSpeed can derive them.
-    pub fn batch(&self, point: &Point) -> Option<Batch> {
-        solved(&self.settings(point))
-    }
-
-    pub(super) fn point_at(&self, index: u64, positions: &[usize]) -> Result<Point> {
-        let (mut config, mut world_size) = (self.base().clone(), self.options().world_size);
-        let mut values = Vec::new();
-        for (axis, position) in self.axes().iter().zip(positions) {
-            for ((key, place), value) in axis.keys().iter().zip(&axis.places).zip(axis.row(*position)) {
-                values.push((key.clone(), value.clone()));
-                match place {
-                    Place::Config(path) => config = laid_over(&config, path, value)?,
-                    Place::WorldSize => world_size = value.as_whole(),
-                    Place::Param(_) => {}
-                }
-            }
-        }
-        let params = self.params_at(positions)?;
-        Ok(Point { index, config, world_size, params, values: Map::from_distinct(values) })
-    }
-
-    pub(super) fn params_at(&self, positions: &[usize]) -> Result<Map> {
-        let mut params = self.options().params.clone();
-        for (axis, position) in self.axes().iter().zip(positions) {
-            for (place, value) in axis.places.iter().zip(axis.row(*position)) {
-                if let Place::Param(path) = place {
-                    params = laid_over(&params, path, value)?;
-                }
-            }
-        }
-        Ok(params)
-    }
-
     /// Where a point stands in the whole grid.
     #[inline]
     pub(super) fn grid_index(&self, index: u64) -> u64 {
@@ -227,28 +190,37 @@ impl Sweep {
         self.axes().iter().flat_map(|axis| &axis.places)
     }
 
-    pub(super) fn target(&self, point: &Point) -> Target {
-        Target::new(self.options().release, self.options().host, point.world_size)
+    /// Whether another key of the sweep sets the same value, or a part of it.
+    pub(super) fn overlaps_another(&self, place: &Place) -> bool {
+        self.places().filter(|other| other.overlaps(place)).count() > 1
     }
 
-    pub(super) fn settings(&self, point: &Point) -> Settings {
-        Settings::new(&point.config, self.target(point))
+    /// The names that a constraint or a command can use.
+    pub(super) fn names(&self) -> Names<'_> {
+        Names { base: self.base(), axes: self.axes(), options: self.options(), release: self.release() }
+    }
+
+    /// The key of DeepSpeed's schema that a place names.
+    pub(super) fn key_of(&self, place: &Place) -> Option<&'static Key> {
+        let Place::Config(path) = place else { return None };
+        self.release().schema.find(&path.to_string())
     }
 
     pub(super) fn ignores(&self, rule: &str) -> bool {
-        self.options().ignore.iter().any(|ignored| ignored.name == rule)
+        self.options().check.ignore.iter().any(|ignored| ignored.name == rule)
     }
 }
 
-pub(super) fn solved(settings: &Settings) -> Option<Batch> {
-    if let BatchState::Solved(batch) = settings.batch() { Some(batch) } else { None }
-}
-
-/// As in an override, a map merges into the section that is there, and anything else replaces.
-fn laid_over(map: &Map, path: &KeyPath, value: &Value) -> Result<Map> {
-    match value {
-        Value::Map(above) if path.steps().is_empty() => Ok(map.merge(above)),
-        Value::Map(_) => map.set(path, map.find(path.steps()).unwrap_or(&Value::Null).merge(value)),
-        _ => map.set(path, value.clone()),
+/// The number of points, unless the axes contradict each other or the options.
+fn size_of(axes: &[Axis], options: &SweepOptions) -> Result<u64> {
+    let mut seen = HashSet::default();
+    if let Some(key) = axes.iter().flat_map(Axis::keys).find(|key| !seen.insert(key.as_str())) {
+        return Err(Error::config(key, "the key is swept twice; keep one"));
     }
+    if options.check.launch.world_size.is_some() && seen.contains("world_size") {
+        return Err(Error::config("world_size", "it is given both as an axis and as one number; keep one"));
+    }
+    trainer::refuse_shared_names(axes, options)?;
+    let size = axes.iter().try_fold(1_i64, |size, axis| size.checked_mul(axis.size() as i64));
+    Ok(size.ok_or_else(|| Error::config("axes", "the grid has 2^63 points or more"))? as u64)
 }

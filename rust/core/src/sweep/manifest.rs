@@ -25,14 +25,13 @@ struct Manifest<'a> {
 
 impl<'a> Manifest<'a> {
     fn start(sweep: &'a Sweep, out: &'a mut dyn Write, path: &'a Path) -> Result<Self> {
-        let options = sweep.options();
         let mut manifest = Self { sweep, out, path, line: String::new() };
         manifest.write(map! {
             "format" => FORMAT,
             "version" => VERSION,
             "id_scheme" => SCHEME,
-            "deepspeed" => options.release.asked.to_string(),
-            "host" => options.host.name(),
+            "deepspeed" => sweep.release().asked.to_string(),
+            "host" => sweep.host().name(),
             "trainconf" => env!("CARGO_PKG_VERSION"),
             "points" => sweep.size() as i64,
         })?;
@@ -42,9 +41,15 @@ impl<'a> Manifest<'a> {
     fn add(&mut self, run: Run) -> Result<()> {
         let point = self.sweep.point(run.index)?;
         // JSON has only finite numbers, and `document` names the key of any other.
-        if has_infinity(&point.config) || has_infinity(&point.params) {
+        if has_infinity(&point.config)
+            || has_infinity(&point.params)
+            || has_infinity(&point.training_arguments)
+        {
             write::document(
-                &point.config.with("params", Some(point.params.clone().into())),
+                &point
+                    .config
+                    .with("params", Some(point.params.clone().into()))
+                    .with("trainer", Some(point.training_arguments.clone().into())),
                 crate::read::Format::Json,
             )?;
         }
@@ -61,6 +66,7 @@ impl<'a> Manifest<'a> {
             "world_size" => point.world_size,
             "batch" => batch,
             "params" => point.params,
+            "training_arguments" => point.training_arguments,
             "values" => point.values,
             "config" => integers::for_writing(&point.config),
         })
@@ -95,12 +101,11 @@ pub(super) fn id_on_line(text: &str, sweep: &Sweep) -> Result<Option<RunId>> {
             None => Err(Error::config("", "the line is neither a run id nor a line of a manifest")),
         };
     }
-    let options = sweep.options();
     let compared: [(&str, Value, Value); 4] = [
         ("version", line.version, VERSION.into()),
         ("id_scheme", line.id_scheme, SCHEME.into()),
-        ("deepspeed", line.deepspeed, options.release.asked.to_string().into()),
-        ("host", line.host, options.host.name().into()),
+        ("deepspeed", line.deepspeed, sweep.release().asked.to_string().into()),
+        ("host", line.host, sweep.host().name().into()),
     ];
     let Some((key, found, own)) = compared.into_iter().find(|(_, found, own)| found != own) else {
         return Ok(None);

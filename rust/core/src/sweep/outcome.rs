@@ -2,10 +2,9 @@
 
 use super::constraint::{PointValues, first_unmet};
 use super::evaluator::Refusal;
-use super::{Point, Run, Sweep};
-use crate::check::{Collected, check_settings, rules};
+use super::{Run, Sweep};
 use crate::error::{Error, Result};
-use crate::finding::{Finding, Severity};
+use crate::finding::Finding;
 use crate::text::{brief, listing};
 
 /// What became of one point.
@@ -31,20 +30,14 @@ pub struct Dropped {
 }
 
 impl Sweep {
-    pub(super) fn findings(&self, point: &Point) -> Vec<Finding> {
-        let mut out = Collected::worded();
-        check_settings(&self.settings(point), &mut out);
-        out.findings.into_iter().filter(|finding| !self.ignores(finding.rule)).collect()
-    }
-
     /// Words a refusal. A constraint that cannot be evaluated is an `Err`.
     pub(super) fn refused(&self, index: u64, refusal: Refusal) -> Result<PointOutcome> {
         let point = self.point(index)?;
-        let settings = self.settings(&point);
-        let (reason, message) = match refusal {
-            Refusal::CONSTRAINT | Refusal::UNDECIDED => {
-                let facts = PointValues { settings: &settings, config: &point.config, params: &point.params };
-                let unmet = first_unmet(self.constraints(), &facts).map_err(|mut error| {
+        let (reason, message) = match refusal.rule() {
+            None => {
+                let launch = self.launch(&point)?;
+                let unmet = first_unmet(self.constraints(), &PointValues::new(&point, &launch));
+                let unmet = unmet.map_err(|mut error| {
                     if let Error::Config(fault) = &mut error {
                         fault.cause += &format!(", at point {index}");
                     }
@@ -52,20 +45,14 @@ impl Sweep {
                 })?;
                 ("constraint", unmet.map(|unmet| format!("`{}` does not hold", brief(&unmet.text))))
             }
-            Refusal::WILL_NOT_FIT => {
-                let overflow = self
-                    .options()
-                    .budget
-                    .as_ref()
-                    .and_then(|budget| rules::launch::will_not_fit::overflow(budget, &settings));
-                (rules::launch::will_not_fit::RULE.name, overflow.map(|overflow| overflow.to_string()))
-            }
-            Refusal(rule) => {
-                let rule = rules::deepspeed_scopes()[usize::from(rule)].0.name;
-                let is_cause =
-                    |finding: &Finding| finding.rule == rule && finding.severity == Severity::Error;
-                let cause = self.findings(&point).into_iter().find(is_cause);
-                (rule, cause.map(|finding| format!("{}: {}", finding.path(), finding.message)))
+            Some(rule) => {
+                let report = self.report(&point)?;
+                let cause = report.findings.iter().find(|finding| Refusal::for_finding(finding) == refusal);
+                let words = |finding: &Finding| match refusal {
+                    Refusal::WILL_NOT_FIT => finding.message.clone(),
+                    _ => format!("{}: {}", finding.path(), finding.message),
+                };
+                (rule.name, cause.map(|finding| report.mask.text(&words(finding)).into()))
             }
         };
         Ok(PointOutcome {

@@ -34,6 +34,8 @@ struct Top {
     host: Option<String>,
     world_size: Option<i64>,
     params: Option<Map>,
+    training_arguments: Option<Map>,
+    versions: Option<Value>,
     axes: Map,
     #[serde(default, rename = "where")]
     constraints: OneOrMany<String>,
@@ -117,6 +119,8 @@ fn options(file: &SourceFile, top: Top) -> Result<Map> {
         "host" => top.host,
         "world_size" => top.world_size,
         "params" => top.params,
+        "training_arguments" => top.training_arguments,
+        "versions" => top.versions,
         "where" => checked("where", top.constraints, &constraint::check_syntax)?,
         "ignore" => checked("ignore", top.ignore, &|name| rules::named(name).map(drop))?,
         "budget" => top.budget,

@@ -44,7 +44,10 @@ impl Record {
         output::for_each_line(path, |_, line| {
             let mut fields: serde_json::Map<_, _> = serde_json::from_str(line).unwrap_or_default();
             if let Some(id) = fields.get("id").and_then(|id| id.as_str()).map(str::to_owned) {
-                fields.retain(|name, _| !PLACING_FIELDS.contains(&name.as_str()));
+                // Version 0.1.0 wrote no `training_arguments`, which must count as empty ones do.
+                let is_empty =
+                    |value: &serde_json::Value| value.as_object().is_some_and(|map| map.is_empty());
+                fields.retain(|name, value| !PLACING_FIELDS.contains(&name.as_str()) && !is_empty(value));
                 let settings = digest(serde_json::Value::Object(fields).to_string().as_bytes());
                 runs.push(RecordedRun { id, settings, line: format!("{}\n", line.trim_end()) });
             }

@@ -9,7 +9,7 @@ use super::evaluator::Evaluator;
 use super::results::RunIndex;
 use super::{Dropped, PointOutcome, Sweep};
 use crate::error::{Error, Result};
-use crate::identity::{RunId, run_id};
+use crate::identity::RunId;
 
 /// A valid point. [`Sweep::point`] gives its config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,7 +118,7 @@ impl Runs {
             return Err(Error::config("", "these positions are not on the sweep's axes"));
         }
         let point = self.sweep.point_at(0, positions)?;
-        let same = self.find(run_id(&point.config, self.sweep.target(&point), &point.params)?);
+        let same = self.find(self.sweep.id_of(&point)?);
         if let Some(run) = same.filter(|run| !taken.contains(&run.id)) {
             return Ok(Some(run));
         }

@@ -98,11 +98,10 @@ impl Runs {
                 }
             }
         }
-        let options = self.sweep().options();
         let metadata = [
             ("trainconf.id_scheme", SCHEME.to_string()),
-            ("trainconf.deepspeed", options.release.asked.to_string()),
-            ("trainconf.host", options.host.name().to_owned()),
+            ("trainconf.deepspeed", self.sweep().release().asked.to_string()),
+            ("trainconf.host", self.sweep().host().name().to_owned()),
         ];
         let metadata: std::collections::HashMap<String, String> =
             metadata.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();

@@ -51,6 +51,8 @@ struct Spec {
 struct Parameter<'a> {
     /// The key of its axis.
     key: Text,
+    /// Its dotted name in the file.
+    name: Text,
     spec: Spec,
     file: &'a SourceFile,
     /// Where it is written in the file.
@@ -92,8 +94,8 @@ pub(super) fn read(file: &SourceFile, choices: Choices) -> Result<FileContent> {
     let columns = parameters.iter().map(column).collect::<Result<Vec<_>>>()?;
     let cells =
         (0..count).flat_map(|row| columns.iter().map(move |column| column.row(row)[0].clone())).collect();
-    let keys = parameters.into_iter().map(|each| each.key).collect();
-    let axis = file.locate(&KeyPath::root(), Axis::from_cells(keys, cells))?;
+    let (keys, names) = parameters.into_iter().map(|each| (each.key, each.name)).unzip();
+    let axis = file.locate(&KeyPath::root(), Axis::from_cells(keys, cells))?.with_bare_names(names);
     Ok(FileContent { base: choices.base, axes: vec![axis], ..FileContent::default() })
 }
 
@@ -116,7 +118,8 @@ fn first_points(parameters: &[Parameter], axes: &[Axis], count: usize) -> Result
         }
         cells.extend(row);
     }
-    Axis::from_cells(parameters.iter().map(|each| each.key.clone()).collect(), cells)
+    let (keys, names) = parameters.iter().map(|each| (each.key.clone(), each.name.clone())).unzip();
+    Ok(Axis::from_cells(keys, cells)?.with_bare_names(names))
 }
 
 /// Lists the parameters under `place`, with dotted names for those that are nested.
@@ -135,8 +138,12 @@ fn flatten<'a>(
         if let Some(inner) = &spec.parameters {
             flatten(file, &place.child("parameters"), inner, &format!("{name}."), base, out)?;
         } else {
-            let key = if is_own_hyperparameter(&name, &spec, base) { format!("params.{name}") } else { name };
-            out.push(Parameter { key: key.into(), spec, file, place });
+            let key = if is_own_hyperparameter(&name, &spec, base) {
+                format!("params.{name}")
+            } else {
+                name.clone()
+            };
+            out.push(Parameter { key: key.into(), name: name.into(), spec, file, place });
         }
     }
     Ok(())
@@ -175,7 +182,10 @@ impl Parameter<'_> {
     }
 
     fn axis(&self, values: Vec<Value>) -> Result<Axis> {
-        self.file.locate(&self.place, Axis::new(&self.key, values))
+        Ok(self
+            .file
+            .locate(&self.place, Axis::new(&self.key, values))?
+            .with_bare_names(vec![self.name.clone()]))
     }
 
     /// The name of its distribution, inferred as W&B infers it.

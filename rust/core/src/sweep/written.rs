@@ -37,13 +37,13 @@ impl Sweep {
     pub(super) fn file_text(&self, point: Point) -> Result<String> {
         let text = saved_text(&point.config, Format::Json)?;
         // DeepSpeed's reader turns whole floats into integers, and only `betas` can fail for that.
-        let betas = self.options().release.schema.key(keys::BETAS).path;
-        if self.options().host != Host::DeepSpeed || !point.config.at(betas).is_some_and(holds_whole_float) {
+        let betas = self.release().schema.key(keys::BETAS).path;
+        if self.host() != Host::DeepSpeed || !point.config.at(betas).is_some_and(holds_whole_float) {
             return Ok(text);
         }
         let read = parse(&text, Reader::Hjson).map_err(|error| Error::config(error.path, error.cause))?;
         let point = Point { config: read.config, ..point };
-        match self.findings(&point).into_iter().find(|finding| finding.severity == Severity::Error) {
+        match self.report(&point)?.findings.into_iter().find(|finding| finding.severity == Severity::Error) {
             Some(finding) => Err(Error::config(
                 betas,
                 format!("point {} works as a dict, but not from a file: {}", point.index, finding.message),

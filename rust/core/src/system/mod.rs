@@ -5,9 +5,11 @@ mod in_memory;
 pub mod output;
 pub mod queue;
 pub mod quote;
+mod remembered;
 mod walk;
 
 pub use in_memory::InMemory;
+pub use remembered::Remembered;
 pub use walk::files_under;
 
 use std::fmt::Debug;

@@ -1,7 +1,10 @@
 //! A DeepSpeed config as one run will read it.
 
+use std::sync::Arc;
+
 use super::{Host, Script, Target, keys};
 use crate::finding::Holder;
+use crate::libraries::transformers::TrainerValues;
 use crate::libraries::transformers::fill::{Fill, fills_apex_key, trainer_value};
 use crate::schema::{self, Context, Entry, Key, Problem, Refused, Release, State, ValueType};
 use crate::value::{Map, Value};
@@ -42,25 +45,31 @@ impl Settings {
         settings.bind(config);
         settings.bind_old_forms();
         if settings.script().trainer.is_some() {
-            settings.fill_from_trainer();
+            (0..settings.entries().len()).for_each(|index| settings.fill_from_trainer(index));
         }
         settings
     }
 
-    fn fill_from_trainer(&mut self) {
-        for index in 0..self.entries().len() {
-            let entry = &self.entries()[index];
-            let key = entry.key;
-            if let (State::Pending, Ok(value)) = (self.read(entry).1, trainer_value(key.id, self)) {
-                // The file is not at fault for a warm-up that DeepSpeed refuses, so the Trainer's own rule reports it.
-                if key.id == keys::WARMUP_STEPS && key.read(&value).is_err() {
-                    continue;
-                }
-                self.set_state(key.id, key.read(&value).map_or_else(State::Bad, State::Value));
-                if let Some(flag) = Fill::of(key.id).and_then(|fill| fill.flag_behind(&value, self)) {
-                    self.set_origin(key.id, flag);
-                }
-            }
+    /// Fills an entry anew, if it is a placeholder, after it or what it follows from has changed.
+    pub fn fill_again(&mut self, index: usize) {
+        if let Some(auto) = self.written(self.entries()[index].key.id).filter(|value| value.is_auto()) {
+            self.replace(index, &auto.clone());
+            self.fill_from_trainer(index);
+        }
+    }
+
+    fn fill_from_trainer(&mut self, index: usize) {
+        let entry = &self.entries()[index];
+        let (key, State::Pending) = (entry.key, self.read(entry).1) else { return };
+        let Ok(value) = trainer_value(key.id, self) else { return };
+        let read = key.read(&value);
+        // The file is not at fault for a warm-up that DeepSpeed refuses, so the Trainer's own rule reports it.
+        if key.id == keys::WARMUP_STEPS && read.is_err() {
+            return;
+        }
+        self.set_state(key.id, read.map_or_else(State::Bad, State::Value));
+        if let Some(flag) = Fill::of(key.id).and_then(|fill| fill.flag_behind(&value, self)) {
+            self.set_origin(key.id, flag);
         }
     }
 
@@ -118,6 +127,11 @@ impl Settings {
         self.context_mut().world_size = world_size;
     }
 
+    /// The Trainer's arguments, for a sweep to change. What they have filled is then out of date.
+    pub fn trainer_mut(&mut self) -> Option<&mut TrainerValues> {
+        self.context_mut().script.trainer.as_mut().map(Arc::make_mut)
+    }
+
     /// The run, to bind another config for it.
     pub fn target(&self) -> Target {
         self.varying_context().clone()
@@ -141,12 +155,10 @@ impl Settings {
         }
     }
 
-    /// Whether [`Settings::replace`] can stand for binding again: no other entry may follow from this one.
+    /// Whether [`Settings::replace`] and [`Settings::fill_again`] can stand for binding again: no other entry may
+    /// follow from this one.
     pub fn is_replaceable(&self, index: usize) -> bool {
         let Entry { key, implied_by, .. } = &self.entries()[index];
-        key.kind != ValueType::Section
-            && key.sets.is_none()
-            && implied_by.is_none()
-            && self.script().trainer.is_none()
+        key.kind != ValueType::Section && key.sets.is_none() && implied_by.is_none()
     }
 }

@@ -1,5 +1,8 @@
 //! The arguments of the Trainer, as far as they are known.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use super::{changes, keys};
 use crate::finding::{Holder, Origin};
 use crate::schema::{Context, KeyId, Schema, Settings, Version};
@@ -24,6 +27,15 @@ pub struct TrainerValues {
     known: Vec<(KeyId, Value, Origin)>,
     /// The release of Transformers. Without one, the newest.
     release: Option<Version>,
+    marks: Option<Arc<Marks>>,
+}
+
+/// For a sweep: the mark of each argument, by its id, and those that have been read. See `schema/reads.rs`.
+#[derive(Debug)]
+struct Marks {
+    by_id: Vec<u64>,
+    /// Only one thread uses it. It is atomic so that values without marks can be shared.
+    read: AtomicU64,
 }
 
 /// Whether nobody wrote the value.
@@ -102,14 +114,15 @@ impl Arguments {
 
     pub fn values(&self) -> TrainerValues {
         let named = self.entries().iter().filter(|entry| entry.key.id.index() < keys::NAMED.len());
-        let known = named.filter_map(|entry| {
-            let id = entry.key.id;
-            // A subclass of the Trainer may have further choices, so one that is not listed still counts.
-            let unlisted =
-                self.written(id).filter(|value| !entry.key.choices.is_empty() && value.as_text().is_some());
-            Some((id, self.get(id).or(unlisted)?.clone(), self.origin(id)))
-        });
-        TrainerValues { known: known.collect(), release: Some(self.schema.version) }
+        let ids = named.map(|entry| entry.key.id);
+        let known = ids.filter_map(|id| Some((id, self.usable(id)?.clone(), self.origin(id))));
+        TrainerValues { known: known.collect(), release: Some(self.schema.version), marks: None }
+    }
+
+    /// A subclass of the Trainer may have further choices, so one that is not listed still counts.
+    fn usable(&self, id: KeyId) -> Option<&Value> {
+        let is_choice = |value: &&Value| !self.schema.key(id).choices.is_empty() && value.as_text().is_some();
+        self.get(id).or_else(|| self.written(id).filter(is_choice))
     }
 }
 
@@ -126,6 +139,36 @@ impl TrainerValues {
     }
 
     pub fn get(&self, id: KeyId) -> Option<(&Value, &Origin)> {
+        if let Some(marks) = &self.marks {
+            marks.read.store(marks.read.load(Relaxed) | marks.by_id[id.index()], Relaxed);
+        }
         self.known.iter().find(|(other, ..)| *other == id).map(|(_, value, origin)| (value, origin))
+    }
+
+    /// Takes one argument anew, after its value has been replaced.
+    pub fn follow(&mut self, arguments: &Arguments, id: KeyId) {
+        let at = self.known.iter().position(|(other, ..)| *other == id);
+        match (at, arguments.usable(id).filter(|_| id.index() < keys::NAMED.len())) {
+            (Some(at), Some(value)) => self.known[at].1 = value.clone(),
+            (Some(at), None) => drop(self.known.remove(at)),
+            (None, Some(value)) => self.known.push((id, value.clone(), arguments.origin(id))),
+            (None, None) => {}
+        }
+    }
+
+    /// Marks arguments, so that reading them shows in [`TrainerValues::take_marks_read`].
+    pub fn mark(&mut self, marked: &[(KeyId, u64)]) {
+        let mark_of = |index| marked.iter().find(|(id, _)| id.index() == index).map_or(0, |(_, mark)| *mark);
+        let by_id = (0..keys::NAMED.len()).map(mark_of).collect();
+        self.marks = Some(Arc::new(Marks { by_id, read: AtomicU64::new(0) }));
+    }
+
+    /// The marks of everything read since the last call.
+    pub fn take_marks_read(&self) -> u64 {
+        self.marks.as_ref().map_or(0, |marks| {
+            let read = marks.read.load(Relaxed);
+            marks.read.store(0, Relaxed);
+            read
+        })
     }
 }

@@ -5,10 +5,12 @@ mod parse;
 use self::parse::{Expression, parse};
 use super::axis::{Axis, Place};
 use super::grid::SweepOptions;
+use super::point::{Point, batch_of};
 use crate::error::{Error, Result};
+use crate::launch::Launch;
 use crate::libraries::deepspeed::{Settings, effective, keys};
 use crate::path::KeyPath;
-use crate::schema::{KeyId, ValueType};
+use crate::schema::{KeyId, Release, ValueType};
 use crate::text::{brief, closest};
 use crate::value::{Map, Value};
 
@@ -29,29 +31,60 @@ pub(super) enum Name {
     /// A key of the config that DeepSpeed does not read.
     UnknownKey(KeyPath),
     Param(KeyPath),
+    Trainer(KeyPath),
 }
 
-/// A point, as names read it. Keys of the schema come from the settings, which record the read.
+/// A point, as names read it. Keys of the schema come from the launch's settings, which record the read.
 pub(super) struct PointValues<'a> {
-    pub settings: &'a Settings,
-    pub config: &'a Map,
-    pub params: &'a Map,
+    launch: &'a Launch,
+    config: &'a Map,
+    params: &'a Map,
+    training_arguments: &'a Map,
+}
+
+impl<'a> PointValues<'a> {
+    pub fn new(point: &'a Point, launch: &'a Launch) -> Self {
+        Self {
+            launch,
+            config: &point.config,
+            params: &point.params,
+            training_arguments: &point.training_arguments,
+        }
+    }
+}
+
+/// All that decides which names a sweep's points have.
+pub(super) struct Names<'a> {
+    pub base: &'a Map,
+    pub axes: &'a [Axis],
+    pub options: &'a SweepOptions,
+    pub release: Release,
 }
 
 impl Name {
     /// Looks a name up. One that no point can have is refused.
-    pub fn new(text: &str, base: &Map, axes: &[Axis], options: &SweepOptions) -> Result<Self, String> {
-        let schema = options.release.schema;
+    pub fn new(text: &str, names: &Names) -> Result<Self, String> {
+        let Names { base, axes, options, release } = *names;
+        let schema = release.schema;
         let is_swept =
             |place: &Place| axes.iter().flat_map(|axis| &axis.places).any(|own| own.overlaps(place));
+        let argument = |path: &KeyPath| {
+            let given = options.check.launch.training_arguments.as_ref();
+            (is_swept(&Place::Trainer(path.clone()))
+                || given.is_some_and(|given| given.find(path.steps()).is_some()))
+            .then(|| Self::Trainer(path.clone()))
+        };
         let is_this = |(name, id): &(&str, KeyId)| *name == text || schema.key(*id).path == text;
         if let Some(number) = BATCH_NUMBERS.iter().position(is_this) {
             return Ok(Self::Batch(number));
         }
-        let found = Place::named(text).ok().and_then(|place| match &place {
+        let found = Place::named(text).ok().map(|place| place.under(base)).and_then(|place| match &place {
             Place::WorldSize => Some(Self::WorldSize),
             Place::Param(path) => (is_swept(&place) || options.params.find(path.steps()).is_some())
-                .then(|| Self::Param(path.clone())),
+                .then(|| Self::Param(path.clone()))
+                // A W&B file's names are `params` until the host shows that they are the Trainer's.
+                .or_else(|| argument(path)),
+            Place::Trainer(path) => argument(path),
             Place::Config(path) => {
                 let is_written = is_swept(&place) || base.find(path.steps()).is_some();
                 let (mut key, mut inside) = (schema.key(keys::ROOT), path.steps());
@@ -80,45 +113,63 @@ impl Name {
 
     /// The value that the run works with: defaults are filled in and the batch is derived. Null if there is none.
     pub fn value(&self, facts: &PointValues) -> Value {
-        let settings = facts.settings;
-        let found = match self {
-            Self::WorldSize => return settings.world_size().into(),
-            Self::Batch(number) => return effective::batch(settings)[*number].clone(),
-            Self::Key(id, inside) => {
-                let value = settings.get(*id).or_else(|| settings.written(*id));
-                if value.is_some_and(Value::is_null) && inside.steps().is_empty() {
-                    let is_open = !settings.has(*id) || *id == keys::OVERLAP_COMM;
-                    return is_open
-                        .then(|| effective::default(settings, settings.schema.key(*id)))
-                        .flatten()
-                        .into();
-                }
-                value.and_then(|value| inside.steps().iter().try_fold(value, |value, step| value.child(step)))
-            }
-            Self::UnknownKey(path) => facts.config.find(path.steps()),
-            Self::Param(path) if path.steps().is_empty() => return facts.params.clone().into(),
-            Self::Param(path) => facts.params.find(path.steps()),
+        let settings = facts.launch.deepspeed_settings();
+        let inside = |map: &Map, path: &KeyPath| match path.steps() {
+            [] => map.clone().into(),
+            steps => map.find(steps).cloned().into(),
         };
-        found.cloned().unwrap_or_default()
+        match (self, settings) {
+            (Self::WorldSize, _) => {
+                settings.and_then(Settings::world_size).or(facts.launch.world_size()).into()
+            }
+            (Self::Batch(number), Some(settings)) => effective::batch(settings)[*number].clone(),
+            (Self::Batch(number), None) => batch_of(facts.launch)
+                .map(|batch| [batch.global_batch, batch.micro_batch, batch.accumulation][*number])
+                .into(),
+            (Self::Key(id, inside), _) => {
+                settings.and_then(|settings| key_value(settings, *id, inside)).into()
+            }
+            (Self::UnknownKey(path), _) => inside(facts.config, path),
+            (Self::Param(path), _) => inside(facts.params, path),
+            (Self::Trainer(path), _) => inside(facts.training_arguments, path),
+        }
     }
+
+    /// The hyperparameter that it reads, of which the settings know nothing.
+    pub fn hyperparameter(&self) -> Option<Place> {
+        match self {
+            Self::Param(path) => Some(Place::Param(path.clone())),
+            Self::Trainer(path) => Some(Place::Trainer(path.clone())),
+            _ => None,
+        }
+    }
+}
+
+fn key_value(settings: &Settings, id: KeyId, inside: &KeyPath) -> Option<Value> {
+    let value = settings.get(id).or_else(|| settings.written(id))?;
+    if value.is_null() && inside.steps().is_empty() {
+        let is_open = !settings.has(id) || id == keys::OVERLAP_COMM;
+        return effective::default(settings, settings.schema.key(id)).filter(|_| is_open);
+    }
+    inside.steps().iter().try_fold(value, |value, step| value.child(step)).cloned()
 }
 
 #[derive(Debug)]
 pub(super) struct Constraint {
     pub text: String,
-    pub reads_params: bool,
+    /// The hyperparameters that it names.
+    pub reads: Vec<Place>,
     expression: Expression<Name>,
 }
 
 impl Constraint {
-    pub fn new(text: &str, base: &Map, axes: &[Axis], options: &SweepOptions) -> Result<Self> {
-        let mut reads_params = false;
+    pub fn new(text: &str, names: &Names) -> Result<Self> {
+        let mut reads = Vec::new();
         let expression = parse(text, &mut |name| {
-            Name::new(name, base, axes, options)
-                .inspect(|name| reads_params |= matches!(name, Name::Param(_)))
+            Name::new(name, names).inspect(|name| reads.extend(name.hyperparameter()))
         });
         let expression = expression.map_err(|cause| refusal(text, &cause))?;
-        Ok(Self { text: text.to_owned(), reads_params, expression })
+        Ok(Self { text: text.to_owned(), reads, expression })
     }
 }
 
@@ -173,7 +224,9 @@ fn evaluate(expression: &Expression<Name>, facts: &PointValues) -> Result<Value,
 
 fn numbers(operator: &str, left: &Value, right: &Value) -> Result<(f64, f64), String> {
     let both = left.as_number().zip(right.as_number());
-    both.ok_or_else(|| format!("`{operator}` needs two numbers, not {left} and {right}"))
+    let advice =
+        if left.is_auto() || right.is_auto() { " (give the Trainer's arguments that fill it)" } else { "" };
+    both.ok_or_else(|| format!("`{operator}` needs two numbers, not {left} and {right}{advice}"))
 }
 
 fn arithmetic(operator: &str, left: &Value, right: &Value) -> Result<Value, String> {

@@ -4,23 +4,26 @@
 //! that sets a whole section, is *structural*: it changes the *shape* of the config, and each shape is bound anew.
 
 mod check;
+mod hyperparameters;
 mod point_settings;
 mod recent;
+mod refusal;
 mod shape;
 
 use foldhash::HashMap;
 
+use self::hyperparameters::Hyperparameters;
 use self::point_settings::PointSettings;
-pub(super) use self::point_settings::key_of;
+pub(super) use self::refusal::Refusal;
 use self::shape::ShapeEvaluator;
 use super::Sweep;
 use super::axis::Place;
 use super::cursor::{AxisSet, Cursor};
-use super::grid::solved;
 use super::memo::Memo;
+use super::point::solved;
 use crate::error::Result;
 use crate::identity::RunId;
-use crate::identity::fingerprint::{Digest, digest_of};
+use crate::identity::fingerprint::Digest;
 use crate::libraries::deepspeed::batch::Batch;
 use crate::schema::KeyId;
 
@@ -28,25 +31,6 @@ use crate::schema::KeyId;
 const MOST_SHAPES: u64 = 256;
 /// The most results of one task that one thread caches, over all its shapes.
 const MOST_RESULTS: u64 = 1 << 14;
-
-/// Why a point is no run. Of several reasons, the one with the lowest number is reported.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Refusal(pub u8);
-
-impl Refusal {
-    // Lower numbers are indices of `rules::deepspeed_scopes`.
-    pub const CONSTRAINT: Self = Self(252);
-    /// A constraint cannot be evaluated, which stops the sweep.
-    pub const UNDECIDED: Self = Self(253);
-    pub const WILL_NOT_FIT: Self = Self(254);
-    const NONE: Self = Self(255);
-}
-
-impl Default for Refusal {
-    fn default() -> Self {
-        Self::NONE
-    }
-}
 
 pub(super) type Verdict = std::result::Result<RunId, Refusal>;
 
@@ -62,7 +46,7 @@ pub(super) struct Evaluator {
     /// The axes that have moved since the current shape was last evaluated.
     moved: AxisSet,
     params: Memo<Digest>,
-    param_axes: AxisSet,
+    hyperparameters: Hyperparameters,
     /// The axes that have moved since the last valid point.
     moved_since_run: AxisSet,
     /// The swept keys that have had no effect in any run so far.
@@ -72,18 +56,16 @@ pub(super) struct Evaluator {
 impl Evaluator {
     pub fn new(sweep: &Sweep) -> Self {
         let cursor = Cursor::new(sweep);
-        let overlaps_another =
-            |place: &Place| sweep.places().filter(|other| other.overlaps(place)).count() > 1;
         let structural = cursor.axes_where(sweep, |axis| {
             axis.places.iter().enumerate().any(|(column, place)| {
-                matches!(place, Place::Config(_))
-                    && (overlaps_another(place) || axis.column(column).any(|value| value.as_map().is_some()))
+                matches!(place, Place::Config(_) | Place::Trainer(_))
+                    && (sweep.overlaps_another(place)
+                        || axis.column(column).any(|value| value.as_map().is_some()))
             })
         });
-        let param_axes =
-            cursor.axes_where(sweep, |axis| axis.places.iter().any(|place| matches!(place, Place::Param(_))));
         Self {
             sweep: sweep.clone(),
+            hyperparameters: Hyperparameters::new(sweep, &cursor),
             cursor,
             structural,
             shapes: Vec::new(),
@@ -91,9 +73,8 @@ impl Evaluator {
             current: 0,
             moved: AxisSet::MAX,
             params: Memo::new(MOST_RESULTS),
-            param_axes,
             moved_since_run: AxisSet::MAX,
-            without_effect: sweep.places().filter_map(|place| Some(key_of(sweep, place)?.id)).collect(),
+            without_effect: sweep.places().filter_map(|place| Some(sweep.key_of(place)?.id)).collect(),
         }
     }
 
@@ -102,13 +83,13 @@ impl Evaluator {
     pub fn verdict(&mut self, index: u64) -> Result<Verdict> {
         self.go_to(index)?;
         let (shape, cursor) = (&mut self.shapes[self.current], &self.cursor);
-        let refusal = shape.refusal(std::mem::take(&mut self.moved), cursor, &self.sweep, self.param_axes)?;
+        let refusal = shape.refusal(std::mem::take(&mut self.moved), cursor, &self.sweep)?;
         if refusal != Refusal::NONE {
             return Ok(Err(refusal));
         }
         if !self.params.look_up(std::mem::take(&mut self.moved_since_run), cursor) {
-            let params = self.sweep.params_at(&cursor.positions())?;
-            self.params.store(digest_of(&params), self.param_axes, cursor);
+            let digest = self.hyperparameters.digest(&self.sweep, cursor)?;
+            self.params.store(digest, self.hyperparameters.axes, cursor);
         }
         Ok(Ok(shape.run_id(cursor, self.params.value, &mut self.without_effect)))
     }
@@ -120,7 +101,7 @@ impl Evaluator {
         point.note_moved(self.moved);
         let settings = point.for_rules(&self.cursor);
         let sizes = (settings.world_size(), solved(settings));
-        settings.take_marks_read();
+        point.take_reads();
         Ok(sizes)
     }
 

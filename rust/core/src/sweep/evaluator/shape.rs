@@ -1,10 +1,9 @@
 //! Runs the rules and the steps of the run id for one shape of config, with a cache for each.
 
 use super::Refusal;
-use super::check::Check;
+use super::check::{Check, test_budget};
 use super::point_settings::PointSettings;
 use super::recent::RecentIds;
-use crate::check::rules;
 use crate::error::Result;
 use crate::identity::RunId;
 use crate::identity::fingerprint::Digest;
@@ -41,10 +40,9 @@ pub(super) struct ShapeEvaluator {
 
 impl ShapeEvaluator {
     pub fn new(sweep: &Sweep, mut point: PointSettings, cursor: &Cursor, most_results: u64) -> Self {
-        let settings = point.for_rules(cursor);
         let (mut checks, mut constant) = (Vec::new(), Refusal::NONE);
-        for check in Check::all(settings) {
-            match check.run(settings, sweep) {
+        for check in Check::all(&mut point, sweep, cursor) {
+            match check.run(&mut point, sweep, cursor) {
                 (refusal, 0) => constant = constant.min(refusal),
                 _ => checks.push((Memo::new(most_results), check)),
             }
@@ -71,13 +69,7 @@ impl ShapeEvaluator {
 
     /// Why the point at the cursor is no run, or [`Refusal::NONE`].
     #[inline]
-    pub fn refusal(
-        &mut self,
-        moved: AxisSet,
-        cursor: &Cursor,
-        sweep: &Sweep,
-        params: AxisSet,
-    ) -> Result<Refusal> {
+    pub fn refusal(&mut self, moved: AxisSet, cursor: &Cursor, sweep: &Sweep) -> Result<Refusal> {
         self.point.note_moved(moved);
         self.moved_since_constraints |= moved;
         self.moved_since_budget |= moved;
@@ -87,21 +79,14 @@ impl ShapeEvaluator {
             return Ok(refusal);
         }
         if !self.constraints.look_up(std::mem::take(&mut self.moved_since_constraints), cursor) {
-            self.test_constraints(cursor, sweep, params)?;
+            self.test_constraints(cursor, sweep)?;
         }
         if self.constraints.value != Refusal::NONE {
             return Ok(self.constraints.value);
         }
         if !self.budget.look_up(std::mem::take(&mut self.moved_since_budget), cursor) {
-            let settings = self.point.for_rules(cursor);
-            let budget = sweep
-                .options()
-                .budget
-                .as_ref()
-                .filter(|_| !sweep.ignores(rules::launch::will_not_fit::RULE.name));
-            let overflow = budget.and_then(|budget| rules::launch::will_not_fit::overflow(budget, settings));
-            let refusal = overflow.map_or(Refusal::NONE, |_| Refusal::WILL_NOT_FIT);
-            self.budget.store(refusal, settings.take_marks_read(), cursor);
+            let (refusal, reads) = test_budget(&mut self.point, sweep, cursor);
+            self.budget.store(refusal, reads, cursor);
         }
         Ok(self.budget.value)
     }
@@ -118,7 +103,7 @@ impl ShapeEvaluator {
         for at in 0..due {
             let (memo, check) = &mut self.checks[at];
             if !memo.look_up(moved, cursor) {
-                let (refusal, reads) = check.run(self.point.for_rules(cursor), sweep);
+                let (refusal, reads) = check.run(&mut self.point, sweep, cursor);
                 memo.store(refusal, reads, cursor);
             }
             refusal = refusal.min(memo.value);
@@ -134,23 +119,23 @@ impl ShapeEvaluator {
         refusal
     }
 
-    fn test_constraints(&mut self, cursor: &Cursor, sweep: &Sweep, param_axes: AxisSet) -> Result<()> {
-        let (params, reads) = if sweep.constraints().iter().any(|constraint| constraint.reads_params) {
-            (sweep.params_at(&cursor.positions())?, param_axes)
-        } else {
-            (sweep.options().params.clone(), 0)
-        };
-        let config = self.point.config.clone();
-        let settings = self.point.for_rules(cursor);
-        let refusal = match first_unmet(
-            sweep.constraints(),
-            &PointValues { settings, config: &config, params: &params },
-        ) {
-            Ok(None) => Refusal::NONE,
-            Ok(Some(_)) => Refusal::CONSTRAINT,
-            Err(_) => Refusal::UNDECIDED,
-        };
-        self.constraints.store(refusal, reads | settings.take_marks_read(), cursor);
+    fn test_constraints(&mut self, cursor: &Cursor, sweep: &Sweep) -> Result<()> {
+        let named = || sweep.constraints().iter().flat_map(|constraint| &constraint.reads);
+        let reads = cursor
+            .axes_where(sweep, |axis| axis.places.iter().any(|own| named().any(|place| place.overlaps(own))));
+        if reads != 0 {
+            let bound = &mut self.point.bound;
+            (bound.params, bound.training_arguments) = sweep.hyperparameters_at(&cursor.positions())?;
+        }
+        self.point.for_rules(cursor);
+        let refusal =
+            match first_unmet(sweep.constraints(), &PointValues::new(&self.point.bound, self.point.launch()))
+            {
+                Ok(None) => Refusal::NONE,
+                Ok(Some(_)) => Refusal::CONSTRAINT,
+                Err(_) => Refusal::UNDECIDED,
+            };
+        self.constraints.store(refusal, reads | self.point.take_reads(), cursor);
         Ok(())
     }
 
@@ -165,7 +150,7 @@ impl ShapeEvaluator {
             without_effect.retain(|id| {
                 !settings.has(*id) || effective::why_no_effect(settings, settings.schema.key(*id)).is_some()
             });
-            self.effect_tested.store((), settings.take_marks_read(), cursor);
+            self.effect_tested.store((), self.point.take_reads(), cursor);
         }
         let mut digests = [self.fixed, params, params, params, params];
         for (part, memo) in self.parts.iter_mut().enumerate() {

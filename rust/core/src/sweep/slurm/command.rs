@@ -44,8 +44,8 @@ impl Command {
         point: &Point,
         config_path: &str,
     ) -> Result<(String, String)> {
-        let facts =
-            PointValues { settings: &sweep.settings(point), config: &point.config, params: &point.params };
+        let launch = sweep.launch(point)?;
+        let facts = PointValues::new(point, &launch);
         let line = |config: &str, id: &str, index: &str| {
             let text = |piece: &Piece| match piece {
                 Piece::Text(text) => text.clone(),
@@ -84,7 +84,7 @@ impl Command {
         for axis in sweep.axes() {
             for (column, (key, place)) in axis.keys().iter().zip(&axis.places).enumerate() {
                 let varies = axis.column(column).any(|value| *value != axis.row(0)[column]);
-                if varies && matches!(place, Place::Param(_)) && !is_named(place) {
+                if varies && place.hyperparameter().is_some() && !is_named(place) {
                     lost.push(format!("{{{}}}", brief(key)));
                 }
             }
@@ -132,10 +132,7 @@ fn pieces(word: &str, sweep: &Sweep) -> Result<Vec<Piece>, String> {
             "config" => Piece::Config,
             "id" => Piece::Id,
             "index" => Piece::Index,
-            _ => Piece::Value(
-                Name::new(name, sweep.base(), sweep.axes(), sweep.options())?,
-                Place::named(name).ok(),
-            ),
+            _ => Piece::Value(Name::new(name, &sweep.names())?, Place::named(name).ok()),
         });
         rest = after;
     }

@@ -20,12 +20,14 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let literal = |id| {
         s.entry(id)
             .filter(|entry| !entry.hidden)
-            .map(|entry| s.read(entry).0)
+            .and_then(|_| s.written(id))
             .filter(|value| !value.is_auto() && !value.is_null())
     };
     for fill @ &Fill { key: id, words: argument, .. } in &FILLS {
         // A value that DeepSpeed itself refuses has been reported.
-        let Some((written, read)) = literal(id).zip(s.get(id)) else { continue };
+        let Some((written, read)) = literal(id).and_then(|written| Some((written, s.get(id)?))) else {
+            continue;
+        };
         let expected = s.script().trainer.as_ref().and_then(|_| trainer_value(id, s).ok());
         let least = if id == keys::WARMUP_STEPS { least_warmup_steps(s) } else { 1 };
         let as_python =

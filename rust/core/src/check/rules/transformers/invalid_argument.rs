@@ -23,7 +23,7 @@ rule! {
 }
 
 fn check(arguments: &Arguments, out: &mut Findings) -> Option<()> {
-    for entry in arguments.entries() {
+    for entry in arguments.bad_entries() {
         let (written, State::Bad(problem)) = arguments.read(entry) else { continue };
         out.add(Severity::error_if(*problem != Problem::Choice), || {
             let message = match entry.key.nearest_choice(written) {
