@@ -7,6 +7,7 @@ process that runs `deepspeed.initialize` and three optimizer steps, so a crash o
 
 Three things stand in for hardware: fp16 is declared supported, every release uses the Adam kernels compiled
 for the installed one, and the kernels that have no CPU build (Lamb, Lion, Adagrad) do nothing.
+Releases before 0.14 have no working CPU accelerator, so cuda_on_cpu.py lends them the CPU as a GPU.
 """
 
 import contextlib
@@ -127,7 +128,8 @@ def prepare_training(deepspeed: Any, release: str) -> None:
     ]:
         # Asking for the processor's name takes a second each time.
         replaced = {builder: _builder_of(kernel), "get_cpu_info": lambda: facts}
-        vars(importlib.import_module(f"deepspeed.ops.{module}")).update(replaced)
+        if importlib.util.find_spec(f"deepspeed.ops.{module.partition('.')[0]}"):  # old ones have no Lion
+            vars(importlib.import_module(f"deepspeed.ops.{module}")).update(replaced)
 
 
 def _config_of(case: Case, folder: str) -> Any:

@@ -8,6 +8,9 @@ import sys
 import tempfile
 import types
 from pathlib import Path
+from typing import Any
+
+import cuda_on_cpu
 
 SCHEMA_FILE = Path(__file__).resolve().parents[1] / "rust/core/data/deepspeed/keys.json"
 CACHE = Path(os.environ.get("TRAINCONF_CACHE", Path.home() / ".cache" / "trainconf"))
@@ -18,6 +21,11 @@ def known() -> list[str]:
     return list(json.loads(SCHEMA_FILE.read_text())["releases"])
 
 
+def number(release: str) -> tuple[int, ...]:
+    """A release as numbers, for sorting."""
+    return tuple(map(int, release.split(".")))
+
+
 def pip_settings() -> dict[str, str]:
     """The environment in which pip can run DeepSpeed's setup."""
     # Older releases import torch to build for a named accelerator, and pip builds without it.
@@ -26,26 +34,27 @@ def pip_settings() -> dict[str, str]:
     return settings
 
 
-def folder(release: str) -> Path:
-    """The folder that holds a release's `deepspeed` package. pip fetches it the first time."""
-    target = CACHE / "releases" / f"deepspeed-{release}"
+def installed_apart(name: str, pins: list[str], *options: str) -> Path:
+    """A folder of the cache that holds these packages and no others. pip fetches them the first time."""
+    target = CACHE / "releases" / name
     if not target.is_dir():
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             staged = Path(scratch, "release")
-            install = [
-                sys.executable,
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "--no-deps",
-                "--target",
-                str(staged),
-            ]
-            subprocess.run([*install, f"deepspeed=={release}"], env=pip_settings(), check=True, timeout=600)
-            staged.rename(target)
+            install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+            subprocess.run(
+                [*install, f"--target={staged}", *options, *pins], env=pip_settings(), check=True, timeout=600
+            )
+            # Another process may have fetched it meanwhile.
+            if not target.is_dir():
+                staged.rename(target)
     return target
+
+
+def folder(release: str) -> Path:
+    """The folder that holds a release's `deepspeed` package."""
+    options = ["--no-build-isolation"] if release == "0.13.0" else []  # its setup imports torch
+    return installed_apart(f"deepspeed-{release}", [f"deepspeed=={release}"], *options)
 
 
 def activate(release: str) -> None:
@@ -57,9 +66,28 @@ def activate(release: str) -> None:
         # It runs on a CPU only if Intel's extensions import, though it then never calls them.
         for name in ("intel_extension_for_pytorch", "oneccl_bindings_for_pytorch"):
             sys.modules[name] = types.ModuleType(name)
-    if release.startswith("0.14."):
+    if number(release) < (0, 15):
         # These import names that torch and numpy have since dropped. Training never uses them.
         agent = vars(importlib.import_module("torch.distributed.elastic.agent.server.api"))
         agent.setdefault("log", agent["logger"])
         agent.setdefault("_get_socket_with_port", None)
         vars(importlib.import_module("numpy")).setdefault("BUFSIZE", 8192)
+    if number(release) < (0, 14):
+        _import_for_cuda()
+
+
+def _import_for_cuda() -> None:
+    """Import a release that needs pydantic 1 and a GPU, and give it the CPU in that GPU's place."""
+    os.environ["DS_ACCELERATOR"] = "cuda"
+    importlib.import_module("torch._dynamo")
+    # With Triton there, the import would ask the GPU what it can do.
+    stand_ins: dict[str, Any] = {"pydantic": importlib.import_module("pydantic.v1"), "triton": None}
+    real = {name: importlib.import_module(name) for name in stand_ins}
+    sys.modules.update(stand_ins)
+    try:
+        deepspeed = importlib.import_module("deepspeed")
+    finally:
+        sys.modules.update(real)
+    # The oldest releases have this function in a submodule alone.
+    vars(deepspeed).setdefault("get_accelerator", deepspeed.accelerator.get_accelerator)
+    cuda_on_cpu.redirect(deepspeed.get_accelerator())

@@ -6,7 +6,7 @@ gives to a pydantic model are found by a marker key, and are then described from
 
 import contextlib
 import enum
-import importlib
+import importlib.util
 import inspect
 import logging
 import pathlib
@@ -235,10 +235,9 @@ def _classes(reader: Any) -> dict[str, Facts]:
     for name in schedules.VALID_LR_SCHEDULES:
         classes[f"scheduler.{name}"] = _signature(getattr(schedules, name))
     for module, names in _OPTIMIZERS.items():
-        for name in names:
-            classes[f"optimizer.{name}"] = _signature(
-                getattr(importlib.import_module(f"deepspeed.ops.{module}"), name)
-            )
+        if importlib.util.find_spec(f"deepspeed.ops.{module}"):
+            ops = importlib.import_module(f"deepspeed.ops.{module}")
+            classes |= {f"optimizer.{name}": _signature(getattr(ops, name)) for name in names}
     optim = importlib.import_module("torch.optim")
     families = [
         ("optimizer", optim, optim.Optimizer),

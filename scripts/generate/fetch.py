@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 from releases import CACHE, pip_settings
+from releases import number as number
 
 _PIP_OPTIONS = {
     # Any wheel holds the same Python files, and torch's are by far the smallest on macOS.
@@ -18,11 +19,6 @@ _PIP_OPTIONS = {
     # pip asks a source archive's setup for its name and version, and some of DeepSpeed's import torch.
     "deepspeed": ["--no-build-isolation"],
 }
-
-
-def number(release: str) -> tuple[int, ...]:
-    """A release as numbers, for sorting."""
-    return tuple(map(int, release.split(".")))
 
 
 def _pip(*arguments: str) -> str:

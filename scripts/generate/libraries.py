@@ -32,10 +32,18 @@ class Library:
     unobtainable: tuple[str, ...] = ()
 
 
+# Its setup needs torch and pydantic 1, so pip can neither download nor install it.
+_BROKEN_DEEPSPEED = ("0.11.0",)
+
 LIBRARIES = {
     "accelerate": Library("accelerate", "0.20.0", DATA / "accelerate/keys.json", accelerate.read),
     "deepspeed": Library(
-        "deepspeed", "0.14.0", DATA / "deepspeed/keys.json", deepspeed.read, alphabetical=True
+        "deepspeed",
+        "0.14.0",
+        DATA / "deepspeed/keys.json",
+        deepspeed.read,
+        alphabetical=True,
+        unobtainable=_BROKEN_DEEPSPEED,
     ),
     "transformers": Library("transformers", "4.28.0", DATA / "transformers/keys.json", transformers.read),
     "trl": Library("trl", "0.9.0", DATA / "trl/keys.json", trl.read),
@@ -48,7 +56,6 @@ LIBRARIES = {
         "0.9.0",
         DATA / "deepspeed/launcher.json",
         deepspeed_launcher.read,
-        # Its setup needs pydantic 1, so pip cannot download it.
-        unobtainable=("0.11.0",),
+        unobtainable=_BROKEN_DEEPSPEED,
     ),
 }
