@@ -9,7 +9,7 @@ from trainconf import _release
 from trainconf._build_types import Auto
 from trainconf._core import Config, ConfigWarning
 from trainconf._core import build as _native
-from trainconf._types import ConfigLike, Host, PathLike
+from trainconf._types import ConfigLike, Host, PathLike, Versions
 
 
 def build(
@@ -17,6 +17,7 @@ def build(
     task: Literal["train", "eval"] = "train",
     host: Host | None = None,
     deepspeed: str | None = None,
+    versions: Versions | None = None,
     world_size: int | None = None,
     global_batch: int | Auto | None = None,
     micro_batch: int | Auto | None = None,
@@ -65,7 +66,8 @@ def build(
     Args:
         task: `"eval"` builds for forward passes only, without an optimizer.
         host: The library that reads the config; by default Transformers if any value is `"auto"`.
-        deepspeed: The release to check against; by default the installed one, else the newest known.
+        deepspeed: The DeepSpeed release to build for, which outweighs `versions`.
+        versions: The releases to build for, as in `check`; by default those installed, else the newest known.
         world_size: The number of processes. With it, the batch is completed and checked.
         global_batch: Samples in one optimizer step, over all processes.
         micro_batch: Samples in one forward pass of one process.
@@ -110,8 +112,9 @@ def build(
     """
     keywords = dict(locals())
     keywords["overrides"] = None if overrides is None else Config(overrides)
-    keywords["deepspeed"] = _release.chosen(deepspeed)[0]
-    config, defects = _native.build(_with_dtype_names(keywords))
+    keywords["deepspeed"] = _release.asked(deepspeed)[0]
+    del keywords["versions"]
+    config, defects = _native.build(_with_dtype_names(keywords), versions)
     for defect in defects:
         warnings.warn(defect, ConfigWarning, stacklevel=2)
     return config
@@ -130,6 +133,7 @@ def build_launcher(
     zero3_init: bool | None = None,
     hostfile: PathLike | None = None,
     deepspeed: str | None = None,
+    versions: Versions | None = None,
     fsdp: bool | types.Fsdp = False,
 ) -> Config:
     """Build the config that `accelerate launch` reads: for DeepSpeed, FSDP, DDP or one process.
@@ -145,7 +149,8 @@ def build_launcher(
         deepspeed_config: Use DeepSpeed with this file, such as `save` returns.
         zero3_init: Whether Transformers creates the model already sharded; by default it does at stage 3.
         hostfile: A DeepSpeed hostfile. With it, one `accelerate launch` starts every node through pdsh.
-        deepspeed: The release to check `deepspeed_config` against; by default the installed one.
+        deepspeed: The release to check `deepspeed_config` against, which outweighs `versions`.
+        versions: The releases to build for, as in `check`; by default those installed, else the newest known.
         fsdp: Use FSDP: True, or its settings.
 
     Raises:
@@ -153,8 +158,9 @@ def build_launcher(
     """
     keywords = dict(locals())
     if deepspeed_config is not None:
-        keywords["deepspeed"] = _release.chosen(deepspeed)[0]
-    return _native.build_launcher(_with_dtype_names(keywords))
+        keywords["deepspeed"] = _release.asked(deepspeed)[0]
+    del keywords["versions"]
+    return _native.build_launcher(_with_dtype_names(keywords), versions)
 
 
 def _with_dtype_names(keywords: dict[str, Any]) -> dict[str, Any]:

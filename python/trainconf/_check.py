@@ -162,7 +162,7 @@ def check(
     training_arguments: object = None,
     client_optimizer: bool | None = None,
     model_kind: ModelKind | None = None,
-    upgrade_from: str | None = None,
+    upgrade_from: Versions | None = None,
     ignore: Iterable[str] | None = None,
     budget: Budget | None = None,
     cwd: PathLike | None = None,
@@ -175,9 +175,10 @@ def check(
     inferred, and the release is the installed one, else the newest known.
 
     `training_arguments` is a `TrainingArguments` or a mapping of some of its fields. `client_optimizer` says
-    whether the script passes a torch optimizer. `upgrade_from` is the release that the config was written
-    for, to report defaults that have changed. `ignore` names rules to silence. With a `Budget`, a run that
-    will not fit the GPU gets a warning. `cwd`, `env` and `versions` are as in `launches`.
+    whether the script passes a torch optimizer. `upgrade_from` is the DeepSpeed release, or the `versions`,
+    that the launch was written for, to report defaults that have changed. `ignore` names rules to silence.
+    With a `Budget`, a run that will not fit the GPU gets a warning. `cwd`, `env` and `versions` are as in
+    `launches`.
     """
     knows_script = not (training_arguments is None and client_optimizer is None and model_kind is None)
     asks_more = not (upgrade_from is None and ignore is None and budget is None)
@@ -226,7 +227,7 @@ def fix(
     training_arguments: object = None,
     client_optimizer: bool | None = None,
     model_kind: ModelKind | None = None,
-    upgrade_from: str | None = None,
+    upgrade_from: Versions | None = None,
     ignore: Iterable[str] | None = None,
     budget: Budget | None = None,
     cwd: PathLike | None = None,

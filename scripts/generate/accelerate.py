@@ -12,6 +12,8 @@ from .fetch import Source
 from .spans import Table, Tables
 
 _FILE_KINDS = {"cluster": "ClusterConfig", "sagemaker": "SageMakerConfig"}
+# The arguments whose choices are the members of an enum in utils/dataclasses.py.
+_ENUMS = {"distributed_type": "DistributedType", "dynamo_backend": "DynamoBackend"}
 
 
 def read(release: str) -> Tables:
@@ -22,6 +24,9 @@ def read(release: str) -> Tables:
         keys[name] = keys.get(name, {}) | facts
     for name in _read_from_arguments(package.source):
         keys.setdefault(name, {})
+    for name, enum in _ENUMS.items():
+        members = getattr(package["accelerate.utils.dataclasses"], enum)
+        keys[name]["choices"] = [member.value for member in members]
     return {"keys": keys}
 
 

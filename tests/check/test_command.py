@@ -33,7 +33,7 @@ def folder(tmp_path):
         ("warned.json --strict --ignore no-effect,unknown-key", 0),
         ("good.json broken.json", 1),
         ("broken.json absent.json", 2),
-        ("good.json --deepspeed 0.9.0", 2),
+        ("good.json --deepspeed 0.8.3", 2),
         ("good.json --world-size 0", 2),
         ("good.json --ignore nothing", 2),
         ("good.json --unsafe-fixes", 2),

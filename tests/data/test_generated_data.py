@@ -4,11 +4,14 @@ import argparse
 import dataclasses
 import importlib
 import json
+import re
 import sys
 
 import pytest
 from generate import fetch, flags, spans
 from generate.libraries import LIBRARIES
+
+from support import ROOT
 
 TAKES = {"nothing": 0, "one": None, "optional": "?", "some": "+", "any": "*", "rest": "..."}
 # Each type of flag, with what it makes of the word "1".
@@ -165,6 +168,14 @@ def test_deepspeeds_launcher():
 def test_the_file_is_what_the_installed_release_generates(library):
     release = importlib.import_module(library).__version__
     assert LIBRARIES[library].read(release)["keys"] == stored(library, release)
+
+
+def test_the_docs_state_the_known_releases():
+    page = (ROOT / "docs/releases.md").read_text()
+    listed = re.findall(r"^\| `([a-z-]+)`.* \| ([\d.]+) \| ([\d.]+) \|$", page, re.MULTILINE)
+    of_settings = [each for name, each in LIBRARIES.items() if name != "deepspeed-launcher"]
+    known = {each.package: json.loads(each.file.read_text())["releases"] for each in of_settings}
+    assert set(listed) == {(package, names[0], names[-1]) for package, names in known.items()}
 
 
 def test_a_key_that_goes_and_returns_has_two_spans():

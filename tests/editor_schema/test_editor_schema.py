@@ -39,7 +39,7 @@ def nested(path, value):
 def test_the_command_prints_the_schema_of_a_release(capsys):
     assert main(["schema", "--deepspeed", "0.16.9"]) == 0
     assert json.loads(capsys.readouterr().out)["title"] == "DeepSpeed 0.16.9 config"
-    assert main(["schema", "--deepspeed", "0.9.0"]) == 2
+    assert main(["schema", "--deepspeed", "0.8.3"]) == 2
     assert "older than" in capsys.readouterr().err
 
 

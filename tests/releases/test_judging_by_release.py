@@ -155,3 +155,33 @@ def test_the_report_says_which_releases_it_used_and_why(in_script, tmp_path):
     assert f"DeepSpeed 0.15.4 (from {tmp_path}/requirements.txt)" in report.assumptions
     assert "Transformers 4.40.2 (the newest of >=4.40,<4.41, from " in report.assumptions
     assert report.to_dict()["versions"].items() >= {"deepspeed": "0.15.4", "transformers": "4.40.2"}.items()
+
+
+def test_a_lone_file_names_a_host_that_is_not_current():
+    config = PLAIN | {"gradient_clipping": "auto"}
+    assert "Transformers" not in tc.check(config).assumptions
+    report = tc.check(config, host="transformers", versions={"transformers": "4.46.3", "accelerate": "1.1.1"})
+    assert "Transformers 4.46.3 (from versions), Accelerate 1.1.1 (from versions)" in report.assumptions
+    assert (
+        "Transformers 4.46.9 (from versions), unknown"
+        in tc.check(config, versions="transformers==4.46.9").assumptions
+    )
+    assert "older than any known" in tc.check(config, versions="accelerate==0.18.0").assumptions
+
+
+def test_upgrade_from_takes_what_versions_takes(in_script, tmp_path):
+    def changed(upgrade_from):
+        report = in_script(
+            PLAIN, {"deepspeed": "0.20.3", "transformers": "4.57.1"}, upgrade_from=upgrade_from
+        )
+        return sorted(each.message for each in report.findings if each.rule == "changed-default")
+
+    old = tmp_path / "old.txt"
+    old.write_text("deepspeed==0.16.9\ntransformers==4.53.0\n")
+    of_deepspeed, of_trainer = changed("0.16.9"), changed({"transformers": "4.53.0"})
+    assert of_deepspeed and any(message.startswith("optim is now") for message in of_trainer)
+    assert changed(old) == changed(str(old)) == sorted(of_deepspeed + of_trainer)
+    with pytest.raises(tc.ConfigError, match="is no file or folder"):
+        changed("absent.txt")
+    with pytest.raises(tc.ConfigError, match="not a full version number"):
+        changed("0.16")

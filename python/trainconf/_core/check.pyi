@@ -4,7 +4,7 @@ from typing import Any, final
 
 from trainconf._core import Config
 from trainconf._core.memory import Budget
-from trainconf._types import ConfigLike, PathLike
+from trainconf._types import ConfigLike, PathLike, Versions
 
 __all__ = [
     "Flags",
@@ -37,12 +37,12 @@ class Options:
         training_arguments: object = None,
         client_optimizer: bool | None = None,
         model_kind: str | None = None,
-        upgrade_from: str | None = None,
+        upgrade_from: Versions | None = None,
         ignore: Iterable[str] | None = None,
         budget: Budget | None = None,
         cwd: PathLike | None = None,
         env: Mapping[str, str] | None = None,
-        versions: PathLike | Mapping[str, str] | None = None,
+        versions: Versions | None = None,
     ) -> Options: ...
 
 @final

@@ -154,7 +154,11 @@ DECLARED = (
     Flag("--fix", "apply the safe fixes in place", **_SWITCH),
     Flag("--unsafe-fixes", "also apply the fixes that choose or switch on a value", **_SWITCH),
     Flag("--diff", "show the fixes instead of writing them", **_SWITCH),
-    Flag("--upgrade-from", "report defaults changed since this release", metavar="VERSION"),
+    Flag(
+        "--upgrade-from",
+        "report defaults changed since this DeepSpeed release, or since releases given as for --versions",
+        metavar="VERSION",
+    ),
     Flag("--markdown", "print every rule as one page", **_SWITCH),
     # Output
     Flag("--to", "what to convert to", choices=["fsdp2", "deepspeed"]),

@@ -1,27 +1,41 @@
 //! `trainconf._core.build`.
 
+use std::sync::Arc;
+
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use trainconf::build::{BuildOptions, Dtype, LauncherOptions, float_dtype};
+use trainconf::build::{BuildOptions, Dtype, LauncherOptions, ReleaseSource, float_dtype};
 use trainconf::typed::from_map;
 
 use crate::config::Config;
 use crate::errors::OrRaise;
 use crate::from_python;
+use crate::system::PythonSystem;
 
 /// The config, and the warnings to give.
 #[pyfunction]
-fn build(keywords: &Bound<'_, PyDict>) -> PyResult<(Config, Vec<String>)> {
-    let options: BuildOptions = from_map(&from_python::config(keywords)?).or_raise()?;
+fn build(
+    keywords: &Bound<'_, PyDict>,
+    versions: Option<&Bound<'_, PyAny>>,
+) -> PyResult<(Config, Vec<String>)> {
+    let options = BuildOptions {
+        releases: releases(versions)?,
+        ..from_map(&from_python::config(keywords)?).or_raise()?
+    };
     let (config, warnings) = trainconf::build::build_with_warnings(&options).or_raise()?;
     Ok((Config(config), warnings))
 }
 
 #[pyfunction]
-fn build_launcher(keywords: &Bound<'_, PyDict>) -> PyResult<Config> {
-    let given = from_python::config(keywords)?;
-    let build = || trainconf::build::build_launcher(&LauncherOptions::from_keywords(&given)?);
+fn build_launcher(keywords: &Bound<'_, PyDict>, versions: Option<&Bound<'_, PyAny>>) -> PyResult<Config> {
+    let (given, releases) = (from_python::config(keywords)?, releases(versions)?);
+    let build = || trainconf::build::build_launcher(&LauncherOptions::from_keywords(&given, releases)?);
     keywords.py().detach(build).map(Config).or_raise()
+}
+
+fn releases(versions: Option<&Bound<'_, PyAny>>) -> PyResult<ReleaseSource> {
+    let versions = versions.map(crate::versions::from_python).transpose()?.unwrap_or_default();
+    Ok(ReleaseSource { versions, system: Arc::new(PythonSystem::default()) })
 }
 
 /// DeepSpeed's name for a floating-point type. `keyword` is for the error.

@@ -39,7 +39,7 @@ impl Options {
         training_arguments: Option<&Bound<'_, PyAny>>,
         client_optimizer: Option<bool>,
         model_kind: Option<&str>,
-        upgrade_from: Option<&str>,
+        upgrade_from: Option<&Bound<'_, PyAny>>,
         ignore: Option<&Bound<'_, PyAny>>,
         budget: Option<&Bound<'_, Budget>>,
         cwd: Option<PathBuf>,
@@ -63,7 +63,7 @@ impl Options {
         let launch = if installed { launch.with_installed_deepspeed() } else { launch };
         Ok(Self(check::CheckOptions {
             launch: launch.validated().or_raise()?,
-            upgrade_from: release(upgrade_from)?,
+            upgrade_from: upgrade_from.map(versions::of_upgrade).transpose()?,
             budget: budget.map(|budget| budget.get().0.clone()),
             ignore: ignore.map(rules_named).transpose()?.unwrap_or_default(),
             per_file_ignores: None,

@@ -23,3 +23,16 @@ pub fn from_python(given: &Bound<'_, PyAny>) -> PyResult<launch::Versions> {
         ))),
     }
 }
+
+/// The `upgrade_from` keyword, which may also be a bare version of DeepSpeed.
+pub fn of_upgrade(given: &Bound<'_, PyAny>) -> PyResult<launch::Versions> {
+    if given.extract::<PathBuf>().is_ok() && !given.is_instance_of::<PyString>() {
+        return from_python(given);
+    }
+    if !given.is_instance_of::<PyString>() && given.cast::<PyMapping>().is_err() {
+        let cause = format!("must be a DeepSpeed version, or what versions takes, not {}", given.repr()?);
+        return Err(PyTypeError::new_err(format!("upgrade_from: {cause}")));
+    }
+    let value = crate::from_python::value(given, "upgrade_from")?;
+    launch::Versions::of_upgrade(&value, Path::new(""), &Disk).or_raise()
+}

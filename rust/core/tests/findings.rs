@@ -35,6 +35,7 @@ mod adapter {
     use std::sync::Arc;
 
     use trainconf::check::{self, CheckOptions as Options, render, rules};
+    use trainconf::launch::Versions;
     use trainconf::libraries::deepspeed::{Host, ModelKind};
     use trainconf::memory::{Budget, Workload};
     use trainconf::read::{Reader, parse};
@@ -99,7 +100,12 @@ mod adapter {
         for &(name, value) in given {
             match name {
                 "deepspeed" => options.launch.deepspeed = release(value),
-                "upgrade_from" => options.upgrade_from = release(value),
+                "upgrade_from" => {
+                    options.upgrade_from = Some(Versions::of_upgrade(&value.into(), folder, &Disk).unwrap())
+                }
+                "versions" => {
+                    options.launch.versions = Versions::of_value(&value.into(), folder, &Disk).unwrap()
+                }
                 "host" => options.launch.host = Some(Host::named(value).unwrap()),
                 "world_size" => options.launch.world_size = Some(value.parse().unwrap()),
                 "client_optimizer" => options.launch.client_optimizer = Some(value.parse().unwrap()),
@@ -216,6 +222,7 @@ groups!(
     features,
     defects,
     hosts,
+    older_hosts,
     secrets,
     launcher,
     launcher_deepspeed,

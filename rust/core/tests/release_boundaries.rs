@@ -43,7 +43,7 @@ fn no_rule_has_a_bare_version() {
 #[test]
 fn every_change_names_its_upstream_file() {
     let read = |library| fs::read_to_string(source(&format!("libraries/{library}/changes.rs"))).unwrap();
-    let text = ["deepspeed", "transformers", "trl"].map(read).join("\n");
+    let text = ["accelerate", "deepspeed", "transformers", "trl"].map(read).join("\n");
     let changes: Vec<_> = text.split("\n\n").filter(|item| item.contains("pub const")).collect();
     assert!(!changes.is_empty());
     for change in changes {

@@ -7,7 +7,7 @@ use super::{Device, forms, without_effect};
 use crate::error::{Error, Result};
 use crate::libraries::accelerate::{ACCELERATE, keys};
 use crate::libraries::deepspeed::batch::positive;
-use crate::schema::KeyId;
+use crate::schema::{KeyId, Schema};
 use crate::training::{Fsdp, Offload, Sharding, Training};
 use crate::typed::converted;
 use crate::value::Value;
@@ -94,10 +94,16 @@ impl FsdpOptions {
     }
 
     /// Every switch is written, since `accelerate launch` has other defaults than Accelerate's FSDP plugin.
-    pub(super) fn write(&self, training: &Training, nodes: i64, draft: &mut ConfigDraft) -> Result<()> {
+    pub(super) fn write(
+        &self,
+        training: &Training,
+        nodes: i64,
+        schema: &Schema,
+        draft: &mut ConfigDraft,
+    ) -> Result<()> {
         self.refuse_unfit(nodes)?;
+        self.refuse_lacking(schema)?;
         let section = training.fsdp_section().unwrap_or_default();
-        let schema = ACCELERATE.newest().schema;
         let described = |keyword, id: KeyId| (keyword, id, section.get(schema.key(id).name).cloned());
         let in_version_1 = |flag: Option<bool>| (self.version == 1).then(|| flag.unwrap_or(true).into());
         let (policy, least, classes): (_, Option<Value>, Option<Value>) = match &self.wrap {
@@ -124,9 +130,41 @@ impl FsdpOptions {
                 Some(self.cpu_ram_efficient_loading.into()),
             ),
         ];
-        arguments.into_iter().try_for_each(|(keyword, id, value)| {
-            value.map_or(Ok(()), |value| draft.set_argument(&format!("fsdp.{keyword}"), id, value))
-        })
+        for (keyword, id, value) in arguments {
+            let key = schema.key(id);
+            if let Some(value) = value.filter(|_| key.exists) {
+                // The oldest releases take a strategy only by its number.
+                let spelt = key.read(&value).is_err().then(|| key.respelt(&value)).flatten();
+                draft.set_argument(&format!("fsdp.{keyword}"), id, spelt.unwrap_or(value))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses what needs a key that this release of Accelerate would ignore.
+    fn refuse_lacking(&self, schema: &Schema) -> Result<()> {
+        let asked = [
+            ("version", keys::FSDP_VERSION, self.version != 1),
+            ("activation_checkpointing", keys::FSDP_ACTIVATION_CHECKPOINTING, self.activation_checkpointing),
+            (
+                "cpu_ram_efficient_loading",
+                keys::FSDP_CPU_RAM_EFFICIENT_LOADING,
+                self.cpu_ram_efficient_loading,
+            ),
+            ("sync_module_states", keys::FSDP_SYNC_MODULE_STATES, self.sync_module_states == Some(true)),
+            ("use_orig_params", keys::FSDP_USE_ORIG_PARAMS, self.use_orig_params == Some(true)),
+        ];
+        let lacking = asked.into_iter().filter(|(_, id, is_asked)| *is_asked && !schema.key(*id).exists);
+        match lacking
+            .filter_map(|(keyword, id, _)| Some((keyword, ACCELERATE.lifetime(schema.key(id).path)?.0)))
+            .next()
+        {
+            Some((keyword, first)) => Err(Error::config(
+                format!("fsdp.{keyword}"),
+                format!("needs Accelerate {first} or later, and the release is {}", schema.version),
+            )),
+            None => Ok(()),
+        }
     }
 
     fn refuse_unfit(&self, nodes: i64) -> Result<()> {

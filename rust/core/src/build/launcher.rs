@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::draft::ConfigDraft;
-use super::{Dtype, FsdpOptions, Host, forms, precision, release, without_effect};
+use super::{Dtype, FsdpOptions, Host, ReleaseSource, forms, precision, without_effect};
 use crate::check;
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
 use crate::launch::{FileKind, LaunchOptions};
-use crate::libraries::accelerate::keys;
+use crate::libraries::accelerate::{ACCELERATE, keys};
 use crate::libraries::deepspeed::batch::positive;
 use crate::libraries::deepspeed::{self, Settings, Target};
 use crate::system::{self, Disk, System};
@@ -53,9 +53,12 @@ pub struct LauncherOptions {
     pub cpu: bool,
     /// Whether Transformers creates the model already sharded. By default it does at ZeRO stage 3.
     pub zero3_init: Option<bool>,
-    /// The DeepSpeed release to check against; by default the newest known.
+    /// The DeepSpeed release to check against, which outweighs [`releases`](Self::releases).
     #[serde(deserialize_with = "forms::text")]
     pub deepspeed: Option<String>,
+    /// The releases to build for; by default the newest known.
+    #[serde(skip)]
+    pub releases: ReleaseSource,
 }
 
 impl Default for LauncherOptions {
@@ -74,18 +77,34 @@ impl Default for LauncherOptions {
             cpu: false,
             zero3_init: None,
             deepspeed: None,
+            releases: ReleaseSource::default(),
         }
     }
 }
 
 impl LauncherOptions {
-    /// Reads options from values under the fields' names. `fsdp` may also be `true` or `false`.
-    pub fn from_keywords(given: &Map) -> Result<Self> {
+    /// Reads options from values under the fields' names. `fsdp` may also be `true` or `false`, and its `version`
+    /// is by default the newest that Accelerate's release has.
+    pub fn from_keywords(given: &Map, releases: ReleaseSource) -> Result<Self> {
         let given = match given.get("fsdp") {
             Some(Value::Bool(on)) => given.with("fsdp", on.then(|| Map::default().into())),
             _ => given.clone(),
         };
-        from_value(&given.into(), "")
+        let is_version_open = given.at("fsdp.version").is_none_or(Value::is_null);
+        let mut options = Self { releases, ..from_value(&given.into(), "")? };
+        if let Some(fsdp) = options.fsdp.as_mut().filter(|_| is_version_open)
+            && !options.releases.run().release_of(&ACCELERATE).schema.key(keys::FSDP_VERSION).exists
+        {
+            fsdp.version = 1;
+        }
+        Ok(options)
+    }
+
+    fn run(&self) -> Result<LaunchOptions> {
+        match self.deepspeed_config {
+            Some(_) => self.releases.run_with_deepspeed(self.deepspeed.as_deref()),
+            None => Ok(self.releases.run()),
+        }
     }
 
     /// The run as far as the launcher decides it. A DeepSpeed config decides the stage and the precision itself.
@@ -133,7 +152,7 @@ pub fn build_launcher(options: &LauncherOptions) -> Result<Map> {
         None => draft.set_argument("precision", keys::MIXED_PRECISION, training.mixed_precision())?,
     }
     if let Some(fsdp) = &options.fsdp {
-        fsdp.write(&training, options.nodes, &mut draft)?;
+        fsdp.write(&training, options.nodes, options.run()?.release_of(&ACCELERATE).schema, &mut draft)?;
     }
     refuse_findings(&draft, deepspeed_config.as_ref(), options)?;
     Ok(draft.config)
@@ -145,8 +164,7 @@ fn refuse_findings(
     deepspeed_config: Option<&Map>,
     options: &LauncherOptions,
 ) -> Result<()> {
-    let run =
-        LaunchOptions { deepspeed: Some(release(options.deepspeed.as_deref())?), ..LaunchOptions::default() };
+    let run = options.run()?;
     let report = check::check(&draft.config, &run.clone().into());
     let (in_deepspeed_file, own): (Vec<_>, Vec<_>) =
         report.findings.into_iter().partition(|f| f.primary.source().is_some());
@@ -232,7 +250,7 @@ fn write_deepspeed(
         return Err(Error::config("deepspeed_config", "is a launcher file, not a DeepSpeed config"));
     }
     let settings =
-        Settings::new(config, Target::new(release(options.deepspeed.as_deref())?, Host::Accelerate, None));
+        Settings::new(config, Target::new(options.run()?.deepspeed_release(), Host::Accelerate, None));
     // Accelerate refuses `mixed_precision` beside a DeepSpeed file, so it fills an "auto" precision as off.
     let autocast = settings
         .dtype(deepspeed::keys::AUTOCAST_DTYPE)

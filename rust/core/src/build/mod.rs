@@ -28,20 +28,21 @@ mod optimizer;
 mod options;
 mod overrides;
 mod precision;
+mod releases;
 mod zero;
 
 use crate::check;
 use crate::error::{Error, Result};
-use crate::launch::LaunchOptions;
+use crate::launch::{LaunchOptions, Releases};
 pub use crate::libraries::deepspeed::Host;
-use crate::libraries::deepspeed::{DEEPSPEED, Settings, Target};
-use crate::schema::Release;
+use crate::libraries::deepspeed::{Settings, Target};
 pub use crate::training::{Device, Dtype};
 use crate::value::Map;
 pub use fsdp::{FsdpOptions, Sharded, Wrap};
 pub use launcher::{LauncherOptions, build_launcher};
 pub use options::{BuildOptions, Setting, Task};
 pub use precision::float_dtype;
+pub use releases::ReleaseSource;
 
 use draft::ConfigDraft;
 
@@ -53,39 +54,32 @@ pub fn build(options: &BuildOptions) -> Result<Map> {
 
 /// As [`build`], with a warning for each such defect.
 pub fn build_with_warnings(options: &BuildOptions) -> Result<(Map, Vec<String>)> {
-    let release = release(options.deepspeed.as_deref())?;
+    let run = options.releases.run_with_deepspeed(options.deepspeed.as_deref())?;
+    let release = run.deepspeed_release();
     let overrides = overrides::normalized(&options.overrides, release.schema);
     let options = &overrides::adopted(options, &overrides)?;
     let host = options.effective_host()?;
     if options.task == Task::Eval {
         refuse_training_options(options)?;
     }
+    let run = LaunchOptions { world_size: options.world_size, host: Some(host), ..run };
+    let target = Releases::new(&run).under_host(host, &Target::new(release, host, options.world_size), &run);
     let mut draft = ConfigDraft::default();
     let training = options.training(host)?;
     batch::write(&training, host, &mut draft)?;
     precision::write(options, &training, &mut draft)?;
     zero::write(options, &training, host, &mut draft)?;
-    optimizer::write(options, host, &mut draft)?;
+    optimizer::write(options, &target, &mut draft)?;
     features::write(options, &mut draft)?;
     draft.lay_over(overrides);
 
-    let run = LaunchOptions {
-        world_size: options.world_size,
-        host: Some(host),
-        deepspeed: Some(release),
-        ..LaunchOptions::default()
-    };
-    let settings = Settings::new(&draft.config, Target::new(release, host, options.world_size));
+    let settings = Settings::new(&draft.config, target);
     draft.refuse_idle_keys(&settings)?;
     defects::avoid(&settings, &mut draft)?;
     let findings = check::check(&draft.config, &run.into()).findings;
     let (defects, others): (Vec<_>, Vec<_>) = findings.into_iter().partition(defects::is_warning_of_one);
     draft.refuse_findings(&others)?;
     Ok((draft.config, defects.into_iter().map(|defect| defect.message).collect()))
-}
-
-fn release(name: Option<&str>) -> Result<Release> {
-    DEEPSPEED.release_or_newest(name)
 }
 
 fn refuse_training_options(options: &BuildOptions) -> Result<()> {

@@ -4,6 +4,7 @@ use super::draft::{ConfigDraft, refuse_owned};
 use super::options::left_to;
 use super::{BuildOptions, Device, Host, Setting, Task, without_effect};
 use crate::error::{Error, Result};
+use crate::libraries::deepspeed::Target;
 use crate::libraries::deepspeed::batch::positive;
 use crate::value::Value;
 
@@ -12,7 +13,8 @@ const WARMUP: &str = "WarmupLR";
 const LINEAR_DECAY: &str = "WarmupDecayLR";
 const COSINE_DECAY: &str = "WarmupCosineLR";
 
-pub(super) fn write(options: &BuildOptions, host: Host, draft: &mut ConfigDraft) -> Result<()> {
+pub(super) fn write(options: &BuildOptions, target: &Target, draft: &mut ConfigDraft) -> Result<()> {
+    let host = target.host;
     if options.task == Task::Eval {
         return Ok(());
     }
@@ -34,7 +36,7 @@ pub(super) fn write(options: &BuildOptions, host: Host, draft: &mut ConfigDraft)
             )?;
         }
     }
-    admit_to_zero(options, host, draft)?;
+    admit_to_zero(options, target, draft)?;
     write_scheduler(scheduler, options, host, draft)?;
     // Always written, because an absent key means off in some releases and 1.0 in others.
     let clipping = options.gradient_clipping.or(left_to(host)).unwrap_or(0.0.into());
@@ -107,9 +109,9 @@ fn write_optimizer(name: &str, options: &BuildOptions, host: Host, draft: &mut C
     draft.extend("optimizer_params", "optimizer.params", &options.optimizer_params)
 }
 
-/// ZeRO takes few optimizers unless it is told to. The hosts do that for an optimizer that the script passes.
-fn admit_to_zero(options: &BuildOptions, host: Host, draft: &mut ConfigDraft) -> Result<()> {
-    let from_script = options.optimizer.is_none() && host == Host::DeepSpeed;
+/// ZeRO takes few optimizers unless it is told to. Accelerate does that for an optimizer that the script passes.
+fn admit_to_zero(options: &BuildOptions, target: &Target, draft: &mut ConfigDraft) -> Result<()> {
+    let from_script = options.optimizer.is_none() && !target.is_under_accelerate();
     // Lamb scales each layer by its norm, and ZeRO's flat shards have no layers. That is for the user to allow.
     let needs_leave = |name: &str| !is_adam(name) && !name.eq_ignore_ascii_case("lamb");
     if options.stage > 0 && (from_script || options.optimizer.as_deref().is_some_and(needs_leave)) {

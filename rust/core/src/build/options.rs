@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Device, Dtype, Host, batch, forms, precision};
+use super::{Device, Dtype, Host, ReleaseSource, batch, forms, precision};
 use crate::error::{Error, Result};
 use crate::training::{Offload, Open, Precision, Sharding, Training, Zero};
 use crate::value::{Map, Value};
@@ -55,9 +55,12 @@ pub struct BuildOptions {
     /// By default Transformers if any option is `"auto"`, else DeepSpeed.
     #[serde(deserialize_with = "forms::host")]
     pub host: Option<Host>,
-    /// The DeepSpeed release to check against; by default the newest known.
+    /// The DeepSpeed release to build for, which outweighs [`releases`](Self::releases).
     #[serde(deserialize_with = "forms::text")]
     pub deepspeed: Option<String>,
+    /// The releases to build for; by default the newest known.
+    #[serde(skip)]
+    pub releases: ReleaseSource,
     /// The number of processes. With it, the batch is completed and checked.
     pub world_size: Option<i64>,
     /// Samples in one optimizer step, over all processes.

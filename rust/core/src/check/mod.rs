@@ -24,22 +24,29 @@ pub use rule::{Rule, Scope};
 pub use run::{check_input, check_settings};
 
 use crate::error::Result;
-use crate::launch::{FileKind, Input, LaunchOptions};
-use crate::libraries::deepspeed::{Settings, Target};
+use crate::launch::{FileKind, Input, LaunchOptions, Releases, Versions};
+use crate::libraries::deepspeed::{Host, HostReleases, Settings, Target};
 use crate::memory::Budget;
-use crate::schema::Release;
+use crate::schema::{Library, Release};
 use crate::value::Map;
 
 #[derive(Clone, Debug, Default)]
 pub struct CheckOptions {
     pub launch: LaunchOptions,
-    /// The DeepSpeed release that the config was written for, to report the defaults that have changed since.
-    pub upgrade_from: Option<Release>,
+    /// The releases that the launch was written for, to report the defaults that have changed since.
+    pub upgrade_from: Option<Versions>,
     /// The model and the GPU that the run must fit.
     pub budget: Option<Budget>,
     /// Rules to silence.
     pub ignore: Vec<&'static Rule>,
     pub per_file_ignores: Option<Arc<project::PerFileIgnores>>,
+}
+
+impl CheckOptions {
+    /// The release of a library that the launch was written for, if that is given.
+    pub fn written_for(&self, library: &'static Library) -> Option<Release> {
+        self.upgrade_from.as_ref()?.stated(library, &self.launch)
+    }
 }
 
 impl From<LaunchOptions> for CheckOptions {
@@ -72,6 +79,12 @@ pub fn surely_passes(config: &Map, options: &CheckOptions) -> bool {
     let launch = &options.launch;
     launch.training_arguments.is_none() && FileKind::of(config) == FileKind::DeepSpeed && {
         let mut target = Target::new(launch.deepspeed_release(), launch.hosts(config)[0], launch.world_size);
+        // Some errors of older hosts show only in a whole launch.
+        let host = target.host;
+        let hosts = || Releases::new(launch).under_host(host, &target, launch).script.releases;
+        if host != Host::DeepSpeed && hosts() != HostReleases::default() {
+            return false;
+        }
         (target.script.client_optimizer, target.script.model_kind) =
             (launch.client_optimizer, launch.model_kind);
         let mut found = Collected::counted();

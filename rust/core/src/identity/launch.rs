@@ -7,7 +7,7 @@ use super::saved::is_named_as_launcher;
 use super::{Difference, diff, require_scheme, run_id};
 use crate::error::{Error, Result};
 use crate::finding::Holder;
-use crate::launch::{ConfigOrFile, FileKind, Launch, LaunchOptions};
+use crate::launch::{ConfigOrFile, FileKind, Launch, LaunchOptions, Versions};
 use crate::libraries::accelerate::built_config::CARRIED;
 use crate::libraries::accelerate::{Launcher, effective, keys};
 use crate::libraries::deepspeed::{Host, Settings, Target};
@@ -33,6 +33,8 @@ pub fn id_of(
     params: &Map,
     scheme: Option<i64>,
 ) -> Result<String> {
+    // An id must not change with the Accelerate that is installed, which builds another DeepSpeed config in older releases.
+    let options = &LaunchOptions { versions: Versions::none(), ..options.clone() };
     // An id judges nothing, so any config has one, and it must not change when the checker learns a kind of file.
     let launch = Launch::of_lone_config(config, options, |config| {
         if is_named_as_launcher(config) { FileKind::Launcher } else { FileKind::DeepSpeed }

@@ -8,8 +8,9 @@ use super::{FileKind, Launch, LaunchOptions, ParsedFile};
 use crate::error::Error;
 use crate::finding::{Holder, Origin};
 use crate::libraries::accelerate::built_config::BuiltConfig;
-use crate::libraries::accelerate::{Launcher, keys, when};
+use crate::libraries::accelerate::{Launcher, changes, keys, when};
 use crate::libraries::deepspeed::{Host, Settings, Target};
+use crate::libraries::transformers::changes::JSON_IN_ARGUMENTS;
 use crate::read::{Format, Reader, parse};
 use crate::source::Source;
 use crate::text::brief;
@@ -82,6 +83,9 @@ impl Launch {
         folders: &[&Path],
         options: &LaunchOptions,
     ) {
+        if !launcher.holds(when::DEEPSPEED) {
+            return;
+        }
         let stated = launcher.run().host;
         let mut target = self.target(stated.unwrap_or(Host::Accelerate), options);
         target.script.config_comes_from_launcher = true;
@@ -125,8 +129,11 @@ impl Launch {
         match read_named(&named_at, name, folders, &target, hosts, options) {
             Ok((file, hosts)) => {
                 let is_by_path = |host| host == Host::DeepSpeed && matches!(file.holder, Holder::File(_));
-                let targets =
-                    hosts.iter().map(|&host| Target { host, by_path: is_by_path(host), ..target.clone() });
+                let releases = &mut self.releases;
+                let targets = hosts.iter().map(|&host| Target {
+                    by_path: is_by_path(host),
+                    ..releases.under_host(host, &target, options)
+                });
                 self.deepspeed = file
                     .config
                     .as_ref()
@@ -159,6 +166,14 @@ impl From<Error> for FileProblem {
     }
 }
 
+/// The Trainer parses its own argument, and what it leaves as text goes to Accelerate.
+fn takes_json_as_path(target: &Target) -> bool {
+    let script = &target.script;
+    let is_trainers = target.host == Host::Transformers && !script.config_comes_from_launcher;
+    is_trainers && script.trainer_is_since(JSON_IN_ARGUMENTS)
+        || script.accelerate_is_since(changes::JSON_IN_PLACE_OF_PATH)
+}
+
 fn read_named(
     named_at: &Origin,
     name: &str,
@@ -169,6 +184,10 @@ fn read_named(
 ) -> Result<(ParsedFile, &'static [Host]), FileProblem> {
     // The hosts also take the JSON itself in place of a path.
     let is_inline = name.trim_start().starts_with('{');
+    if is_inline && !takes_json_as_path(target) {
+        let cause = "this release takes only a path here, and not the JSON itself";
+        return Err(FileProblem::Undecodable(cause.to_owned()));
+    }
     let mut source = match is_inline {
         true => Arc::new(Source::decode(Path::new(named_at.path.name()), name.as_bytes())?),
         false => read_from(name, folders, options)?,

@@ -221,7 +221,8 @@ impl Launch {
                     target.by_path = *host == Host::DeepSpeed && file.is_some_and(ParsedFile::is_json);
                     target
                 });
-                launch.deepspeed = Some(DeepSpeedConfig::bound(holder, config, targets));
+                let bound = DeepSpeedConfig::bound(holder, config, targets);
+                launch.deepspeed = Some(bound);
             }
             (FileKind::Launcher, Some(config)) => {
                 let launcher = launch.bind_launcher(holder, config, file, options);

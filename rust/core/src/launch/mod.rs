@@ -144,13 +144,15 @@ impl Launch {
     }
 
     /// The run that this launch's DeepSpeed config is for.
-    fn target(&self, host: Host, options: &LaunchOptions) -> Target {
+    fn target(&mut self, host: Host, options: &LaunchOptions) -> Target {
         let script = Script {
             trainer: self.trainer.as_ref().map(|arguments| arguments.values().into()),
             client_optimizer: options.client_optimizer,
             model_kind: options.model_kind,
-            config_comes_from_launcher: false,
+            ..Script::default()
         };
-        Target { script, ..Target::new(self.releases.deepspeed.release, host, self.world_size()) }
+        let target =
+            Target { script, ..Target::new(self.releases.deepspeed.release, host, self.world_size()) };
+        self.releases.under_host(host, &target, options)
     }
 }

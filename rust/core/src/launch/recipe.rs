@@ -178,9 +178,9 @@ impl Launch {
     /// Takes the DeepSpeed config that the recipe names, holds or picks among its framework's own.
     pub(super) fn follow_recipe_deepspeed(&mut self, folders: &[&Path], options: &LaunchOptions) {
         let Some(recipe) = self.recipe.take() else { return };
-        let target = self.target(Host::Transformers, options);
         match recipe.deepspeed() {
             Some((DeepSpeedChoice::Named(name), origin)) => {
+                let target = self.target(Host::Transformers, options);
                 self.follow_deepspeed_file(
                     origin.clone(),
                     name,
@@ -191,10 +191,12 @@ impl Launch {
                 );
             }
             Some((DeepSpeedChoice::Section(config), origin)) => {
+                let target = self.target(Host::Transformers, options);
                 let holder = Holder::Inline(Arc::new(origin.clone()));
                 self.deepspeed = Some(DeepSpeedConfig::bound(holder, config, [target].into_iter()));
             }
             Some((DeepSpeedChoice::Preset(config), origin)) => {
+                let target = self.target(Host::Transformers, options);
                 let bound = DeepSpeedConfig::bound(
                     Holder::Library(recipe.framework.title()),
                     &config,

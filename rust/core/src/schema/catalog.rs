@@ -124,6 +124,14 @@ impl Catalog {
         Some((self.releases[first], self.releases.get(last + 1).copied()))
     }
 
+    /// The releases in which a class arrives or changes.
+    pub fn class_arrivals(&self, family: ClassFamily, name: &str) -> impl Iterator<Item = Version> {
+        let mut classes = rows(&self.generated, "classes").iter();
+        let spans = classes.find(|(dotted, _)| family_of(dotted).1 == family && dotted.last_name() == name);
+        let spans = spans.and_then(|(_, spans)| spans.as_list()).unwrap_or_default();
+        spans.iter().filter_map(|span| Version::parse(span.child("since")?.as_text()?))
+    }
+
     pub fn boundaries(&self, name: &str) -> Vec<Version> {
         let listed = rows(&self.generated, "keys").iter().chain(rows(&self.overlay, "keys"));
         let named =

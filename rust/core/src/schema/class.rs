@@ -1,6 +1,6 @@
 //! Python classes whose constructors receive a section of a config.
 
-use super::Schema;
+use super::{Schema, Version};
 use crate::value::{Map, Value};
 
 /// Where the name of a [`Class`] is looked up.
@@ -52,6 +52,11 @@ impl Schema {
     /// A class by its exact name.
     pub fn class(&self, family: ClassFamily, name: &str) -> Option<&Class> {
         self.classes[family as usize].iter().find(|class| class.name == name)
+    }
+
+    /// The first later release that has a class of this name.
+    pub fn class_is_new_in(&self, family: ClassFamily, name: &str) -> Option<Version> {
+        self.library.catalog().class_arrivals(family, name).find(|first| *first > self.version)
     }
 
     /// The lower-case name of one of the library's own optimizer types, given in any case.

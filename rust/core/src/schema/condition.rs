@@ -1,6 +1,6 @@
 //! Conditions on a config's values, under which a library reads a key. The overlay defines them.
 
-use super::{Key, Settings};
+use super::{Key, Settings, Version};
 use crate::value::Value;
 
 /// The name of an entry in the overlay's table of conditions.
@@ -30,14 +30,18 @@ impl<C> Settings<C> {
         self.meets(test.unwrap_or_else(|| panic!("the schema data has no condition {name}")))
     }
 
-    /// A test is another condition's name, a list of tests that must all hold, or a map with `not`, `any` or `key`.
+    /// A test is another condition's name, a list of tests that must all hold, or a map with `not`, `any`, `key`
+    /// or `since`, which names the first release in which the test holds.
     fn meets(&self, test: &Value) -> bool {
         match (test, test.child("not"), test.child("any")) {
             (Value::Text(name), ..) => self.meets_named(name),
             (Value::List(all), ..) => all.iter().all(|test| self.meets(test)),
             (_, Some(opposite), _) => !self.meets(opposite),
             (_, _, Some(any)) => any.as_list().unwrap_or_default().iter().any(|test| self.meets(test)),
-            _ => self.key_meets(test),
+            _ => match test.child("since").and_then(Value::as_text).and_then(Version::parse) {
+                Some(first) => self.since(first),
+                None => self.key_meets(test),
+            },
         }
     }
 

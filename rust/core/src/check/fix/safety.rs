@@ -10,7 +10,7 @@ use crate::check::{CheckOptions, Collected, check_settings};
 use crate::edit::{self, Edit};
 use crate::finding::{Change, Finding, Fix, Holder, Severity};
 use crate::launch::{DeepSpeedConfig, Launch};
-use crate::libraries::deepspeed::{Host, Settings, Target, effective, keys};
+use crate::libraries::deepspeed::{DEEPSPEED, Host, Settings, Target, effective, keys};
 use crate::libraries::transformers::fill::{Fill, trainer_value};
 use crate::schema::{KeyId, Release};
 use crate::value::{Map, Value};
@@ -33,7 +33,7 @@ pub(in crate::check) fn mark_unsafe_fixes(findings: &mut [Finding], launch: &Lau
     }
     let Some(config) = &launch.deepspeed else { return };
     for host in possible_hosts(config, launch, options) {
-        for index in harmful_under(host, findings, config, options.upgrade_from) {
+        for index in harmful_under(host, findings, config, options.written_for(&DEEPSPEED)) {
             findings[index].fix.iter_mut().for_each(|fix| fix.safe = false);
         }
     }

@@ -59,7 +59,7 @@ impl Flags {
         };
         let for_launch = CheckOptions {
             launch: launch.with_installed_deepspeed(),
-            upgrade_from: self.options.upgrade_from.or(project.options.upgrade_from),
+            upgrade_from: self.options.upgrade_from.clone().or_else(|| project.options.upgrade_from.clone()),
             budget: self.budget_over(project)?,
             ignore: [&project.options.ignore[..], &self.options.ignore].concat(),
             per_file_ignores: project.options.per_file_ignores.clone(),

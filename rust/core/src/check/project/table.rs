@@ -29,7 +29,7 @@ struct Table {
     per_file_ignores: Map,
     deepspeed: Option<String>,
     versions: Option<Value>,
-    upgrade_from: Option<String>,
+    upgrade_from: Option<Value>,
     host: Option<String>,
     world_size: Option<i64>,
     cwd: Option<String>,
@@ -112,7 +112,9 @@ impl Table {
         let per_file = under("per-file-ignores", per_file.collect::<Result<Vec<_>>>())?;
         let options = CheckOptions {
             launch,
-            upgrade_from: optional("upgrade-from", self.upgrade_from, |name| DEEPSPEED.release(&name))?,
+            upgrade_from: optional("upgrade-from", self.upgrade_from, |value| {
+                Versions::of_upgrade(&value, folder, system)
+            })?,
             ignore: under("ignore", named(&self.ignore))?,
             per_file_ignores: (!per_file.is_empty()).then(|| Arc::new(PerFileIgnores(per_file))),
             ..CheckOptions::default()

@@ -2,6 +2,7 @@
 
 mod chosen;
 mod environment;
+mod hosts;
 mod pins;
 mod project;
 mod versions;

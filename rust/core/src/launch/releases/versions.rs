@@ -9,6 +9,7 @@ use super::{Basis, Chosen, REPORTED, environment};
 use crate::error::{Error, Result};
 use crate::finding::{Holder, Origin, Unchecked};
 use crate::launch::LaunchOptions;
+use crate::libraries::deepspeed::DEEPSPEED;
 use crate::requirements::{Wanted, package_name};
 use crate::schema::{Library, Release, Version};
 use crate::system::System;
@@ -56,6 +57,29 @@ impl Versions {
                 format!("must be \"installed\", \"project\", a path or a mapping, not {value}"),
             )),
         }
+    }
+
+    /// As [`Versions::of_value`], where a bare version is DeepSpeed's.
+    pub fn of_upgrade(value: &Value, folder: &Path, system: &dyn System) -> Result<Self> {
+        let is_source = |text: &&str| {
+            matches!(*text, "installed" | "project")
+                || text.contains(['=', '<', '>', '/'])
+                || Version::parse(text).is_none()
+                    && (text.contains('.') || system.is_folder(&folder.join(text)))
+        };
+        match value.as_text().filter(|text| !is_source(text)) {
+            Some(text) => {
+                DEEPSPEED.release(text).and_then(|_| Self::of_entries(vec![(DEEPSPEED.package, text.into())]))
+            }
+            None => Self::of_value(value, folder, system),
+        }
+    }
+
+    /// The release of a library, if these versions say anything of it. Of a range it is the newest.
+    pub fn stated(&self, library: &'static Library, options: &LaunchOptions) -> Option<Release> {
+        Some(self.choose(library, options))
+            .filter(|chosen| chosen.basis != Basis::Newest)
+            .map(|chosen| chosen.release)
     }
 
     /// A requirements, lock or environment file, or a Python environment or its interpreter.
@@ -138,6 +162,11 @@ impl Versions {
             }
         };
         entries.iter().zip(&packages).map(pin).collect::<Result<_>>().map(Self::of_pins)
+    }
+
+    /// Nothing is known of any library, whatever is installed.
+    pub fn none() -> Self {
+        Self::of_pins(Vec::new())
     }
 
     fn of_pins(pins: Vec<Pin>) -> Self {

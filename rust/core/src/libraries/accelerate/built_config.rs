@@ -3,7 +3,7 @@
 //! Upstream: `DeepSpeedPlugin.__post_init__` in utils/dataclasses.py.
 
 use super::fill::AUTO_STAGE;
-use super::{ACCELERATE, Launcher, keys, when};
+use super::{ACCELERATE, Launcher, changes, keys, when};
 use crate::finding::{Holder, Origin};
 use crate::libraries::deepspeed::{self, Target};
 use crate::libraries::transformers;
@@ -34,13 +34,29 @@ pub fn stage(launcher: &Launcher) -> Option<i64> {
     stage.filter(|_| launcher.holds(when::DEEPSPEED_WITHOUT_FILE))
 }
 
+/// Whether the config that this release builds has no clipping, so that DeepSpeed's default applies.
+pub fn leaves_out_clipping(launcher: &Launcher) -> bool {
+    match launcher.value(keys::GRADIENT_CLIPPING) {
+        Some(limit) if limit.as_number() == Some(0.0) => !launcher.since(changes::NO_CLIPPING_KEPT),
+        Some(limit) => limit.as_text() == Some("none"),
+        None => launcher.lacks(keys::GRADIENT_CLIPPING) && !launcher.since(changes::CLIPPING_LEFT_OPEN),
+    }
+}
+
 impl BuiltConfig {
     /// `None` if the launcher names a file, runs no DeepSpeed, or has no usable stage.
     pub fn of(launcher: &Launcher, target: &Target) -> Option<Self> {
+        let accumulation: Value = if launcher.since(changes::ACCUMULATION_LEFT_OPEN)
+            || !launcher.lacks(keys::GRADIENT_ACCUMULATION_STEPS)
+        {
+            "auto".into()
+        } else {
+            1.into()
+        };
         let mut config = map! {
             "train_batch_size" => "auto",
             "train_micro_batch_size_per_gpu" => "auto",
-            "gradient_accumulation_steps" => "auto",
+            "gradient_accumulation_steps" => accumulation,
             "gradient_clipping" => "auto",
             "zero_optimization" => map! {"stage" => stage(launcher)?},
         };
@@ -56,6 +72,10 @@ impl BuiltConfig {
                 origins.push((key.parent, origin.clone()));
             }
             origins.push((id, origin));
+        }
+        if leaves_out_clipping(launcher) {
+            config = config.with("gradient_clipping", None);
+            origins.retain(|(id, _)| *id != deepspeed::keys::CLIPPING);
         }
         Some(Self { config, origins })
     }

@@ -1,8 +1,10 @@
 //! The values that Accelerate gives.
 
+use super::changes;
 use super::script::HostFacts;
-use crate::libraries::deepspeed::{Settings, keys};
+use crate::libraries::deepspeed::{Host, Settings, keys};
 use crate::libraries::filling::{Filled, count, product};
+use crate::libraries::transformers;
 use crate::schema::KeyId;
 use crate::value::Value;
 
@@ -13,8 +15,12 @@ pub fn accelerate_value(id: KeyId, settings: &Settings, facts: &HostFacts) -> Fi
     let or = |name: &str, default: Value| Ok(known(name).unwrap_or(default));
     let world = || settings.world_size().ok_or_else(|| "world_size".to_owned());
     let hidden = || facts.hidden_size.ok_or_else(|| "hidden_size".to_owned());
+    let since = |first| settings.script().accelerate_is_since(first);
     let splits = known("split_batches").is_some_and(|value| value.is_truthy());
     let standing = |id| match settings.written(id) {
+        _ if id == keys::ACCUMULATION && replaces_accumulation(settings) => {
+            accelerate_value(id, settings, facts)
+        }
         Some(value) if !value.is_auto() => Ok(value.clone()),
         None if id == keys::ACCUMULATION => Ok(Value::Int(1)),
         None => Err(format!("{} in the config", settings.schema.key(id).path)),
@@ -28,14 +34,23 @@ pub fn accelerate_value(id: KeyId, settings: &Settings, facts: &HostFacts) -> Fi
         }
         keys::CLIPPING => or("gradient_clipping", 1.0.into()),
         keys::FP16_ENABLED => Ok((needed("mixed_precision")?.as_text() == Some("fp16")).into()),
-        keys::BF16_ENABLED => Ok(matches!(needed("mixed_precision")?.as_text(), Some("bf16" | "fp8")).into()),
+        keys::BF16_ENABLED => Ok(match needed("mixed_precision")?.as_text() {
+            Some("fp8") => since(changes::FP8_RUNS_IN_BF16).into(),
+            other => (other == Some("bf16")).into(),
+        }),
         keys::LR | keys::WARMUP_MAX_LR => needed("lr"),
         keys::WEIGHT_DECAY => or("weight_decay", 0.into()),
         keys::WARMUP_MIN_LR => Ok(0.into()),
-        keys::WARMUP_STEPS => Ok(count(or("warmup_num_steps", 0.into()))?.max(1).into()),
+        keys::WARMUP_STEPS => {
+            let least = since(changes::WARMUP_OF_AT_LEAST_ONE_STEP).into();
+            Ok(count(or("warmup_num_steps", 0.into()))?.max(least).into())
+        }
         keys::TOTAL_STEPS => {
             let (steps, ranks) = (count(needed("total_num_steps"))?, if splits { 1 } else { world()? });
             Ok((steps / ranks + i64::from(steps % ranks > 0)).into())
+        }
+        keys::PREFETCH_BUCKET if !fills_whole_prefetch_bucket(settings) => {
+            Ok(prefetch_bucket(hidden()?).into())
         }
         keys::REDUCE_BUCKET | keys::PREFETCH_BUCKET | keys::PERSISTENCE_THRESHOLD => {
             from_hidden_size(id, hidden()?).map(Value::Int).ok_or_else(|| "a smaller hidden_size".to_owned())
@@ -50,6 +65,26 @@ pub fn accelerate_value(id: KeyId, settings: &Settings, facts: &HostFacts) -> Fi
     }
 }
 
+/// Whether the `Accelerator`'s own accumulation replaces a number in the config. The Trainer's is equal to it anyway.
+pub fn replaces_accumulation(settings: &Settings) -> bool {
+    settings.host() == Host::Accelerate
+        && settings.is_under_accelerate_before(changes::ACCUMULATION_LEFT_OPEN)
+}
+
+/// The Trainer fills this size only at stage 3, and else leaves it to Accelerate.
+fn fills_whole_prefetch_bucket(settings: &Settings) -> bool {
+    match (settings.host(), settings.stage()) {
+        (Host::Transformers, Some(3)) => {
+            settings.script().trainer_is_since(transformers::changes::WHOLE_PREFETCH_BUCKET)
+        }
+        _ => !settings.is_under_accelerate_before(changes::WHOLE_PREFETCH_BUCKET),
+    }
+}
+
+fn prefetch_bucket(hidden: i64) -> f64 {
+    0.9 * hidden as f64 * hidden as f64
+}
+
 /// The stage that Accelerate takes where nothing names one.
 pub const AUTO_STAGE: i64 = 2;
 
@@ -57,7 +92,7 @@ pub const AUTO_STAGE: i64 = 2;
 pub fn from_hidden_size(id: KeyId, hidden: i64) -> Option<i64> {
     match id {
         keys::REDUCE_BUCKET => hidden.checked_mul(hidden),
-        keys::PREFETCH_BUCKET => Some((0.9 * hidden as f64 * hidden as f64) as i64),
+        keys::PREFETCH_BUCKET => Some(prefetch_bucket(hidden) as i64),
         keys::PERSISTENCE_THRESHOLD => hidden.checked_mul(10),
         _ => None,
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::{keys, when};
+use super::{changes, keys, when};
 use crate::finding::{Finding, Holder, Known, Origin};
 use crate::libraries::deepspeed::Host;
 use crate::libraries::torchrun::Rendezvous;
@@ -40,6 +40,8 @@ pub struct Launcher {
     meant: Option<Map>,
     /// The whole command line is known, so nothing else can supply what is missing.
     pub has_all_flags: bool,
+    /// The flags that lose to another value in a section of the file, as they do in older releases.
+    pub outweighed_flags: Vec<(KeyId, Origin)>,
 }
 
 /// An argument that the file or a flag sets.
@@ -86,6 +88,7 @@ impl Launcher {
             config: config.clone(),
             meant,
             has_all_flags: false,
+            outweighed_flags: Vec::new(),
         };
         let on_sagemaker =
             config.get("compute_environment").and_then(Value::as_text) == Some("AMAZON_SAGEMAKER");
@@ -100,7 +103,9 @@ impl Launcher {
                 None => launcher.settings.set_unknown_key(keys::ROOT, name.clone(), value.clone(), origin),
             }
         }
-        for section in launcher.sections() {
+        for section in
+            launcher.sections().into_iter().filter(|section| section.condition() != Some(when::NEVER))
+        {
             launcher.pour(section);
         }
         launcher
@@ -127,12 +132,28 @@ impl Launcher {
 
     /// Lays a flag over the file. One that picks a kind of launch replaces `distributed_type`.
     pub fn set_flag(&mut self, id: KeyId, value: Known<Value>, origin: Origin) {
+        let is_from_section =
+            |argument: &Argument| argument.origin.path.steps().len() > 1 && !argument.origin.is_in_script();
+        if let Some(kept) = self.argument(id).filter(is_from_section)
+            && !self.since(changes::FLAGS_OUTWEIGH_SECTIONS)
+        {
+            let is_alike =
+                |flag: &Value| flag == kept.written || kept.key.read(flag).ok().as_ref() == kept.read;
+            if value.value().is_some_and(|flag| !is_alike(flag)) {
+                self.outweighed_flags.push((id, origin));
+            }
+            return;
+        }
         let picked = match id {
             keys::MULTI_GPU => Some("MULTI_GPU"),
             keys::USE_DEEPSPEED => Some("DEEPSPEED"),
             keys::USE_FSDP => Some("FSDP"),
             keys::USE_MEGATRON_LM => Some("MEGATRON_LM"),
-            keys::TPU => Some("XLA"),
+            keys::TPU => self
+                .schema
+                .key(keys::DISTRIBUTED_TYPE)
+                .choice_in_any_case("XLA")
+                .map_or(Some("TPU"), |_| Some("XLA")),
             keys::CPU => Some("NO"),
             _ => None,
         };

@@ -1,6 +1,7 @@
 //! Accelerate: what `accelerate launch` makes of its file and flags, and what it fills into a DeepSpeed config.
 
 pub mod built_config;
+pub mod changes;
 pub mod editor_schema;
 pub mod effective;
 pub mod fill;

@@ -2,6 +2,7 @@
 
 use crate::schema::Condition;
 
+pub const NEVER: Condition = Condition("never");
 pub const SAGEMAKER: Condition = Condition("sagemaker");
 pub const LOCAL: Condition = Condition("local");
 pub const ONE_PROCESS: Condition = Condition("one_process");

@@ -6,6 +6,23 @@ use crate::schema::Version;
 
 // Precision
 
+/// ZeRO takes gradients of another dtype than the model's. Until then only stage 1 did, for bf16 with fp32 gradients,
+/// and it then offloaded nothing.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._do_optimizer_sanity_check`.
+pub const ZERO_TAKES_ANY_GRADIENT_DTYPE: Version = Version(0, 10, 1);
+
+/// Without ZeRO, a pipeline model in bf16 can accumulate its gradients in bf16.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._do_optimizer_sanity_check`.
+pub const BF16_GRADIENTS_IN_PIPELINES: Version = Version(0, 12, 5);
+
+/// The fused fp16 optimizer calls its timers unchecked, and so fails with a fixed loss scale, until
+/// [`FUSED_ADAM_TAKES_FIXED_SCALE`].
+///
+/// `runtime/fp16/fused_optimizer.py`, `FP16_Optimizer.step`.
+pub const FUSED_ADAM_NEEDS_TIMERS: Version = Version(0, 10, 1);
+
 /// The keys of the `fp16` section are read even while fp16 is off. Until then `auto_cast` and the master weights
 /// counted only with fp16 on, and bf16 fixed the loss scale at 1.
 ///
@@ -50,6 +67,11 @@ pub const MASTER_WEIGHTS_AT_ANY_STAGE: Version = Version(0, 18, 3);
 pub const DYNAMIC_SCALE_CHECKED: Version = Version(0, 19, 3);
 
 // Optimizers
+
+/// `Adagrad` builds Adagrad without offload too. Until then the type shared Adam's code, and built Adam there.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._configure_basic_optimizer`.
+pub const ADAGRAD_WITHOUT_OFFLOAD: Version = Version(0, 9, 2);
 
 /// `Muon` is a type of DeepSpeed's own. Until then the name selected torch's class.
 ///
@@ -147,6 +169,11 @@ pub const FP32_GRADIENT_PARTITION: Version = Version(0, 19, 8);
 ///
 /// `runtime/config.py`, `DeepSpeedConfig.__init__`.
 pub const SEQUENCE_SIZE_ALWAYS_DIVIDES: Version = Version(0, 17, 0);
+
+/// The first release with which the hosts run AutoTP. Accelerate refuses an older one, and the Trainer fails on it.
+///
+/// `__init__.py`, `tp_model_init`; Accelerate sets the limit in its `accelerator.py`, `Accelerator._prepare_deepspeed`.
+pub const AUTOTP_UNDER_HOSTS: Version = Version(0, 16, 4);
 
 /// The first release with which Accelerate runs sequence parallelism.
 ///

@@ -24,7 +24,7 @@ pub fn why_no_effect(settings: &Settings, key: &Key) -> Option<NoEffect> {
     if key.effect.unused {
         return Some(NoEffect::Unused);
     }
-    if key.hosts.overwrite && settings.host() != Host::DeepSpeed {
+    if key.hosts.overwrite && settings.is_under_accelerate() {
         return Some(NoEffect::Overwritten);
     }
     // DeepCompile's passes read ZeRO's settings on their own.
@@ -45,7 +45,7 @@ pub fn why_no_effect(settings: &Settings, key: &Key) -> Option<NoEffect> {
 fn is_certainly_off(settings: &Settings, id: KeyId) -> bool {
     let section = settings.schema.key(settings.schema.key(id).parent);
     let host_may_add =
-        section.hosts.test_presence && settings.host() != Host::DeepSpeed && !settings.has(section.id);
+        section.hosts.test_presence && settings.is_under_accelerate() && !settings.has(section.id);
     !host_may_add
         && settings.get(id).is_some_and(|value| !value.is_truthy() || value.as_text() == Some("none"))
 }

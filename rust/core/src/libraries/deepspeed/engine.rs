@@ -1,7 +1,7 @@
 //! The decisions that DeepSpeed takes from several settings together.
 
 use crate::libraries::deepspeed::batch::{self, Batch};
-use crate::libraries::deepspeed::{Host, Settings, changes, keys};
+use crate::libraries::deepspeed::{Settings, changes, keys};
 use crate::libraries::torch::{Device, Dtype};
 use crate::schema::{Class, ClassFamily, KeyId};
 use crate::value::Value;
@@ -96,7 +96,7 @@ impl Settings {
     pub fn model_dtype(&self) -> Option<Dtype> {
         let enabled = |section, flag| {
             self.get(section)?;
-            self.flag(flag).filter(|_| self.host() == Host::DeepSpeed || self.has(section))
+            self.flag(flag).filter(|_| !self.is_under_accelerate() || self.has(section))
         };
         match (enabled(keys::FP16, keys::FP16_ENABLED), enabled(keys::BF16, keys::BF16_ENABLED)) {
             (Some(true), Some(true)) => None,
@@ -140,7 +140,10 @@ impl Settings {
         if stage != 1 || self.dtype(keys::ACCUMULATION_DTYPE) != Some(Dtype::Fp32) {
             return Some(stage > 0 && self.trains());
         }
-        let device = self.device(keys::OPTIMIZER_DEVICE)?;
+        let device = match self.since(changes::ZERO_TAKES_ANY_GRADIENT_DTYPE) {
+            true => self.device(keys::OPTIMIZER_DEVICE)?,
+            false => Device::None,
+        };
         let is_zero =
             |weights| OptimizerWrapper::of(stage, weights, Dtype::Fp32, device) == OptimizerWrapper::Zero;
         Some((is_zero(Dtype::Bf16) || is_zero(self.model_dtype()?)) && self.trains())
@@ -150,6 +153,15 @@ impl Settings {
     pub fn builtin_optimizer(&self) -> Option<&'static str> {
         let name = self.text(keys::OPTIMIZER_TYPE)?;
         self.schema.builtin_optimizer(name)
+    }
+
+    /// Whether the optimizer type goes through the code for Adam, which takes `torch_adam` and `adam_w_mode` for itself.
+    pub fn is_built_as_adam(&self) -> bool {
+        match self.builtin_optimizer() {
+            Some("adam" | "adamw") => true,
+            Some("adagrad") => !self.since(changes::ADAGRAD_WITHOUT_OFFLOAD),
+            _ => false,
+        }
     }
 
     /// The optimizer that DeepSpeed builds from the config, if it builds one and the type is valid.
@@ -166,10 +178,11 @@ impl Settings {
         let torch = |name| schema.class(ClassFamily::TorchOptimizer, name);
         let by_device = |offloaded, resident| if self.offloads_optimizer()? { offloaded } else { resident };
         let class = match builtin {
-            "adam" | "adamw" if self.is_on(keys::TORCH_ADAM) => {
-                torch(if builtin == "adam" && self.is_off(keys::ADAM_W_MODE) { "Adam" } else { "AdamW" })
+            _ if self.is_built_as_adam() && self.is_on(keys::TORCH_ADAM) => {
+                torch(if builtin != "adamw" && self.is_off(keys::ADAM_W_MODE) { "Adam" } else { "AdamW" })
             }
             "adam" | "adamw" => by_device(own("DeepSpeedCPUAdam"), own("FusedAdam")),
+            "adagrad" if self.is_built_as_adam() => by_device(own("DeepSpeedCPUAdagrad"), own("FusedAdam")),
             "adagrad" => by_device(own("DeepSpeedCPUAdagrad"), torch("Adagrad")),
             "lion" => by_device(own("DeepSpeedCPULion"), own("FusedLion")),
             "lamb" => own("FusedLamb"),
@@ -178,11 +191,23 @@ impl Settings {
         Some(Optimizer { builtin: Some(builtin), class })
     }
 
+    /// Whether the run is known to have one of DeepSpeed's optimizers for parameters in host memory.
+    pub fn builds_cpu_optimizer(&self) -> bool {
+        match self.optimizer() {
+            Some(optimizer) => optimizer.class.is_some_and(|class| class.name.starts_with("DeepSpeedCPU")),
+            None => {
+                self.uses_client_optimizer()
+                    && self.offloads_optimizer() == Some(true)
+                    && self.is_on(keys::FORCE_CPU_OPTIMIZER)
+            }
+        }
+    }
+
     /// Whether the run is known to have an optimizer that is not DeepSpeed's CPU Adam.
     pub fn builds_other_than_cpu_adam(&self) -> bool {
         // A host swaps the script's optimizer for a CPU one, unless the config forbids that.
         let keeps_torch_optimizer = self.script().client_optimizer == Some(true)
-            && (self.host() == Host::DeepSpeed || self.is_off(keys::FORCE_CPU_OPTIMIZER));
+            && (!self.is_under_accelerate() || self.is_off(keys::FORCE_CPU_OPTIMIZER));
         keeps_torch_optimizer || self.optimizer().is_some_and(|optimizer| !optimizer.is("DeepSpeedCPUAdam"))
     }
 
@@ -227,7 +252,7 @@ impl Settings {
         let numbers = [keys::GLOBAL_BATCH, keys::MICRO_BATCH, keys::ACCUMULATION].map(|id| self.get(id));
         let [global_batch, micro_batch, mut accumulation] =
             numbers.map(|number| number.and_then(Value::as_whole));
-        if self.host() != Host::DeepSpeed && !self.has(keys::ACCUMULATION) {
+        if self.is_under_accelerate() && !self.has(keys::ACCUMULATION) {
             accumulation = Some(1);
         }
         let given = batch::KnownNumbers { global_batch, micro_batch, accumulation };

@@ -14,7 +14,7 @@ mod target;
 pub use engine::{BatchState, Optimizer, OptimizerWrapper};
 pub use resolve::resolve;
 pub use settings::Settings;
-pub use target::{Host, ModelKind, Script, Target};
+pub use target::{Host, HostReleases, ModelKind, Script, Target};
 
 pub use super::accelerate::script::HostFacts;
 pub use super::torch::{Device, Dtype};

@@ -1,11 +1,11 @@
 //! Fills `"auto"` as the Trainer and Accelerate do.
 
 use crate::error::{Error, Result};
-use crate::libraries::accelerate::fill::accelerate_value;
+use crate::libraries::accelerate::fill::{accelerate_value, replaces_accumulation};
 use crate::libraries::deepspeed::{BatchState, Host, HostFacts, Settings, Target, keys};
 use crate::libraries::filling::Filled;
 use crate::libraries::transformers;
-use crate::libraries::transformers::fill::trainer_value_with;
+use crate::libraries::transformers::fill::{APEX_KEYS, apex_value, fills_apex_key, trainer_value_with};
 use crate::map;
 use crate::path::KeyPath;
 use crate::schema::{KeyId, State};
@@ -29,14 +29,24 @@ pub fn resolve(config: &Map, target: &Target, facts: &HostFacts) -> Result<Map> 
     let settings = Settings::new(config, target.clone());
     let mut resolved = config.clone();
     let mut unfilled: Vec<(KeyPath, String)> = Vec::new();
+    let is_apex_key = |path| target.host == Host::Transformers && fills_apex_key(path, &target.script);
+    for (path, argument) in APEX_KEYS {
+        if is_apex_key(path) && config.at(path).is_some_and(Value::is_auto) {
+            match apex_value(argument, &target.script) {
+                Ok(value) => resolved = resolved.set(&path.into(), value)?,
+                Err(needed) => unfilled.push((path.into(), needed)),
+            }
+        }
+    }
     for given in settings.entries() {
         let (written, reading) = settings.read(given);
         let (key, path) = (given.key, settings.path(given.key.id));
+        let is_open = written.is_auto() || key.id == keys::ACCUMULATION && replaces_accumulation(&settings);
         match reading {
-            _ if !written.is_auto() || given.implied_by.is_some() => {}
+            _ if !is_open || given.implied_by.is_some() || is_apex_key(key.path) => {}
             State::Dropped if key.knows_auto() => {}
             State::Dropped => resolved = resolved.remove(&path)?,
-            _ if target.host.fills(key) && !given.hidden => match host_value(key.id, &settings, facts) {
+            _ if target.fills(key) && !given.hidden => match host_value(key.id, &settings, facts) {
                 Ok(value) => resolved = resolved.set(&path, value)?,
                 Err(needed) => unfilled.push((path, needed)),
             },
@@ -71,7 +81,7 @@ fn with_added_precision(mut config: Map, settings: &Settings, facts: &HostFacts)
             Host::Accelerate => accelerate_value(flag, settings, facts).is_ok_and(|on| on.is_truthy()),
             _ => false,
         };
-        if requested && config.get(name).is_none() {
+        if requested && settings.is_under_accelerate() && config.get(name).is_none() {
             config = config.with(name, Some(section.into()));
         }
     }

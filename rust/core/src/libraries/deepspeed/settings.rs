@@ -16,9 +16,11 @@ impl Context for Target {
         let auto = written.is_auto();
         match written {
             _ if key.removed => State::Value(written.clone()),
-            _ if auto && self.host.fills(key) && !is_hidden => State::Pending,
-            _ if auto && fills_apex_key(key.path, &self.script) => State::Pending,
-            _ if auto && self.host != Host::DeepSpeed && !key.hosts.overwrite => State::Bad(Problem::Auto),
+            _ if auto && self.fills(key) && !is_hidden => State::Pending,
+            _ if auto && self.host == Host::Transformers && fills_apex_key(key.path, &self.script) => {
+                State::Pending
+            }
+            _ if auto && self.is_under_accelerate() && !key.hosts.overwrite => State::Bad(Problem::Auto),
             _ if auto && key.conversion.drops_auto => State::Dropped,
             Value::Null if is_hidden && key.id == keys::BF16 => State::Bad(Problem::Type),
             Value::Bool(_) if key.id == keys::ZERO && self.host == Host::DeepSpeed => {
@@ -100,6 +102,17 @@ impl Settings {
         self.fixed_context().host
     }
 
+    /// See [`Target::is_under_accelerate`].
+    #[inline]
+    pub fn is_under_accelerate(&self) -> bool {
+        self.fixed_context().is_under_accelerate()
+    }
+
+    /// Whether Accelerate handles the config, and is older than this release.
+    pub fn is_under_accelerate_before(&self, first: schema::Version) -> bool {
+        !self.script().accelerate_is_since(first) && self.is_under_accelerate()
+    }
+
     pub fn release(&self) -> Release {
         self.fixed_context().release
     }
@@ -146,7 +159,7 @@ impl Settings {
             return key.effect.needs.iter().any(|switch| self.is_on(*switch));
         }
         match key.conversion.refused {
-            Refused::Always => !(key.hosts.overwrite && self.host() != Host::DeepSpeed),
+            Refused::Always => !(key.hosts.overwrite && self.is_under_accelerate()),
             Refused::With(keys::OPTIMIZER_TYPE) if self.script().client_optimizer == Some(true) => false,
             Refused::With(_) if key.id == keys::BETAS && self.scheduler_replaces_betas() => false,
             Refused::With(other) if other == key.id => self.written(other).is_some_and(Value::is_truthy),

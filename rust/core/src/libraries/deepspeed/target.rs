@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::finding::Origin;
-use crate::libraries::transformers::TrainerValues;
-use crate::schema::{FilledBy, Key, KeyId, Release, Schema};
+use crate::libraries::transformers::fill::is_left_to_accelerate;
+use crate::libraries::transformers::{self, TrainerValues};
+use crate::schema::{FilledBy, Key, KeyId, Release, Schema, Version};
 use crate::text::brief;
 use crate::value::{Map, Value};
 
@@ -129,6 +130,13 @@ impl ModelKind {
     }
 }
 
+/// The releases of the hosts. `None` stands for one that behaves as the newest does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct HostReleases {
+    pub transformers: Option<Version>,
+    pub accelerate: Option<Version>,
+}
+
 /// What is known about the training script.
 #[derive(Clone, Debug, Default)]
 pub struct Script {
@@ -140,6 +148,7 @@ pub struct Script {
     pub client_optimizer: Option<bool>,
     /// The kind of model, if it is a special one.
     pub model_kind: Option<ModelKind>,
+    pub releases: HostReleases,
 }
 
 impl Script {
@@ -149,8 +158,16 @@ impl Script {
     }
 
     /// Whether the Trainer is of this release or a later one. With nothing known, it is the newest.
-    pub fn trainer_is_since(&self, first: crate::schema::Version) -> bool {
-        self.trainer.as_ref().is_none_or(|trainer| trainer.since(first))
+    pub fn trainer_is_since(&self, first: Version) -> bool {
+        match &self.trainer {
+            Some(trainer) => trainer.since(first),
+            None => self.releases.transformers.is_none_or(|release| release >= first),
+        }
+    }
+
+    /// Whether Accelerate is of this release or a later one. With nothing known, it is the newest.
+    pub fn accelerate_is_since(&self, first: Version) -> bool {
+        self.releases.accelerate.is_none_or(|release| release >= first)
     }
 
     pub fn trainer_origin(&self, id: KeyId) -> Option<&Origin> {
@@ -177,5 +194,22 @@ impl Target {
     /// A run of a script about which nothing is known, and which passes the config as a dict.
     pub fn new(release: Release, host: Host, world_size: Option<i64>) -> Self {
         Self { release, host, world_size, by_path: false, script: Script::default() }
+    }
+
+    /// Whether Accelerate handles the config on its way to DeepSpeed. The oldest Trainers start DeepSpeed themselves.
+    #[inline]
+    pub fn is_under_accelerate(&self) -> bool {
+        match self.host {
+            Host::DeepSpeed => false,
+            Host::Transformers => {
+                self.script.trainer_is_since(transformers::changes::DEEPSPEED_THROUGH_ACCELERATE)
+            }
+            Host::Accelerate => true,
+        }
+    }
+
+    /// Whether the host, in its release, fills an `"auto"` under this key.
+    pub fn fills(&self, key: &Key) -> bool {
+        self.host.fills(key) && (self.is_under_accelerate() || !is_left_to_accelerate(key.id))
     }
 }

@@ -46,9 +46,10 @@ pub const CACHE_STEPS_CHECKED: Version = Version(4, 50, 0);
 
 // DeepSpeed
 
-/// An `optimizer` section needs a `scheduler` section, until [`OWN_SCHEDULE_FOR_DEEPSPEED_OPTIMIZER`].
+/// The Trainer starts DeepSpeed through Accelerate, and no longer by itself. An `optimizer` section then needs a
+/// `scheduler` section, until [`OWN_SCHEDULE_FOR_DEEPSPEED_OPTIMIZER`].
 ///
-/// `deepspeed.py`, `deepspeed_optim_sched`.
+/// `deepspeed.py`, `deepspeed_init` and `deepspeed_optim_sched`.
 pub const DEEPSPEED_THROUGH_ACCELERATE: Version = Version(4, 30, 0);
 
 /// The Trainer's schedule works with DeepSpeed's optimizer again.
@@ -66,10 +67,25 @@ pub const SHARDED_RUNS_CHECKED: Version = Version(4, 38, 0);
 /// `trainer.py`, `Trainer.create_accelerator_and_postprocess`.
 pub const BATCH_SEARCH_BELOW_STAGE_3: Version = Version(4, 45, 0);
 
+/// At stage 3, `stage3_prefetch_bucket_size` is filled with an integer, and no longer with a fraction.
+///
+/// `integrations/deepspeed.py`, `HfTrainerDeepSpeedConfig.trainer_config_finalize`.
+pub const WHOLE_PREFETCH_BUCKET: Version = Version(4, 45, 0);
+
 /// The Trainer, which has divided the loss already, tells DeepSpeed not to divide it by the accumulation.
 ///
 /// `trainer.py`, `Trainer.training_step`.
 pub const DEEPSPEED_TOLD_NOT_TO_DIVIDE: Version = Version(4, 49, 0);
+
+/// `autotp_size` is read, and above 1 the model is split by DeepSpeed's `tp_model_init`.
+///
+/// `integrations/deepspeed.py`, `deepspeed_init`.
+pub const AUTOTP_READ: Version = Version(4, 50, 0);
+
+/// The world size is divided by `autotp_size`, even if that is 0.
+///
+/// `trainer.py`, `Trainer.get_total_train_batch_size`.
+pub const AUTOTP_DIVIDES_WORLD: Version = Version(4, 53, 0);
 
 /// Beside an `optimizer` section, Adafactor is refused when `optim` names it too, and not only its own flag.
 ///
@@ -91,6 +107,11 @@ pub const APEX_DROPPED: Version = Version(5, 0, 0);
 /// `integrations/deepspeed.py`, `HfTrainerDeepSpeedConfig.trainer_config_finalize`.
 pub const WARMUP_OF_AT_LEAST_ONE_STEP: Version = Version(5, 18, 0);
 
+/// From here on, releases treat a DeepSpeed config alike. A later change in this part of the file must move it.
+///
+/// `integrations/deepspeed.py`, `HfTrainerDeepSpeedConfig`.
+pub const LAST_FOR_DEEPSPEED_CONFIGS: Version = WARMUP_OF_AT_LEAST_ONE_STEP;
+
 // FSDP
 
 /// The keys of the FSDP config may be written with or without `fsdp_`.
@@ -107,6 +128,11 @@ pub const TWO_CHECKPOINTINGS_REFUSED: Version = Version(4, 33, 0);
 ///
 /// `trainer_utils.py`, `FSDPOption`.
 pub const HYBRID_SHARDING: Version = Version(4, 36, 0);
+
+/// Loading on one rank alone is refused without `sync_module_states`, until [`FSDP_2_BY_DEFAULT`].
+///
+/// `training_args.py`, `TrainingArguments.__post_init__`.
+pub const EFFICIENT_LOADING_NEEDS_SYNC: Version = Version(4, 41, 0);
 
 /// `save_only_model` is refused with a sharded state dict.
 ///

@@ -81,7 +81,7 @@ pub fn trainer_value_with(id: KeyId, settings: &Settings, total_steps: Option<i6
         let is_on = |key| arguments_of(key).iter().any(|id| known(*id).is_some_and(Value::is_truthy));
         // The Trainer refuses both precisions at once, so one that is on settles the other.
         if is_on(id) || is_on(other) {
-            Ok(is_on(id).into())
+            Ok((is_on(id) && !(id == keys::FP16_ENABLED && asks_for_apex(settings.script()))).into())
         } else {
             argument(arguments_of(id)[0]).map(|_| false.into())
         }
@@ -129,7 +129,48 @@ pub fn least_warmup_steps(settings: &Settings) -> i64 {
     settings.script().trainer_is_since(changes::WARMUP_OF_AT_LEAST_ONE_STEP).into()
 }
 
+/// Whether only Accelerate fills a key, so that a Trainer which does without it leaves the `"auto"` standing.
+pub fn is_left_to_accelerate(id: KeyId) -> bool {
+    matches!(
+        id,
+        keys::STAGE
+            | keys::OPTIMIZER_DEVICE
+            | keys::PARAM_DEVICE
+            | keys::OPTIMIZER_NVME_PATH
+            | keys::PARAM_NVME_PATH
+            | keys::GATHER_ON_SAVE
+    )
+}
+
+/// The keys of the `amp` section that older releases fill, each with the argument behind it.
+pub const APEX_KEYS: [(&str, KeyId); 2] =
+    [("amp.enabled", trainer::FP16_BACKEND), ("amp.opt_level", trainer::FP16_OPT_LEVEL)];
+
 /// Whether the Trainer fills an `"auto"` under this path, which later releases leave alone.
 pub fn fills_apex_key(path: &str, script: &Script) -> bool {
-    matches!(path, "amp.enabled" | "amp.opt_level") && !script.trainer_is_since(changes::APEX_DROPPED)
+    APEX_KEYS.iter().any(|(key, _)| *key == path) && !script.trainer_is_since(changes::APEX_DROPPED)
+}
+
+/// The value that one of the arguments of [`APEX_KEYS`] gives its key.
+pub fn apex_value(argument: KeyId, script: &Script) -> Filled {
+    let known = |id: KeyId| {
+        script
+            .trainer_argument(id)
+            .ok_or_else(|| format!("training_arguments.{}", trainer::NAMED[id.index()]))
+    };
+    if argument == trainer::FP16_OPT_LEVEL {
+        return known(argument).cloned();
+    }
+    let is_on = |id| known(id).is_ok_and(Value::is_truthy);
+    match (known(argument), is_on(trainer::FP16) || is_on(trainer::FP16_FULL_EVAL)) {
+        (Ok(_), _) if !asks_for_apex(script) => Ok(false.into()),
+        (backend, true) => backend.map(|_| true.into()),
+        (_, false) if is_on(trainer::BF16) => Ok(false.into()),
+        (_, false) => known(trainer::FP16).map(|_| false.into()),
+    }
+}
+
+/// With this backend the Trainer's `fp16` switches the `amp` section on, in place of the `fp16` section.
+fn asks_for_apex(script: &Script) -> bool {
+    script.trainer_argument(trainer::FP16_BACKEND).and_then(Value::as_text) == Some("apex")
 }

@@ -11,6 +11,8 @@ crate::schema::named_keys! {
     WEIGHT_DECAY = "weight_decay",
     FP16 = "fp16",
     FP16_FULL_EVAL = "fp16_full_eval",
+    FP16_BACKEND = "fp16_backend",
+    FP16_OPT_LEVEL = "fp16_opt_level",
     BF16 = "bf16",
     BF16_FULL_EVAL = "bf16_full_eval",
     WARMUP_STEPS = "warmup_steps",

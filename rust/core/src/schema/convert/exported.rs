@@ -28,13 +28,18 @@ pub fn evident_integer(value: &Value) -> Option<i64> {
 
 impl Key {
     pub(super) fn read_exported(&self, written: &Value) -> Result<Value, Problem> {
-        let is_auto = || match self.kind {
-            ValueType::Float => text(written).eq_ignore_ascii_case("auto"),
-            _ => written.is_auto(),
+        let is_spelt = |word: &&str| match self.kind {
+            ValueType::Float => text(written).eq_ignore_ascii_case(word),
+            _ => written.as_text() == Some(word),
         };
+        if let Some(word) = self.word_taken().filter(is_spelt) {
+            return Ok(word.into());
+        }
         let read = match self.kind {
             _ if written.is_null() && self.conversion.nullable => Some(Value::Null),
-            _ if self.facts.is_on("takes_auto") && is_auto() => Some("auto".into()),
+            ValueType::Choice if *written == Value::Bool(false) && self.facts.is_on("false_is_no") => {
+                Some("no".into())
+            }
             ValueType::Text => written.as_text().map(Value::from),
             ValueType::Bool => flag(written).map(Value::Bool),
             ValueType::TrueOrElse => Some(text(written).eq_ignore_ascii_case("true").into()),
@@ -55,13 +60,18 @@ impl Key {
         read.ok_or(Problem::Type)
     }
 
+    /// The word that may stand in place of a number.
+    fn word_taken(&self) -> Option<&'static str> {
+        self.facts.text("takes_word").or(self.facts.is_on("takes_auto").then_some("auto"))
+    }
+
     fn exported_choice(&self, written: &Value) -> Option<Value> {
         // So many of the first choices also answer to their place, from 1.
         let numbered = self.facts.get("numbered").and_then(Value::as_whole);
         if let Some((count, place)) = numbered.zip(text(written).parse::<usize>().ok()) {
             return self.choices.iter().take(count as usize).nth(place.checked_sub(1)?).cloned();
         }
-        let name = written.as_text()?;
+        let name = written.as_text().filter(|_| !self.facts.is_on("only_numbered"))?;
         let is_hub_name = |part| name.contains('/') && name.contains(part);
         if self.facts.text("or_on_hub").is_some_and(is_hub_name) {
             return Some(written.clone());
@@ -97,6 +107,10 @@ impl Key {
             (ValueType::Int, _) => evident_integer(written)?.into(),
             // YAML reads the bare word `no` as false.
             (ValueType::Choice, Value::Bool(false)) => self.choice_in_any_case("no")?,
+            (ValueType::Choice, Value::Text(name)) if self.facts.is_on("only_numbered") => {
+                let choice = self.choice_in_any_case(name)?;
+                Value::Int(self.choices.iter().position(|each| *each == choice)? as i64 + 1)
+            }
             (ValueType::Choice, Value::Text(name)) => {
                 self.choice_in_any_case(&name.trim().replace('-', "_"))?
             }
@@ -111,12 +125,19 @@ impl Key {
             (ValueType::Int, Some(least), _) => format!("an integer of at least {}", least.limit),
             (ValueType::Int, None, _) => "an integer in plain digits".to_owned(),
             (ValueType::Float, ..) => "a number".to_owned(),
+            (ValueType::Choice, ..) if self.facts.is_on("only_numbered") => listing(
+                self.choices.iter().zip(1..).map(|(name, place)| format!("{place} for {}", text(name))),
+                "or",
+            ),
             (ValueType::Choice, _, on_hub) => {
                 let hub_kernel = on_hub.map(|part| format!("a {part} kernel on the Hub"));
                 listing(self.choices.iter().map(text).chain(hub_kernel), "or")
             }
             _ => return None,
         };
-        Some(if self.facts.is_on("takes_auto") { format!("{words} or auto") } else { words })
+        Some(match self.word_taken() {
+            Some(word) => format!("{words} or {word}"),
+            None => words,
+        })
     }
 }

@@ -8,6 +8,9 @@ rule! {
     /// `fsdp_cpu_ram_efficient_loading` is on unless you switch it off. It needs `fsdp_sync_module_states`, in both
     /// versions, and does not work with the FP8 backend `AO`. FSDP 2 has no `LOCAL_STATE_DICT`, and checkpoints
     /// activations only under a wrap policy. Offloading them needs FSDP 2 and `fsdp_activation_checkpointing`.
+    ///
+    /// Older releases lack working defaults: wrapping by class needs the classes before 0.22 and in 0.34.0, and wrapping
+    /// by size needs the size before 1.13. In 1.6, FSDP 2 saves only a sharded state dict.
     "fsdp-conflict", Accelerate(check)
 }
 
@@ -15,6 +18,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     if !launcher.holds(when::FSDP) {
         return None;
     }
+    check_old_defaults(launcher, out);
     let loading = launcher.argument(keys::FSDP_CPU_RAM_EFFICIENT_LOADING);
     if loading.is_none() && launcher.has(keys::FSDP_CPU_RAM_EFFICIENT_LOADING) {
         return None;
@@ -22,6 +26,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     // The launcher tests these two keys without converting them, so even 'false' in quotes counts as on.
     if let Some(sync) =
         launcher.argument(keys::FSDP_SYNC_MODULE_STATES).filter(|sync| !sync.written.is_truthy())
+        && launcher.schema.key(keys::FSDP_CPU_RAM_EFFICIENT_LOADING).exists
         && loading.as_ref().is_none_or(|entry| entry.written.is_truthy())
     {
         out.error(|| match &loading {
@@ -37,6 +42,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         });
     }
     if launcher.holds(when::TORCH_AO)
+        && launcher.since(changes::AO_REFUSES_EFFICIENT_LOADING)
         && (loading.is_none() || launcher.is_set_on(keys::FSDP_CPU_RAM_EFFICIENT_LOADING))
     {
         out.error(|| {
@@ -44,10 +50,15 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
             Finding::new(path, "it must be false with the FP8 backend AO").choose(false)
         });
     }
-    if launcher.holds(when::FSDP_2) && launcher.choice(keys::FSDP_STATE_DICT_TYPE) == Some("LOCAL_STATE_DICT")
-    {
-        let entry = launcher.given(keys::FSDP_STATE_DICT_TYPE)?;
-        out.error(|| entry.about("FSDP 2 has no local state dict").choose("SHARDED_STATE_DICT"));
+    let lacking = match launcher.choice(keys::FSDP_STATE_DICT_TYPE).filter(|_| launcher.holds(when::FSDP_2)) {
+        Some("LOCAL_STATE_DICT") => Some("local state dict".to_owned()),
+        Some("FULL_STATE_DICT") if !launcher.since(changes::FULL_STATE_IN_FSDP_2) => {
+            Some(format!("full state dict before Accelerate {}", changes::FULL_STATE_IN_FSDP_2))
+        }
+        _ => None,
+    };
+    if let Some((lacking, entry)) = lacking.zip(launcher.given(keys::FSDP_STATE_DICT_TYPE)) {
+        out.error(|| entry.about(format!("FSDP 2 has no {lacking}")).choose("SHARDED_STATE_DICT"));
     }
     let unwrapped = launcher.lacks(keys::FSDP_AUTO_WRAP_POLICY)
         || launcher.choice(keys::FSDP_AUTO_WRAP_POLICY) == Some("NO_WRAP");
@@ -63,6 +74,26 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     if !launcher.is_set_on(keys::FSDP_ACTIVATION_CHECKPOINTING) || launcher.holds(when::FSDP_1) {
         out.error(|| {
             offload.about("it needs fsdp_activation_checkpointing and fsdp_version 2").removable(false)
+        });
+    }
+    Some(())
+}
+
+/// In a lone file these are warnings, since a flag can supply the value.
+fn check_old_defaults(launcher: &Launcher, out: &mut Findings) -> Option<()> {
+    let version = launcher.schema.version;
+    let finds_no_layers = version < changes::MODEL_NAMES_ITS_LAYERS
+        || (changes::LAYER_NAMES_BROKEN..changes::LAYER_NAMES_MENDED).contains(&version);
+    let needed = match launcher.choice(keys::FSDP_AUTO_WRAP_POLICY)? {
+        "TRANSFORMER_BASED_WRAP" if finds_no_layers => keys::FSDP_TRANSFORMER_LAYER_CLS_TO_WRAP,
+        "SIZE_BASED_WRAP" if version < changes::WHOLE_DEFAULT_LAYER_SIZE => keys::FSDP_MIN_NUM_PARAMS,
+        _ => return None,
+    };
+    if !launcher.has(needed) {
+        out.add(Severity::error_if(launcher.has_all_flags), || {
+            let message =
+                format!("it is not set, and Accelerate {version} fails without it under this wrap policy");
+            Finding::new(launcher.place_for(needed), message)
         });
     }
     Some(())

@@ -1,13 +1,15 @@
 //! Sections that the chosen launch does not read.
 
 use super::prelude::*;
+use crate::libraries::transformers::changes::DEEPSPEED_THROUGH_ACCELERATE;
 
 rule! {
     /// A section of a launcher file has no effect on this kind of launch.
     ///
     /// `deepspeed_config`, `fsdp_config` and `megatron_lm_config` are read only under their own `distributed_type`, and
-    /// `fp8_config` only with `mixed_precision: fp8`. A DeepSpeed launch does not pass `dynamo_config` on.
-    "launcher-ignored-section", Accelerate(check)
+    /// `fp8_config` only with `mixed_precision: fp8`. A DeepSpeed launch does not pass `dynamo_config` on. Accelerate reads
+    /// `fp8_config` only from 1.4 on, and a Trainer before Transformers 4.30 uses neither its DeepSpeed nor its FSDP.
+    "launcher-ignored-section", Accelerate(check), Launch(check_trainer)
 }
 
 fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
@@ -27,6 +29,22 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     if launcher.config.get("dynamo_backend").is_some() && launcher.config.get("dynamo_config")?.is_truthy() {
         out.warning(|| {
             launcher.about(keys::DYNAMO_CONFIG, "the old key dynamo_backend replaces this whole section")
+        });
+    }
+    Some(())
+}
+
+fn check_trainer(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
+    let launcher = launch.accelerate.as_ref()?;
+    let trainer = launch.trainer.as_ref().filter(|trainer| !trainer.since(DEEPSPEED_THROUGH_ACCELERATE))?;
+    let kinds = [(when::DEEPSPEED, "deepspeed"), (when::FSDP, "fsdp")];
+    let (_, argument) = kinds.into_iter().find(|(kind, _)| launcher.holds(*kind))?;
+    if !trainer.value(argument)?.is_truthy() {
+        out.warning(|| {
+            let message = format!(
+                "before Transformers {DEEPSPEED_THROUGH_ACCELERATE} the Trainer ignores this, and trains unsharded; give it --{argument}"
+            );
+            launcher.about(keys::DISTRIBUTED_TYPE, message)
         });
     }
     Some(())

@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::libraries::accelerate::built_config;
-use crate::libraries::deepspeed;
+use crate::libraries::{deepspeed, transformers};
 
 rule! {
     /// A value in a launcher file never reaches the run.
@@ -10,7 +10,10 @@ rule! {
     /// The launcher does not pass NVMe folders on, so DeepSpeed writes to a folder called `none`; put them in a
     /// DeepSpeed file. `rdzv_backend` and `enable_cpu_affinity` work only as flags on the command line, `use_cpu` only
     /// where a single process starts, and `zero3_init_flag` only at ZeRO stage 3.
-    "launcher-ignored-value", Accelerate(check), Launch(check_init_flag)
+    ///
+    /// Before 1.16, a `gradient_clipping` of 0 gives DeepSpeed's default. Before 0.30 so does a missing one, whatever
+    /// the Trainer's `max_grad_norm`.
+    "launcher-ignored-value", Accelerate(check), Launch(check_init_flag), Launch(check_clipping)
 }
 
 fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
@@ -60,6 +63,34 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
             }
             _ => {}
         }
+    }
+    Some(())
+}
+
+/// Reports a limit that is lost, because this release builds a DeepSpeed config without one.
+fn check_clipping(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
+    let launcher =
+        launch.accelerate.as_ref().filter(|launcher| built_config::leaves_out_clipping(launcher))?;
+    let config = launch
+        .deepspeed_settings()
+        .filter(|config| config.script().config_comes_from_launcher && config.is_under_accelerate())?;
+    built_config::stage(launcher)?;
+    let standing = config.get(deepspeed::keys::CLIPPING)?;
+    let (wanted, whose) =
+        match launcher.value(keys::GRADIENT_CLIPPING).filter(|limit| limit.as_number().is_some()) {
+            Some(limit) => (limit, "this limit"),
+            None => (
+                config.script().trainer_argument(transformers::keys::MAX_GRAD_NORM)?,
+                "the Trainer's max_grad_norm",
+            ),
+        };
+    if wanted.as_number()? != standing.as_number()? {
+        out.warning(|| {
+            let version = launcher.schema.version;
+            let message = format!("Accelerate {version} does not pass {whose} of {wanted} on, so DeepSpeed's default of {standing} applies");
+            let place = if launcher.has(keys::GRADIENT_CLIPPING) { keys::GRADIENT_CLIPPING } else { keys::DISTRIBUTED_TYPE };
+            launcher.about(place, message)
+        });
     }
     Some(())
 }

@@ -8,7 +8,8 @@ rule! {
     ///
     /// Most values reach the script as text, and fail only when it converts them. YAML adds traps of its own:
     /// `mixed_precision: no` is a boolean, `gpu_ids: 0` a number, and `1e8` is text that is no integer. A list of
-    /// classes must be one text, joined by commas without spaces.
+    /// classes must be one text, joined by commas without spaces. Older releases take fewer forms: before 0.26,
+    /// `fsdp_sharding_strategy` must be a number.
     ///
     /// `gradient_accumulation_steps: auto` works under the Trainer, but not in a script that builds its own
     /// `Accelerator()`. That is an error with the host `accelerate`, and a warning if no host is given.
@@ -17,7 +18,9 @@ rule! {
 
 fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     for entry in launcher.arguments().filter(|entry| entry.read.is_none() && launcher.is_read(entry.key)) {
-        out.error(|| describe(launcher, &entry));
+        out.add(Severity::error_if(!entry.key.facts.is_on("bad_value_ignored")), || {
+            describe(launcher, &entry)
+        });
     }
     check_sections(launcher, out);
     check_placeholders(launcher, out);
@@ -55,7 +58,8 @@ fn describe(launcher: &Launcher, entry: &Argument) -> Finding {
     let other_name =
         ACCELERATE.table("other_choices").and_then(|table| table.find([key.name, &text])).cloned();
     let evident = launcher.misread(entry).and_then(|meant| key.read(meant).ok());
-    let evident = evident.or_else(|| key.respelt(written)).or(other_name);
+    let evident =
+        evident.or_else(|| key.respelt(written)).or(other_name.filter(|name| key.read(name).is_ok()));
     let found = match (launcher.misread(entry), written) {
         (Some(_), Value::Text(_)) => format!("but YAML reads this as the text {written}"),
         (Some(_), _) => format!("but YAML reads this as {written}"),
@@ -100,8 +104,8 @@ fn check_placeholders(launcher: &Launcher, out: &mut Findings) {
     for entry in [keys::OFFLOAD_OPTIMIZER_DEVICE, keys::OFFLOAD_PARAM_DEVICE].into_iter().filter_map(auto) {
         out.error(|| entry.about("nothing fills \"auto\" here; name a device, or none").choose("none"));
     }
-    if let Some(entry) =
-        auto(keys::GRADIENT_ACCUMULATION_STEPS).filter(|_| launcher.run().host != Some(Host::Transformers))
+    if let Some(entry) = auto(keys::GRADIENT_ACCUMULATION_STEPS)
+        .filter(|entry| entry.read.is_some() && launcher.run().host != Some(Host::Transformers))
     {
         out.add(Severity::error_if(launcher.run().host.is_some()), || {
             entry

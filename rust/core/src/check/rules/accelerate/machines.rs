@@ -20,8 +20,12 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     if let Some(entry) = port.filter(|_| launcher.holds(when::DISTRIBUTED)) {
         let in_range = |port: &i64| (0..=65535).contains(port);
         if !matches!(entry.written, Value::Int(port) if in_range(port)) {
-            // The first machine tests whether the port is free, which needs a number. The others only pass it on as text.
-            let tried = (machines == 1 || rank == Some(0)) && entry.written.as_bool().is_none();
+            // A machine that tests whether the port is free needs a number. The others only pass it on as text.
+            let tests_port = launcher.since(changes::PORT_TESTED)
+                && (machines == 1
+                    || rank == Some(0)
+                    || !launcher.since(changes::PORT_TESTED_ON_FIRST_MACHINE));
+            let tried = tests_port && entry.written.as_bool().is_none();
             out.add(Severity::error_if(tried), || {
                 let fix = exported::evident_integer(entry.written).filter(in_range).map(|port| {
                     Fix::set(

@@ -7,7 +7,7 @@ rule! {
     ///
     /// Every file needs `distributed_type`, and one for SageMaker also `ec2_instance_type` and `iam_role_name`. A
     /// missing `num_processes` or `num_machines` is a warning, since the command line can supply it, and an error in a
-    /// script whose command does not.
+    /// script whose command does not. Before 0.34 the file itself must have `num_processes`.
     "launcher-missing-key", Accelerate(check)
 }
 
@@ -18,7 +18,8 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     }
     let needed: &[&str] = match launcher.is_on_sagemaker() {
         true => &["distributed_type", "ec2_instance_type", "iam_role_name"],
-        false => &["distributed_type"],
+        false if launcher.since(changes::PROCESSES_OPTIONAL) => &["distributed_type"],
+        false => &["distributed_type", "num_processes"],
     };
     for name in needed.iter().filter(|name| launcher.config.get(name).is_none()) {
         let place = launcher.origin(keys::ROOT).child(*name);
@@ -28,7 +29,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         return None;
     }
     let lacks_processes = match launcher.argument(keys::NUM_PROCESSES).map(|entry| entry.written) {
-        None if launcher.has(keys::NUM_PROCESSES) => false,
+        None if launcher.has(keys::NUM_PROCESSES) || needed.contains(&"num_processes") => false,
         None => launcher.config.get("distributed_type")?.as_text() != Some("NO"),
         Some(Value::Null) => launcher.holds(when::DISTRIBUTED),
         Some(count) => count.as_whole() == Some(-1),

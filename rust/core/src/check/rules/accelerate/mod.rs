@@ -32,6 +32,6 @@ rules![
 
 mod prelude {
     pub use crate::check::rules::prelude::*;
-    pub use crate::libraries::accelerate::{Argument, Launcher, keys, when};
+    pub use crate::libraries::accelerate::{Argument, Launcher, changes, keys, when};
     pub use crate::schema::exported;
 }

@@ -34,7 +34,8 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
 fn describe(launcher: &Launcher, unknown: &UnknownKey, argument: &str, deepspeed: &Schema) -> Finding {
     let (origin, name) = (launcher.origin_of(unknown), unknown.name.as_str());
     let is_refused = unknown.section.id == keys::ROOT;
-    let meant = meant(launcher, unknown, argument).map(|key| {
+    let is_newer = ACCELERATE.lifetime(argument).is_some_and(|(first, _)| launcher.schema.version < first);
+    let meant = meant(launcher, unknown, argument).filter(|_| !is_newer).map(|key| {
         (key, if launcher.is_on_sagemaker() { key.name.into() } else { Launcher::usual_path(key) })
     });
     let is_flag = launcher.schema.find(name).is_some_and(|key| key.facts.is_on("any_section"));
@@ -74,7 +75,7 @@ fn meant(launcher: &Launcher, unknown: &UnknownKey, argument: &str) -> Option<&'
     };
     let other_name = ACCELERATE.meant(argument).flatten();
     let lacks_prefix = |known: &&str| {
-        ["parallelism_config_", "megatron_lm_", "deepspeed_", "mpirun_"]
+        ["parallelism_config_", "megatron_lm_", "deepspeed_", "mpirun_", "dynamo_"]
             .iter()
             .any(|prefix| known.strip_prefix(prefix) == Some(name))
     };

@@ -1,6 +1,7 @@
 //! Configs without a batch size.
 
 use super::prelude::*;
+use crate::libraries::accelerate::changes::MICRO_BATCH_OPTIONAL;
 
 rule! {
     /// The config gives no batch size.
@@ -21,6 +22,14 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             finding.with(
                 (s.host() != Host::DeepSpeed).then(|| Fix::set(s.origin(keys::MICRO_BATCH), "auto", false)),
             )
+        });
+    } else if s.is_under_accelerate_before(MICRO_BATCH_OPTIONAL) && !s.has(keys::MICRO_BATCH) {
+        out.error(|| {
+            s.about(
+                keys::MICRO_BATCH,
+                format!("it is missing, and Accelerate needs it before {MICRO_BATCH_OPTIONAL}"),
+            )
+            .choose("auto")
         });
     } else if s.host() == Host::Accelerate
         && is_absent(keys::MICRO_BATCH)

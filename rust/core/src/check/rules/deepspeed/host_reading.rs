@@ -1,18 +1,42 @@
 //! What the hosts need of a config that DeepSpeed does not.
 
 use super::prelude::*;
+use crate::libraries::accelerate::{self, fill::replaces_accumulation};
+use crate::libraries::transformers;
 
 rule! {
     /// The Trainer or Accelerate reads the config differently from DeepSpeed.
     ///
     /// They look at a few keys themselves, convert nothing and know no alias. They need a `zero_optimization` section,
     /// take `"stage": "3"` for no ZeRO-3 when they load the model, and add a `bf16` section that hides `bfloat16`.
-    /// They fail on `null` for a section that they look into, and the Trainer on an `autotp_size` of 0.
-    "host-reading", DeepSpeed(check)
+    /// They fail on `null` for a section that they look into, and the Trainer on an `autotp_size` of 0. They refuse
+    /// AutoTP with a DeepSpeed before 0.16.4, which itself ignores the section.
+    ///
+    /// Accelerate before 0.23 replaces the config's accumulation with the `Accelerator`'s, and before 0.24 it needs
+    /// `train_batch_size` to create a model in shards.
+    "host-reading", DeepSpeed(check), Launch(check_sharded_init)
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let host = Some(s.host()).filter(|host| *host != Host::DeepSpeed)?;
+    if s.is_under_accelerate() {
+        check_for_accelerate(s, host, out);
+    }
+    check_tensor_parallel(s, host, out);
+    let written =
+        s.written(keys::STAGE).filter(|written| written.as_text().is_some() && !written.is_auto())?;
+    let stage = s.stage()?;
+    out.add(Severity::warning_if(stage == 3), || {
+        s.about(
+            keys::STAGE,
+            format!("DeepSpeed converts {written}, but {host} does not and so takes it for no stage"),
+        )
+        .respell(stage)
+    });
+    Some(())
+}
+
+fn check_for_accelerate(s: &Settings, host: Host, out: &mut Findings) {
     if !s.has(keys::ZERO) {
         out.error(|| {
             s.about(keys::ZERO, format!("{host} needs this section, even for stage 0"))
@@ -34,37 +58,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 .removable(true)
         });
     }
-    check_unconverted(s, host, out);
-    let written =
-        s.written(keys::STAGE).filter(|written| written.as_text().is_some() && !written.is_auto())?;
-    let stage = s.stage()?;
-    out.add(Severity::warning_if(stage == 3), || {
-        s.about(
-            keys::STAGE,
-            format!("DeepSpeed converts {written}, but {host} does not and so takes it for no stage"),
-        )
-        .respell(stage)
-    });
-    Some(())
-}
-
-/// Reports values that DeepSpeed would convert or ignore, but that the host uses as they are written.
-fn check_unconverted(s: &Settings, host: Host, out: &mut Findings) {
-    if let Some((written, size)) = s.written(keys::AUTOTP_SIZE).zip(s.int(keys::AUTOTP_SIZE)) {
-        if written.as_text().is_some() {
-            out.error(|| {
-                s.about(keys::AUTOTP_SIZE, format!("{host} compares this with a number, and fails on text"))
-                    .respell(size)
-            });
-        } else if size == 0 && host == Host::Transformers && !s.script().config_comes_from_launcher {
-            out.error(|| {
-                s.about(
-                    keys::AUTOTP_SIZE,
-                    "the Trainer divides by this size, so leave the key out instead of writing 0",
-                )
-                .removable(true)
-            });
-        }
+    if let Some(steps) = s.int(keys::ACCUMULATION).filter(|steps| *steps > 1 && replaces_accumulation(s))
+        && s.origin(keys::ACCUMULATION).path.steps().len() == 1
+        && !s.origin(keys::ACCUMULATION).is_in_script()
+    {
+        out.warning(|| {
+            let first = accelerate::changes::ACCUMULATION_LEFT_OPEN;
+            let message = format!("before {first} Accelerate replaces {steps} with the Accelerator's own number, which is 1 by default");
+            s.about(keys::ACCUMULATION, message)
+        });
     }
     if s.written(keys::BF16).is_some_and(Value::is_null) && s.get(keys::BF16).is_some() {
         // With fp16 on in the file, Accelerate looks at bf16 only if the script names a precision as well.
@@ -74,4 +76,59 @@ fn check_unconverted(s: &Settings, host: Host, out: &mut Findings) {
                 .removable(true)
         });
     }
+}
+
+/// The hosts read `autotp_size` as it is written, whether or not DeepSpeed's release knows it.
+fn check_tensor_parallel(s: &Settings, host: Host, out: &mut Findings) -> Option<()> {
+    let (origin, written) = match s.written(keys::AUTOTP_SIZE) {
+        Some(written) => (s.get(keys::AUTOTP_SIZE).map(|_| None)?, written),
+        None => {
+            let section = s
+                .unknown_keys()
+                .iter()
+                .find(|key| key.section.id == keys::ROOT && key.name == "tensor_parallel")?;
+            (Some(s.origin_of(section).child("autotp_size")), section.value.child("autotp_size")?)
+        }
+    };
+    let about = |message: String| {
+        Finding::new(origin.clone().unwrap_or_else(|| s.origin(keys::AUTOTP_SIZE)), message)
+    };
+    let by_trainer = |first| host == Host::Transformers && s.script().trainer_is_since(first);
+    let is_read = by_trainer(transformers::changes::AUTOTP_READ)
+        || s.is_under_accelerate() && s.script().accelerate_is_since(accelerate::changes::AUTOTP_READ);
+    let first = changes::AUTOTP_UNDER_HOSTS;
+    match (written.as_number(), s.int(keys::AUTOTP_SIZE)) {
+        _ if !is_read => {}
+        (_, Some(size)) if written.as_text().is_some() => out
+            .error(|| about(format!("{host} compares this with a number, and fails on text")).respell(size)),
+        (Some(size), _) if size > 1.0 && !s.since(first) => {
+            out.error(|| about(format!("{host} needs DeepSpeed {first} or later for this")));
+        }
+        (Some(0.0), _)
+            if by_trainer(transformers::changes::AUTOTP_DIVIDES_WORLD)
+                && !s.script().config_comes_from_launcher =>
+        {
+            out.error(|| {
+                about("the Trainer divides by this size, so leave the key out instead of writing 0".into())
+                    .removable(true)
+            });
+        }
+        _ => {}
+    }
+    Some(())
+}
+
+fn check_sharded_init(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
+    let (s, first) = (launch.deepspeed_settings()?, accelerate::changes::GLOBAL_BATCH_OPTIONAL);
+    let is_sharded = launch.accelerate.as_ref().is_none_or(|launcher| {
+        launcher.lacks(accelerate::keys::ZERO3_INIT_FLAG)
+            || launcher.is_set_on(accelerate::keys::ZERO3_INIT_FLAG)
+    });
+    if s.is_under_accelerate_before(first) && is_sharded && s.stage()? == 3 && !s.has(keys::GLOBAL_BATCH) {
+        out.error(|| {
+            let message = format!("it is missing, and before {first} Accelerate needs it at ZeRO stage 3");
+            s.about(keys::GLOBAL_BATCH, message).choose("auto")
+        });
+    }
+    Some(())
 }

@@ -36,6 +36,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     }
     let is_fixed = fp16 && s.number(keys::LOSS_SCALE)? != 0.0;
     if is_fixed
+        && s.since(changes::FUSED_ADAM_NEEDS_TIMERS)
         && !s.since(changes::FUSED_ADAM_TAKES_FIXED_SCALE)
         && s.stage()? == 0
         && s.optimizer()?.is("FusedAdam")

@@ -6,8 +6,9 @@ rule! {
     /// Optimizer offload meets an optimizer that the script builds.
     ///
     /// DeepSpeed refuses any but its own CPU optimizers there. The Trainer and Accelerate instead replace the script's
-    /// optimizer with one of those, keeping only its rate and weight decay. `"zero_force_ds_cpu_optimizer": false`
-    /// prevents both. This is an error only if you say that the script passes a torch optimizer.
+    /// optimizer with one of those, which takes over its parameter groups. `"zero_force_ds_cpu_optimizer": false`
+    /// prevents both. This is an error if you say that the script passes a torch optimizer, and under a Trainer before
+    /// 4.30, which passes one and replaces nothing.
     "offload-client-optimizer", DeepSpeed(check)
 }
 
@@ -26,6 +27,13 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 keys::OPTIMIZER_DEVICE,
                 "without an optimizer section, the script must pass a DeepSpeedCPUAdam",
             )
+        }),
+        (Host::Transformers, _) if !s.is_under_accelerate() => out.error(|| {
+            s.about(
+                keys::OPTIMIZER_DEVICE,
+                "offload refuses the torch optimizer that this release of the Trainer passes",
+            )
+            .with(fix())
         }),
         (host, _) => out.note(|| {
             s.about(

@@ -21,12 +21,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let device = s.device(keys::OPTIMIZER_DEVICE).filter(|device| *device != Device::None && s.trains())?;
     match s.stage()? {
         0 => {
-            let picks_cpu_optimizer = match s.optimizer() {
-                Some(optimizer) => {
-                    optimizer.class.is_some_and(|class| class.name.starts_with("DeepSpeedCPU"))
-                }
-                None => s.uses_client_optimizer() && s.is_on(keys::FORCE_CPU_OPTIMIZER),
-            };
+            let picks_cpu_optimizer = s.builds_cpu_optimizer();
             out.add(Severity::error_if(picks_cpu_optimizer), || {
                 let outcome = if picks_cpu_optimizer {
                     "a CPU optimizer is then handed parameters on the GPU"

@@ -15,7 +15,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let has_type = !s.get(keys::OPTIMIZER_TYPE)?.is_null();
     if s.uses_client_optimizer() {
         if s.has(keys::OPTIMIZER) {
-            out.add(Severity::error_if(s.host() != Host::DeepSpeed), || {
+            out.add(Severity::error_if(s.is_under_accelerate()), || {
                 s.about(keys::OPTIMIZER, "the script passes its own optimizer, so this section is not used")
                     .removable(false)
             });

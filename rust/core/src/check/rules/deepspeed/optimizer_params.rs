@@ -14,7 +14,7 @@ rule! {
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let optimizer = s.optimizer().filter(|_| s.has_section(keys::OPTIMIZER_PARAMS))?;
-    let is_adam = matches!(optimizer.builtin, Some("adam" | "adamw"));
+    let is_adam = s.is_built_as_adam();
     let takes = |name: &str| match name {
         "max_grad_norm" => false,
         "torch_adam" | "adam_w_mode" if is_adam => true,

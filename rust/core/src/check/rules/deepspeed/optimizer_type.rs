@@ -1,6 +1,7 @@
 //! Optimizer names that select nothing.
 
 use super::prelude::*;
+use crate::libraries::deepspeed::Optimizer;
 
 rule! {
     /// `optimizer.type` names no optimizer that this release can build.
@@ -46,6 +47,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 });
             }
         }
+        Some(Optimizer { builtin: Some("adagrad"), class: Some(class) }) if class.name.contains("Adam") => {
+            out.warning(|| {
+                let first = changes::ADAGRAD_WITHOUT_OFFLOAD;
+                s.about(
+                    keys::OPTIMIZER_TYPE,
+                    format!("before {first} this builds {}, not Adagrad", class.name),
+                )
+            });
+        }
         Some(optimizer) if optimizer.is("SparseAdam") => {
             out.warning(|| s.about(keys::OPTIMIZER_TYPE, "SparseAdam fails on any gradient that is dense"));
         }
@@ -82,6 +92,9 @@ fn unknown(s: &Settings, name: &str) -> Finding {
             format!("{start}; the 1-bit optimizers were removed in {}", changes::ONE_BIT_OPTIMIZERS_REMOVED),
         );
         return finding.choose(if lower.ends_with("lamb") { "Lamb" } else { "Adam" });
+    }
+    if let Some(first) = s.schema.class_is_new_in(ClassFamily::Builtin, &lower) {
+        return s.about(keys::OPTIMIZER_TYPE, format!("{start}; it is new in {first}"));
     }
     let bare = ["torch.optim.", "deepspeed", "cpu", "fused"]
         .iter()

@@ -13,7 +13,7 @@ rule! {
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let (fp16, bf16) = (s.is_on(keys::FP16_ENABLED), s.is_on(keys::BF16_ENABLED));
-    if fp16 && bf16 && !(s.host() != Host::DeepSpeed && s.entry(keys::BF16)?.by_alias) {
+    if fp16 && bf16 && !(s.is_under_accelerate() && s.entry(keys::BF16)?.by_alias) {
         out.error(|| {
             s.about(
                 keys::FP16_ENABLED,

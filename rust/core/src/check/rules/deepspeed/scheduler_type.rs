@@ -18,6 +18,10 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let name = s.text(keys::SCHEDULER_TYPE).filter(|_| s.trains())?;
     let Some(class) = s.scheduler() else {
         out.error(|| {
+            if let Some(first) = s.schema.class_is_new_in(ClassFamily::Scheduler, name) {
+                let message = format!("DeepSpeed {} has no {name}; it is new in {first}", s.schema.version);
+                return s.about(keys::SCHEDULER_TYPE, message);
+            }
             let own = s.schema.class_names(ClassFamily::Scheduler);
             let near =
                 closest(name, own.iter().copied().chain(s.schema.class_names(ClassFamily::TorchScheduler)));
@@ -35,7 +39,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                     near,
                     near.eq_ignore_ascii_case(name),
                 )),
-                None if name == "cosine" => finding.choose("WarmupCosineLR"),
+                None if name == "cosine"
+                    && s.schema.class(ClassFamily::Scheduler, "WarmupCosineLR").is_some() =>
+                {
+                    finding.choose("WarmupCosineLR")
+                }
                 None if name == "linear" => finding.choose("WarmupDecayLR"),
                 None => finding,
             }

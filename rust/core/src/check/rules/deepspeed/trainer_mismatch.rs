@@ -1,7 +1,10 @@
 //! Values that differ from the Trainer's arguments.
 
 use super::prelude::*;
-use crate::libraries::transformers::fill::{FILLS, Fill, least_warmup_steps, trainer_value};
+use crate::libraries::accelerate;
+use crate::libraries::transformers::fill::{
+    APEX_KEYS, FILLS, Fill, apex_value, fills_apex_key, least_warmup_steps, trainer_value,
+};
 use crate::libraries::transformers::{changes, is_default, keys as trainer};
 
 rule! {
@@ -10,7 +13,10 @@ rule! {
     /// The Trainer compares thirteen keys with its own arguments, and raises once the model has loaded. `"auto"` always
     /// matches. Some values can match no argument, such as `"true"` in quotes, a step count of 0, or a learning rate
     /// and a peak rate that differ; for the others, check the script, or give `check` the Trainer's arguments.
-    "trainer-mismatch", DeepSpeed(check)
+    ///
+    /// Transformers 4 also compares the `amp` section. Before 5.18 it fills in 0 steps of warm-up, which DeepSpeed
+    /// refuses from 0.19.3 on. Accelerate before 0.23 makes 1 of an accumulation that its launcher leaves open.
+    "trainer-mismatch", DeepSpeed(check), DeepSpeed(check_filled_warmup), DeepSpeed(check_apex), Launch(check_open_accumulation)
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
@@ -30,8 +36,6 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         };
         let expected = s.script().trainer.as_ref().and_then(|_| trainer_value(id, s).ok());
         let least = if id == keys::WARMUP_STEPS { least_warmup_steps(s) } else { 1 };
-        let as_python =
-            |value: &Value| value.as_bool().map_or_else(|| value.clone(), |flag| Value::Int(flag.into()));
         if written.as_text().is_some() {
             out.error(|| {
                 s.about(
@@ -71,18 +75,6 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             });
         }
     }
-    let warmup = s.schema.key(keys::WARMUP_STEPS);
-    let is_filled = s.script().trainer.is_some() && s.written(warmup.id).is_some_and(Value::is_auto);
-    if let Some(steps) = is_filled.then(|| trainer_value(warmup.id, s).ok()).flatten()
-        && warmup.read(&steps).is_err()
-    {
-        out.add(Severity::error_if(s.refuses(warmup)), || {
-            let message = format!(
-                "this release of the Trainer fills in {steps} steps, which DeepSpeed refuses; give it a warm-up"
-            );
-            s.about(warmup.id, message)
-        });
-    }
     let on = |id| s.script().trainer_argument(id).is_some_and(Value::is_truthy);
     let with_flags = |finding: Finding, ids: &[KeyId]| {
         let flags = ids.iter().filter_map(|id| s.script().trainer_origin(*id));
@@ -119,6 +111,82 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         });
     }
     Some(())
+}
+
+fn check_filled_warmup(s: &Settings, out: &mut Findings) -> Option<()> {
+    let fills_zero = match s.host() {
+        Host::DeepSpeed => false,
+        Host::Transformers => least_warmup_steps(s) == 0,
+        Host::Accelerate => s.is_under_accelerate_before(accelerate::changes::WARMUP_OF_AT_LEAST_ONE_STEP),
+    };
+    let warmup = s.schema.key(keys::WARMUP_STEPS);
+    if !fills_zero || !s.written(warmup.id)?.is_auto() || warmup.read(&0.into()).is_ok() {
+        return None;
+    }
+    match trainer_value(warmup.id, s) {
+        Ok(steps) if warmup.read(&steps).is_ok() => {}
+        Ok(steps) => out.add(Severity::error_if(s.refuses(warmup)), || {
+            let message = format!(
+                "this release of the Trainer fills in {steps} steps, which DeepSpeed refuses; give it a warm-up"
+            );
+            s.about(warmup.id, message)
+        }),
+        // A share of a run of unknown length is at least one step.
+        Err(needed) if needed == "total_steps" => {}
+        Err(_) => out.note(|| {
+            let message = format!("without a warm-up, this release of {} fills in 0 steps, which DeepSpeed refuses", s.host());
+            s.about(warmup.id, message)
+        }),
+    }
+    Some(())
+}
+
+fn check_apex(s: &Settings, out: &mut Findings) -> Option<()> {
+    let section =
+        s.written(s.schema.key(keys::AMP_ENABLED).parent).filter(|_| s.host() == Host::Transformers)?;
+    for (path, argument) in APEX_KEYS.into_iter().filter(|(path, _)| fills_apex_key(path, s.script())) {
+        let written = section
+            .child(path.trim_start_matches("amp."))
+            .filter(|value| !value.is_auto() && !value.is_null());
+        if let Some((written, expected)) = written.zip(apex_value(argument, s.script()).ok())
+            && as_python(written) != as_python(&expected)
+        {
+            out.error(|| {
+                let name = trainer::NAMED[argument.index()];
+                let message = format!("it is {written}, but the Trainer's {name} gives {expected}");
+                Finding::new(s.origin(keys::ROOT).at(path), message).choose("auto")
+            });
+        }
+    }
+    Some(())
+}
+
+/// The config that such a release builds says 1 outright, so this is about a file.
+fn check_open_accumulation(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
+    let (s, launcher) = (launch.deepspeed_settings()?, launch.accelerate.as_ref()?);
+    let (id, first) =
+        (accelerate::keys::GRADIENT_ACCUMULATION_STEPS, accelerate::changes::ACCUMULATION_LEFT_OPEN);
+    let is_filled = s.script().config_comes_from_launcher && s.written(keys::ACCUMULATION)?.is_auto();
+    let steps = s.script().trainer_argument(trainer::GRADIENT_ACCUMULATION_STEPS)?.as_whole()?;
+    if is_filled
+        && s.is_under_accelerate_before(first)
+        && launcher.has_all_flags
+        && launcher.lacks(id)
+        && steps != 1
+    {
+        out.error(|| {
+            let message = format!(
+                "before {first} Accelerate fills this with 1, but the Trainer's gradient_accumulation_steps gives {steps}"
+            );
+            Finding::new(s.origin_in_config(keys::ACCUMULATION), message).choose(steps)
+        });
+    }
+    Some(())
+}
+
+/// Python takes a flag for the number 0 or 1.
+fn as_python(value: &Value) -> Value {
+    value.as_bool().map_or_else(|| value.clone(), |flag| Value::Int(flag.into()))
 }
 
 fn differs(s: &Settings, fill: &Fill, written: &Value, expected: &Value) -> Finding {

@@ -9,13 +9,14 @@ rule! {
     /// DeepSpeed itself fills nothing. In a strict section it drops the key, so `"stage": "auto"` means 0 and
     /// `"enabled": "auto"` means off; elsewhere the text stays and fails later. The Trainer and Accelerate fill a fixed
     /// list of keys, under their main names only, and raise on any other `"auto"` in the file. Accelerate alone does
-    /// not fill `betas` or `eps`.
+    /// not fill `betas` or `eps`. Before 4.30 the Trainer works without Accelerate, and hands DeepSpeed whatever it
+    /// does not fill itself, such as the stage.
     "unfilled-auto", DeepSpeedEntry(check), DeepSpeed(check_unknown_keys)
 }
 
 fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     let (key, (written, state)) = (entry.key, s.read(entry));
-    let hosted = s.host() != Host::DeepSpeed;
+    let hosted = s.is_under_accelerate();
     if hosted && key.kind != ValueType::Section && written.as_map().is_some() {
         report_within(s, s.origin(key.id), written, out);
     }
@@ -68,7 +69,7 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
 }
 
 fn check_unknown_keys(s: &Settings, out: &mut Findings) -> Option<()> {
-    for unknown in s.unknown_keys().iter().filter(|_| s.host() != Host::DeepSpeed) {
+    for unknown in s.unknown_keys().iter().filter(|_| s.is_under_accelerate()) {
         report_within(s, s.origin_of(unknown), &unknown.value, out);
     }
     Some(())
@@ -84,7 +85,7 @@ fn report_within(s: &Settings, path: Origin, value: &Value, out: &mut Findings) 
     if path.path.name().contains('.') {
         return;
     }
-    if value.is_auto() && !fills_apex_key(&path.to_string(), s.script()) {
+    if value.is_auto() && !(s.host() == Host::Transformers && fills_apex_key(&path.to_string(), s.script())) {
         return out.error(|| Finding::new(path, refusal(s)));
     }
     for (name, inner) in

@@ -12,7 +12,8 @@ rule! {
     ///
     /// The last of two values for one flag wins. DeepSpeed drops `CUDA_VISIBLE_DEVICES` when `--num_gpus` or
     /// `--include` is given, and Accelerate replaces it with `gpu_ids`. A variable that is set on a line of its own
-    /// but not exported reaches no command. `--standalone` replaces `--rdzv_endpoint`.
+    /// but not exported reaches no command. `--standalone` replaces `--rdzv_endpoint`. Before Accelerate 1.5, a key in a
+    /// section of the launcher file wins over its flag.
     "launcher-overridden", Launch(check)
 }
 
@@ -42,6 +43,18 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         out.warning(|| {
             settings.about(torchrun::keys::RDZV_ENDPOINT, "--standalone replaces this address with its own")
         });
+    }
+    if let Some(launcher) = &launch.accelerate {
+        for (id, flag) in &launcher.outweighed_flags {
+            let (first, kept) = (accelerate::changes::FLAGS_OUTWEIGH_SECTIONS, launcher.written(*id)?);
+            out.warning(|| {
+                Finding::new(
+                    flag.clone(),
+                    format!("before Accelerate {first}, the file's {kept} wins over this flag"),
+                )
+                .also(launcher.origin(*id), "the value that counts")
+            });
+        }
     }
     check_unexported(invocation, out);
     check_visible_devices(launch, invocation, out)

@@ -30,6 +30,9 @@ fn check(arguments: &Arguments, out: &mut Findings) -> Option<()> {
     if arguments.is_true("bf16") && text("half_precision_backend") == Some("apex") {
         refuse(&["half_precision_backend", "bf16"], "the Trainer refuses bf16 with the backend apex".into());
     }
+    if arguments.is_true("bf16") && arguments.is_true("sharded_ddp") {
+        refuse(&["sharded_ddp", "bf16"], "the Trainer refuses bf16 with sharded_ddp".into());
+    }
     if text("logging_strategy") == Some("steps") && number(arguments, "logging_steps") == Some(0.0) {
         refuse(&["logging_steps", "logging_strategy"], "logging by steps needs logging_steps above 0".into());
     } else if arguments.eval_strategy() == Some("steps")

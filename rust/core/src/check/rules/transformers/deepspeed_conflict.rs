@@ -2,7 +2,7 @@
 
 use super::about_all;
 use crate::check::rules::prelude::*;
-use crate::libraries::deepspeed::keys;
+use crate::libraries::deepspeed::{Settings, keys};
 use crate::libraries::transformers::changes;
 
 rule! {
@@ -14,8 +14,8 @@ rule! {
 }
 
 fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
-    let arguments = launch.trainer.as_ref()?;
     let config = launch.deepspeed_settings().filter(|config| config.host() == Host::Transformers);
+    let Some(arguments) = &launch.trainer else { return check_sections(config?, out) };
     if arguments.is_true("fsdp") && (config.is_some() || arguments.is_true("deepspeed")) {
         out.error(|| {
             about_all(arguments, &["fsdp", "deepspeed"], "the Trainer refuses fsdp together with DeepSpeed")
@@ -48,13 +48,16 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
             about_all(arguments, &[name], message).also(config.origin(keys::OPTIMIZER), "the section is here")
         });
     }
-    let needs_scheduler = arguments.since(changes::DEEPSPEED_THROUGH_ACCELERATE)
-        && !arguments.since(changes::OWN_SCHEDULE_FOR_DEEPSPEED_OPTIMIZER);
-    if needs_scheduler && !config.has(keys::SCHEDULER) {
-        let message = format!(
-            "Transformers {} refuses this section without a scheduler section",
-            arguments.schema.version
-        );
+    check_sections(config, out)
+}
+
+fn check_sections(config: &Settings, out: &mut Findings) -> Option<()> {
+    let release = config.script().releases.transformers?;
+    let needs_scheduler = (changes::DEEPSPEED_THROUGH_ACCELERATE
+        ..changes::OWN_SCHEDULE_FOR_DEEPSPEED_OPTIMIZER)
+        .contains(&release);
+    if needs_scheduler && config.has(keys::OPTIMIZER) && !config.has(keys::SCHEDULER) {
+        let message = format!("Transformers {release} refuses this section without a scheduler section");
         out.error(|| config.about(keys::OPTIMIZER, message).on_key());
     }
     Some(())

@@ -119,6 +119,15 @@ fn check_config(arguments: &Arguments, fsdp: &TrainerFsdp, out: &mut Findings) {
                 among([size, classes], "layers are wrapped by their size or by their class, not both")
             });
         }
+        let switch = |name, state| {
+            fsdp.setting(name).filter(|(value, _)| exported::text(value).eq_ignore_ascii_case(state))
+        };
+        if let Some(((_, sync), (_, loading))) =
+            switch("sync_module_states", "false").zip(switch("cpu_ram_efficient_loading", "true"))
+            && arguments.since(changes::EFFICIENT_LOADING_NEEDS_SYNC)
+        {
+            out.error(|| among([sync, loading], "cpu_ram_efficient_loading needs sync_module_states"));
+        }
     } else if let Some((policy, origin)) =
         fsdp.setting("auto_wrap_policy").filter(|_| fsdp.is_on("xla") == Some(false))
     {
