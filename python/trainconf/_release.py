@@ -1,23 +1,29 @@
 """The releases that are installed here, found without importing them."""
 
+from __future__ import annotations
+
 import functools
 import os
+import sys
 from collections.abc import Mapping
-from pathlib import Path
 
+from trainconf import TYPE_CHECKING
 from trainconf._core import ConfigError
-from trainconf._types import Versions
+from trainconf._core.check import installed_on
+
+if TYPE_CHECKING:
+    from trainconf._types import Versions
 
 
 @functools.cache
-def installed(package: str = "deepspeed") -> str | None:
-    """The version in a package's metadata, if it is installed."""
-    from importlib import metadata  # slow to import, and not needed when a release is named
+def _packages() -> dict[str, str]:
+    # importlib.metadata takes longer to import than the rest of a check takes to run.
+    return installed_on([folder for folder in sys.path if isinstance(folder, str)])
 
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None
+
+def installed(package: str = "deepspeed") -> str | None:
+    """The version of a package, if it is installed."""
+    return _packages().get(package)
 
 
 def named(deepspeed: str) -> str:
@@ -50,5 +56,7 @@ def kept(versions: Versions | None) -> Versions | None:
         return dict(versions)
     if versions in ("installed", "project") or not isinstance(versions, str | os.PathLike):
         return versions
+    from pathlib import Path  # slow to import, and the command line does not come here
+
     path = Path(versions)
     return path.absolute() if path.exists() else versions

@@ -193,3 +193,31 @@ def test_github_output_says_what_was_not_checked(write, run):
     lines = run("check", ".", "--format", "github").out.splitlines()
     assert any(line.startswith("::error title=trainconf (missing-file),file=a.sh,line=1,") for line in lines)
     assert lines[-1].startswith("::notice title=trainconf (not checked),file=a.sh::") and "$N" in lines[-1]
+
+
+@pytest.mark.parametrize("value", ["STAGE", "${stage}", '"<stage>"'])
+def test_a_search_names_a_template_and_judges_only_what_is_made_of_it(write, run, value):
+    text = '{"train_batch_size": 8, "zero_optimization": {\n"stage": ' + value + "\n}}"
+    write({"ds_TEMPLATE.json": text, "ds.json": text, "sound_template.json": GOOD})
+    done = run("check", ".", "--format=json")
+    assert {name: report["ok"] for name, report in reports(done).items()} == {
+        "ds.json": False,
+        "sound_template.json": True,
+    }
+    assert json.loads(done.out)["not_checked"] == [{"file": "ds_TEMPLATE.json", "looks_like": "a template"}]
+    assert run("check", "ds_TEMPLATE.json").status == 1
+
+
+@pytest.mark.parametrize("name", ["./configs/./ds.json", "jobs/../configs/ds.json", "$(pwd)/configs/ds.json"])
+def test_a_file_that_is_reached_by_a_detour_has_its_plain_name(write, run, name):
+    write({**PROGRAM, "configs/ds.json": TYPO, "jobs/a.sh": LAUNCH.replace("ds.json", name)})
+    findings = reports(run("check", "./jobs//a.sh", "--format=json"))["jobs/a.sh"]["findings"]
+    assert [finding["file"] for finding in findings if finding["rule"] == "unknown-key"] == [
+        "configs/ds.json"
+    ]
+
+
+def test_json_is_ascii_whatever_the_files_hold(write, run):
+    write({"é🙂.json": TYPO})
+    done = run("check", "é🙂.json", "--format=json")
+    assert done.out.isascii() and list(reports(done)) == ["é🙂.json"]

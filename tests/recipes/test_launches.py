@@ -60,3 +60,45 @@ def test_a_key_that_the_program_lacks_is_an_error_only_in_its_script(tmp_path):
     findings = trainconf.check(entry, cwd=tmp_path, versions=VERSIONS).findings
     assert [(each.rule, str(each.severity)) for each in findings] == [("recipe-unknown-key", "error")]
     assert trainconf.check(tmp_path / "r.yaml", versions=VERSIONS).ok
+
+
+JOB = "#!/bin/bash\n#SBATCH --nodes=2\n#SBATCH --gpus-per-node=4\n"
+JOB += "export FORCE_TORCHRUN=1 NNODES=2 NPROC_PER_NODE=4\n"
+MEETS = "export MASTER_ADDR=$(hostname)\n"
+
+
+@pytest.mark.parametrize("start", ["lmf train r.yaml", "swift sft --model m --dataset d"])
+@pytest.mark.parametrize(
+    ("lines", "rule", "words"),
+    [
+        (MEETS + "srun bash -c 'NODE_RANK=$SLURM_NODEID START'", None, ""),
+        ("srun bash -c 'NODE_RANK=$SLURM_NODEID START'", "rendezvous", "without MASTER_ADDR"),
+        (MEETS + "export NODE_RANK=$SLURM_NODEID\nsrun START", "rendezvous", "before srun starts"),
+        (MEETS + "srun START", "rendezvous", "its own NODE_RANK"),
+        (MEETS + "START", "node-count", "without srun"),
+        (MEETS + "srun bash -c 'NPROC_PER_NODE=8 NODE_RANK=$SLURM_NODEID START'", "gpu-count", "only 4 GPUs"),
+    ],
+)
+def test_the_variables_of_a_framework_must_let_its_nodes_meet(tmp_path, start, lines, rule, words):
+    file = script(tmp_path, JOB + lines.replace("START", start), LLAMAFACTORY)
+    findings = trainconf.check(file, cwd=tmp_path, versions=VERSIONS).findings
+    found = [finding for finding in findings if finding.rule in ("rendezvous", "node-count", "gpu-count")]
+    assert [(finding.rule, finding.severity) for finding in found] == ([(rule, "error")] if rule else [])
+    assert all(words in finding.message for finding in found)
+
+
+@pytest.mark.parametrize(
+    ("release", "variable", "meets"),
+    [
+        ("0.9.0", "RANK", True),
+        ("0.9.1", "RANK", False),
+        ("0.9.2", "RDZV_ID", False),
+        ("0.9.3", "RDZV_ID", True),
+    ],
+)
+def test_llamafactory_reads_the_variables_of_its_release(tmp_path, release, variable, meets):
+    file = script(
+        tmp_path, f"{JOB}{MEETS}srun bash -c '{variable}=$SLURM_NODEID lmf train r.yaml'", LLAMAFACTORY
+    )
+    findings = trainconf.check(file, cwd=tmp_path, versions={"llamafactory": release}).findings
+    assert ("rendezvous" not in [finding.rule for finding in findings]) == meets

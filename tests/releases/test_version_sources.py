@@ -215,11 +215,11 @@ def test_the_next_call_sees_an_edited_file(project, monkeypatch):
 
 
 def test_one_run_reads_a_folder_once(project):
-    versions = core.Versions("project")
+    flags = core.Flags(core.Options(versions="project"), True, {}, None, None)
     for release in ("0.15.4", "0.16.9"):
         root = project({"requirements.txt": f"deepspeed=={release}"})
-        report = core.check(root / "train.sh", core.Options(cwd=root, versions=versions))
-        assert report.to_dict()["deepspeed"] == "0.15.4"
+        survey = core.Survey([root / "train.sh"], flags, [], False, False, False, False, False)
+        assert '"deepspeed": "0.15.4"' in survey.json()
 
 
 def test_each_launch_has_its_own_program_and_project(project):

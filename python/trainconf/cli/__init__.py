@@ -1,6 +1,8 @@
 """The `trainconf` command. Each module named in `_COMMANDS` adds one subcommand; none is public interface."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -10,7 +12,7 @@ from collections.abc import Sequence
 
 from trainconf import ConfigError, ConfigWarning, __version__
 from trainconf._core import printable
-from trainconf.cli._shared import COULD_NOT_RUN, add_subcommands, complain
+from trainconf.cli._shared import COULD_NOT_RUN, Parser, add_subcommands, complain
 
 __all__ = ["main"]
 
@@ -41,12 +43,10 @@ Run `trainconf COMMAND --help` for a command's options and examples."""
 
 
 def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="trainconf",
-        description="Build, check and sweep DeepSpeed and Accelerate configs.",
+        description="Check, size and sweep training launches, before they reach a GPU.",
         epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"trainconf {__version__}")
     commands = add_subcommands(parser, "commands", "COMMAND")
@@ -72,6 +72,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if argv is None and arguments[:1] == ["check"]:
+        # The process ends with the check, and what that reads stays in use until then.
+        gc.disable()
+        atexit.register(gc.freeze)
     options = _parse(arguments)
     try:
         with warnings.catch_warnings():

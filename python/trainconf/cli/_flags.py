@@ -1,14 +1,17 @@
 """Every flag of the command line, declared once. A command picks its own with `add_flags`."""
 
+from __future__ import annotations
+
 import argparse
 import re
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
 
+from trainconf import TYPE_CHECKING
 from trainconf._core import Config, ConfigError, memory, printable
-from trainconf._memory_options import MemoryOptions
-from trainconf._runs import MAX_ARRAY_SIZE
+
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any
 
 _COUNT_POWERS = {"": 0, "K": 3, "M": 6, "B": 9, "T": 12}
 
@@ -42,6 +45,12 @@ def _variable(text: str) -> tuple[str, str]:
     if not (has_value and name.isidentifier()):
         raise argparse.ArgumentTypeError(f"must be NAME=VALUE, not {printable(text)}")
     return name, value
+
+
+def _path(text: str) -> Path:
+    from pathlib import Path  # slow to import, and most commands have no such flag
+
+    return Path(text)
 
 
 def _names(text: str) -> list[str]:
@@ -80,7 +89,7 @@ _NAMES: dict[str, Any] = {"action": "extend", "type": _names, "default": []}
 
 DECLARED = (
     # The run
-    Flag("--cwd", "the folder that the job starts in", type=Path, metavar="DIR"),
+    Flag("--cwd", "the folder that the job starts in", type=_path, metavar="DIR"),
     Flag("--env", "a variable that is set when the script starts", **_PAIRS | {"type": _variable}),
     Flag("--world-size", "the number of processes, on all nodes together", **_WHOLE),
     Flag("--nodes", "the number of machines", **_WHOLE),
@@ -172,7 +181,7 @@ DECLARED = (
         "--skip",
         "leave out the runs of a manifest, a file of ids or a folder",
         action="append",
-        type=Path,
+        type=_path,
         metavar="PATH",
     ),
     Flag("--sample", "draw this many points", **_INT),
@@ -193,7 +202,7 @@ DECLARED = (
     Flag("--setup", "a line of bash that runs before the launcher", action="append", metavar="LINE"),
     Flag("--max-running", "the most runs that train at one time", **_INT),
     Flag("--max-submitted", "the most runs in the queue at one time", **_INT),
-    Flag("--max-array-size", f"Slurm's MaxArraySize (default: {MAX_ARRAY_SIZE})", **_INT),
+    Flag("--max-array-size", "Slurm's MaxArraySize", **_INT),
     # A new DeepSpeed config
     Flag("--task", "eval builds for forward passes only, without an optimizer", choices=["train", "eval"]),
     Flag("--autocast", "keep fp32 weights, and compute in --precision under torch.autocast", **_SWITCH),
@@ -243,7 +252,11 @@ DECLARED = (
 FLAGS = {flag.dest: flag for flag in DECLARED}
 
 # The keywords that `estimate`, `plan` and `Budget` share, and then all of `Budget`'s.
-WORKLOAD = ("model", "gpu_memory", "seq_len", *MemoryOptions.__annotations__, "checkpointing")
+WORKLOAD = (
+    *("model", "gpu_memory", "seq_len", "attention", "padded", "lora_rank", "lora_targets", "lora_dropout"),
+    *("quantization", "kbit_upcast", "frozen", "frozen_layers", "optimizer", "loss", "fused_layers"),
+    *("keeps_logits", "transformers", "parameters", "reserve", "checkpointing"),
+)
 BUDGET = (*WORKLOAD, "micro_batch", "accumulation", "dtype", "mixed_precision")
 
 NEWEST_UNLESS_INSTALLED = "the installed one, else the newest"

@@ -1,14 +1,17 @@
 """The flags with which `check` and `show` are told of a launch."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import sys
-from pathlib import Path
-from typing import Any
 
-from trainconf import _release
+from trainconf import TYPE_CHECKING, _release
 from trainconf._core import check as core
 from trainconf.cli._flags import NEWEST_UNLESS_INSTALLED, add_flag, add_flags, pairs
+
+if TYPE_CHECKING:
+    from typing import Any
 
 STANDARD_INPUT = "-"
 # More than any file that the core accepts, so that an endless pipe is refused too.
@@ -26,7 +29,7 @@ def add_launch_flags(parser: argparse.ArgumentParser) -> None:
 
 def read_launch_flags(
     options: argparse.Namespace, names: list[str], budget: dict[str, Any], **more: Any
-) -> tuple[list[Path], core.Flags]:
+) -> tuple[list[str], core.Flags]:
     """The paths among `names`, and the flags with any pasted text. `more` goes to `Options`."""
     # A release that is not named is left to the project's table, and only then to what is installed.
     release = (None, False) if options.deepspeed is None else _release.chosen(options.deepspeed)
@@ -42,5 +45,5 @@ def read_launch_flags(
     )
     command = None if options.command is None else os.fsencode(options.command)
     piped = sys.stdin.buffer.read(_MOST_READ) if STANDARD_INPUT in names else None
-    paths = [Path(name) for name in names if name != STANDARD_INPUT]
+    paths = [name for name in names if name != STANDARD_INPUT]
     return paths, core.Flags(target, options.versions is not None, budget, command, piped)

@@ -1,17 +1,42 @@
 """What the subcommands have in common."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import sys
 from collections.abc import Callable
-from typing import TextIO, TypeAlias
 
+from trainconf import TYPE_CHECKING
 from trainconf._core import printable
+
+if TYPE_CHECKING:
+    from typing import Any, TextIO, TypeAlias
 
 FOUND_FAULTS = 1
 COULD_NOT_RUN = 2
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def _of_fixed_width(prog: str) -> argparse.HelpFormatter:
+    return argparse.RawDescriptionHelpFormatter(prog, width=80)
+
+
+class Parser(argparse.ArgumentParser):
+    """A parser that asks for the terminal's width only when it prints, since asking imports much."""
+
+    def __init__(self, **keywords: Any) -> None:
+        # An abbreviation that works today would break as soon as a flag is added.
+        super().__init__(**keywords, allow_abbrev=False, formatter_class=_of_fixed_width)
+
+    def format_usage(self) -> str:
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        return super().format_usage()
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        return super().format_help()
 
 
 def add_command(
@@ -28,9 +53,6 @@ def add_command(
         name,
         help=summary,
         description=summary[0].upper() + summary[1:] + ".",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        # An abbreviation that works today would break as soon as a flag is added.
-        allow_abbrev=False,
     )
     parser.epilog = "examples:\n" + "\n".join(f"  {parser.prog} {example}".rstrip() for example in examples)
     parser.set_defaults(run=run, intermixed=intermixed)

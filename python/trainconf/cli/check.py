@@ -1,17 +1,20 @@
 """`trainconf check`."""
 
-import argparse
-import json
-import sys
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-from trainconf import ConfigError
+import argparse
+import sys
+
+from trainconf import TYPE_CHECKING, ConfigError
 from trainconf._core import check as core
 from trainconf._core import printable
 from trainconf.cli._flags import BUDGET, add_flags, add_format, given
 from trainconf.cli._launch_flags import add_launch_flags, read_launch_flags
 from trainconf.cli._shared import Commands, add_command, complain, wants_colour
+
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any
 
 
 def register(commands: Commands) -> None:
@@ -75,7 +78,7 @@ def _print(survey: core.Survey, options: argparse.Namespace) -> None:
         for path, before, after in survey.changes:
             _show_diff(path, before, after)
     elif options.format == "json":
-        print(json.dumps(survey.to_dict(), indent=2))
+        print(survey.json())
     elif options.format == "github":
         print(survey.github(options.notes, options.quiet), end="")
     else:

@@ -49,7 +49,8 @@ def register(commands: Commands) -> None:
     add_format(output, "text", "json")
     slurm = parser.add_argument_group("with --slurm")
     add_flag(slurm, "command", detail=": the script and its arguments, with {config}, {id}, {params.NAME}")
-    add_flags(slurm, *_SLURM_FLAGS[1:])
+    for dest in _SLURM_FLAGS[1:]:
+        add_flag(slurm, dest, unless_given=str(MAX_ARRAY_SIZE) if dest == "max_array_size" else None)
 
 
 def _run(options: argparse.Namespace) -> int:

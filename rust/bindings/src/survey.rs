@@ -1,7 +1,8 @@
 //! What the commands `check` and `show` ask of the core.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -11,10 +12,14 @@ use trainconf::check::survey::{self, Fixing, Request};
 use trainconf::launch::pasted;
 use trainconf::secrets::Mask;
 use trainconf::source::Source;
+use trainconf::system::tidy;
 
 use crate::errors::OrRaise;
 use crate::options::Options;
 use crate::{from_python, to_python};
+
+/// Looking for Ctrl-C takes the interpreter lock, which a thread that reads a program may hold.
+const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(20);
 
 /// What a command line says of the run, and the texts that it gives in place of files.
 #[pyclass(frozen, module = "trainconf._core.check")]
@@ -65,7 +70,7 @@ impl Survey {
         };
         let pasted = flags.1.iter().map(|source| source.path.clone()).collect();
         let request = Request {
-            paths,
+            paths: paths.iter().map(|path| tidy(path)).collect(),
             pasted,
             flags: flags.0.clone(),
             exclude,
@@ -76,9 +81,11 @@ impl Survey {
         };
         let survey = py.detach(|| {
             let signal = RefCell::new(Ok(()));
+            let asked = Cell::new(Instant::now());
             let is_interrupted = || {
                 let mut signal = signal.borrow_mut();
-                if signal.is_ok() {
+                if signal.is_ok() && asked.get().elapsed() > BETWEEN_SIGNAL_CHECKS {
+                    asked.set(Instant::now());
                     *signal = Python::attach(|py| py.check_signals());
                 }
                 signal.is_err()
@@ -118,8 +125,8 @@ impl Survey {
         render::survey::github(&self.0, notes, quiet)
     }
 
-    fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        to_python::dict(py, &render::survey::json(&self.0))
+    fn json(&self) -> String {
+        render::survey::json(&self.0)
     }
 }
 
@@ -137,7 +144,7 @@ fn in_words(error: &trainconf::Error) -> String {
 /// Shows a file, or else the text that the flags hold.
 #[pyfunction]
 fn show<'py>(py: Python<'py>, file: Option<PathBuf>, flags: &Flags) -> PyResult<Bound<'py, PyDict>> {
-    let file = file.or_else(|| Some(flags.1.first()?.path.clone())).unwrap_or_default();
+    let file = file.as_deref().map(tidy).or_else(|| Some(flags.1.first()?.path.clone())).unwrap_or_default();
     to_python::dict(py, &py.detach(|| trainconf::show::show(&file, &flags.0)).or_raise()?)
 }
 

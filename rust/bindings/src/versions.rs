@@ -4,11 +4,17 @@ use std::path::{Path, PathBuf};
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyMapping, PyString};
+use pyo3::types::{IntoPyDict, PyDict, PyMapping, PyString};
 use trainconf::launch;
 use trainconf::system::Disk;
 
 use crate::errors::OrRaise;
+
+/// The version of each package in these folders, under its normalised name.
+#[pyfunction]
+pub fn installed_on(py: Python<'_>, search_path: Vec<PathBuf>) -> PyResult<Bound<'_, PyDict>> {
+    launch::installed_on(&search_path, &Disk).into_py_dict(py)
+}
 
 pub fn from_python(given: &Bound<'_, PyAny>) -> PyResult<launch::Versions> {
     if given.is_instance_of::<PyString>() || given.cast::<PyMapping>().is_ok() {

@@ -33,6 +33,20 @@ pub fn json_line(value: &Value) -> String {
     out
 }
 
+/// Indented JSON that an output in any encoding can carry.
+pub fn json_in_ascii(value: &Value) -> String {
+    let mut text = String::new();
+    json(value, Some(0), &mut text);
+    if text.is_ascii() {
+        return text;
+    }
+    let escaped = |unit: u16| match u8::try_from(unit) {
+        Ok(byte @ ..128) => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    text.encode_utf16().map(escaped).collect()
+}
+
 /// A JSON Schema as indented JSON. Whole numbers have no point, since editors offer defaults as they are spelt.
 pub fn json_indented(value: &Value) -> String {
     fn without_points(value: &Value) -> Value {

@@ -13,6 +13,7 @@ use crate::libraries::deepspeed::{Host, Settings, Target};
 use crate::libraries::transformers::changes::JSON_IN_ARGUMENTS;
 use crate::read::{Format, Reader, parse};
 use crate::source::Source;
+use crate::system;
 use crate::text::brief;
 use crate::value::Map;
 
@@ -153,6 +154,9 @@ pub(super) fn read_from(
 ) -> Result<Arc<Source>, FileProblem> {
     let mut paths = folders.iter().map(|folder| folder.join(name));
     let path = paths.find(|path| options.system.is_file(path)).ok_or(FileProblem::Missing)?;
+    // A caller who gives the folder in full gets full names back.
+    let is_from_here = folders.iter().all(|folder| folder.is_relative());
+    let path = if is_from_here { system::direct_name(&path) } else { system::tidy(&path) };
     options.system.read(&path).map_err(FileProblem::from)
 }
 

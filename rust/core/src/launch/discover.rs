@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::kind::{CONFIG_ENDINGS, DEEPSPEED_KEYS, LAUNCHER_KEYS, SCRIPT_ENDINGS, has_ending, is_script};
-use super::{FileKind, Input};
+use super::{FileKind, Input, template};
 use crate::error::Error;
 use crate::libraries::recipes::Framework;
 use crate::limits;
@@ -156,7 +156,18 @@ fn judge_config(path: &Path) -> Verdict {
     {
         return Verdict::Unrelated;
     }
-    match parse(&source.text, source.meant_reader()) {
+    let parsed = parse(&source.text, source.meant_reader());
+    let has_placeholder = || match &parsed {
+        Ok(document) => {
+            template::holds_placeholder(&document.root, &source.text, source.format == Format::Json)
+        }
+        Err(_) => template::has_placeholder(&source.text),
+    };
+    // A working config may hold a `$HOME` too, so the name must say it as well.
+    if has_telltale && is_named_as_template(path) && has_placeholder() {
+        return Verdict::PassOver("a template");
+    }
+    match parsed {
         Ok(document) if !document.blank => judge_content(&document.config, &source),
         Err(error) if error.unsupported && !has_telltale => Verdict::Unrelated,
         // Other programs have a train_batch_size too, so that alone does not make a broken file DeepSpeed's.
@@ -182,6 +193,11 @@ fn judge_content(config: &Map, source: &Source) -> Verdict {
         FileKind::Other if has(&DEEPSPEED_KEYS) => Verdict::PassOver(FileKind::Other.in_words()),
         _ => Verdict::Unrelated,
     }
+}
+
+fn is_named_as_template(path: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    stem.split(['_', '-', '.']).any(|word| matches!(word, "template" | "temp" | "tmpl" | "tpl"))
 }
 
 fn is_named_as_config(path: &Path) -> bool {

@@ -15,13 +15,14 @@ mod resolve;
 mod script;
 mod secrets;
 mod summary;
+pub mod template;
 
 pub use deepspeed_config::{DeepSpeedConfig, FileProblem, NamedFile};
 pub use input::{ConfigOrFile, Input};
 pub use kind::FileKind;
 pub use options::LaunchOptions;
 pub use parsed_file::ParsedFile;
-pub use releases::{Basis, Chosen, Releases, Versions};
+pub use releases::{Basis, Chosen, Releases, Versions, installed_on};
 pub use resolve::resolve;
 pub use script::{
     Invocation, LauncherKind, Placement, Program, ProgramArguments, Start, TrainerFiles, VISIBLE_DEVICES,

@@ -53,8 +53,9 @@ fn mentions(value: &Value, name: &str) -> bool {
 
 impl Catalog {
     pub fn load(library: &Library) -> Self {
-        let [generated, overlay] = [library.generated, library.overlay]
-            .map(|text| parse(text, Reader::MeantJson).expect("the schema data parses").config);
+        // The generated data is large and plain JSON, which serde reads in a third of the time.
+        let generated: Map = serde_json::from_str(library.generated).expect("the generated data parses");
+        let overlay = parse(library.overlay, Reader::MeantJson).expect("the overlay parses").config;
         let versions = generated.get("releases").and_then(Value::as_list).unwrap_or_default();
         let releases: Vec<Version> =
             versions.iter().filter_map(|text| Version::parse(text.as_text()?)).collect();
@@ -110,7 +111,7 @@ impl Catalog {
             || path.is_empty()
             || overlay.is_on("add")
             || self.parameters.contains(self.ids.get(path)?);
-        facts.0.extend(overlay.0);
+        facts.extend(overlay);
         exists.then_some(facts)
     }
 
@@ -243,6 +244,7 @@ impl Catalog {
                 requests_feature: facts.is_on("requests_feature"),
             },
             facts,
+            derived: OnceLock::new(),
         };
         let drops_auto = matches!(style, Style::Pydantic1 | Style::Pydantic2) && !key.section.keeps_auto;
         (key, Inherited { style, drops_auto, needs: switches.unwrap_or(needs) })

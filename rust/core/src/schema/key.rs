@@ -1,5 +1,8 @@
 //! The facts of one key in one release. docs/architecture.md lists how the data spells them.
 
+use std::any::Any;
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 
 use super::Facts;
@@ -130,6 +133,8 @@ pub struct Key {
     pub effect: Effect,
     /// All that the data says of it. Facts that are rarely needed, or by one library alone, are read from here.
     pub facts: Facts,
+    /// What a library has made of the facts, such as the key's flag, kept because every launch needs it again.
+    pub derived: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 /// Which written values a key takes, beyond its type and choices.

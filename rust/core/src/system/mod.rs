@@ -101,11 +101,32 @@ pub fn normalised(path: &Path) -> PathBuf {
     out
 }
 
+/// The path without `.` parts and a closing slash, as messages show it.
+pub fn tidy(path: &Path) -> PathBuf {
+    let parts: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+    if parts.as_os_str().is_empty() { ".".into() } else { parts }
+}
+
+/// The name to show for a file that a script reaches by a detour, such as `../x/../y` or `$(pwd)/y`.
+pub fn direct_name(path: &Path) -> PathBuf {
+    if path.is_relative() && !path.components().any(|part| part == Component::ParentDir) {
+        return tidy(path);
+    }
+    let full = normalised(path);
+    let direct = full.strip_prefix(normalised(Path::new(""))).unwrap_or(&full);
+    // Behind a link, `..` leads elsewhere than it reads.
+    let is_better = direct.is_relative() || path.is_absolute();
+    if is_better && canonical(direct) == canonical(path) { direct.to_owned() } else { tidy(path) }
+}
+
 /// Up to so many bytes from the start of a file.
 pub fn first_bytes(path: &Path, count: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
-        .and_then(|file| file.take(count as u64).read_to_end(&mut bytes))
+        .and_then(|file| {
+            bytes.reserve(usize::try_from(file.metadata()?.len()).map_or(count, |size| size.min(count)) + 1);
+            file.take(count as u64).read_to_end(&mut bytes)
+        })
         .map_err(|error| Error::io(path, error))?;
     Ok(bytes)
 }

@@ -3,7 +3,6 @@
 mod round;
 mod safety;
 mod settle;
-pub(super) mod template;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -5,10 +5,10 @@
 
 use foldhash::HashMap;
 
-use super::template::is_template;
 use crate::check::{CheckOptions, Collected, check_settings};
 use crate::edit::{self, Edit};
 use crate::finding::{Change, Finding, Fix, Holder, Severity};
+use crate::launch::template::is_template;
 use crate::launch::{DeepSpeedConfig, Launch};
 use crate::libraries::deepspeed::{DEEPSPEED, Host, Settings, Target, effective, keys};
 use crate::libraries::transformers::fill::{Fill, trainer_value};

@@ -7,7 +7,8 @@ use crate::check::survey::Survey;
 use crate::finding::Severity;
 use crate::map;
 use crate::text::{counted, printable};
-use crate::value::{Map, Value};
+use crate::value::Value;
+use crate::write;
 
 const JSON_VERSION: i64 = 1;
 const SHOWN_PASSED_OVER: usize = 3;
@@ -46,16 +47,17 @@ fn total(survey: &Survey) -> String {
     line
 }
 
-pub fn json(survey: &Survey) -> Map {
+pub fn json(survey: &Survey) -> String {
     let passed_over = survey.passed_over.iter().map(|(path, kind)| {
         Value::from(map! {"file" => path.to_string_lossy().into_owned(), "looks_like" => *kind})
     });
-    map! {
+    let whole = map! {
         "version" => JSON_VERSION,
         "ok" => survey.exit_status() == 0,
         "reports" => survey.reports.iter().map(|report| json::report(report).into()).collect::<Vec<Value>>(),
         "not_checked" => passed_over.collect::<Vec<Value>>(),
-    }
+    };
+    write::json_in_ascii(&whole.into())
 }
 
 /// The findings and, unless `quiet`, a notice for each file of which something was not checked.

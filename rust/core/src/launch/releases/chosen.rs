@@ -65,6 +65,11 @@ impl Chosen {
         versions
     }
 
+    /// Whether the launch may run on a release before this one, known or not.
+    pub fn may_be_before(&self, version: Version) -> bool {
+        self.open.as_ref().map_or(self.release.asked < version, |allowed| allowed.reaches_below(version))
+    }
+
     /// The library with its release, or with its range if that holds no known release.
     pub fn name(&self) -> String {
         match &self.open {

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use foldhash::HashMap;
+
 use super::pins::Pin;
 use crate::finding::Origin;
 use crate::requirements::{Wanted, package_name};
@@ -16,11 +18,28 @@ pub(super) fn pins(folder: &Path, system: &dyn System) -> Vec<Pin> {
         .iter()
         .flat_map(|library| ["site-packages", "dist-packages"].map(|name| library.join(name)));
     let origin = Origin::caller("versions").child(folder.to_string_lossy());
-    let pin = |name: String| {
-        let stem = name.strip_suffix(".dist-info").or(name.strip_suffix(".egg-info"))?;
-        let mut parts = stem.split('-');
-        let (package, wanted) = (package_name(parts.next()?), Wanted::of_version_or_range(parts.next()?)?);
-        Some(Pin { package, wanted, origin: origin.clone() })
+    let pin = |(package, version): (String, String)| {
+        Some(Pin { package, wanted: Wanted::of_version_or_range(&version)?, origin: origin.clone() })
     };
-    sites.chain([folder.to_owned()]).flat_map(|site| system.names_in(&site)).filter_map(pin).collect()
+    sites.chain([folder.to_owned()]).flat_map(|site| packages_in(&site, system)).filter_map(pin).collect()
+}
+
+/// The version of each package on a Python's `sys.path`. Of two copies the first counts, as it does for an import.
+pub fn installed_on(search_path: &[PathBuf], system: &dyn System) -> HashMap<String, String> {
+    search_path.iter().rev().flat_map(|folder| packages_in(&folder.join("."), system)).collect()
+}
+
+fn packages_in(site: &Path, system: &dyn System) -> Vec<(String, String)> {
+    let package = |name: String| {
+        let stem = [".dist-info", ".egg-info", ".egg"].iter().find_map(|ending| name.strip_suffix(ending))?;
+        let mut parts = stem.split('-');
+        let package = package_name(parts.next()?);
+        // `setup.py develop` leaves the version out of the folder's name.
+        let inside = || {
+            let metadata = system.read(&site.join(&name).join("PKG-INFO")).ok()?;
+            metadata.text.lines().find_map(|line| Some(line.strip_prefix("Version:")?.trim().to_owned()))
+        };
+        Some((package, parts.next().map(str::to_owned).or_else(inside)?))
+    };
+    system.names_in(site).into_iter().filter_map(package).collect()
 }

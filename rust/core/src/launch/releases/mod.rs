@@ -8,6 +8,7 @@ mod project;
 mod versions;
 
 pub use chosen::{Basis, Chosen};
+pub use environment::installed_on;
 pub use versions::Versions;
 
 use std::path::Path;

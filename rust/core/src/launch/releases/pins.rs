@@ -106,6 +106,19 @@ impl Allowed {
         }
     }
 
+    pub fn reaches_below(&self, limit: Version) -> bool {
+        match self {
+            Self::Any => true,
+            Self::OneOf(releases) => {
+                releases.iter().filter_map(|text| Version::parse(text)).any(|at| at < limit)
+            }
+            Self::Within(ranges) => {
+                let mut edges = ranges.iter().flat_map(Range::edges).chain([Version(0, 0, 1)]);
+                edges.any(|edge| edge < limit && ranges.iter().all(|range| range.allows(edge)))
+            }
+        }
+    }
+
     pub fn newest(&self, library: &'static Library) -> Release {
         let newest = match self {
             Self::Any => None,

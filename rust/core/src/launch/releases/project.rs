@@ -1,6 +1,7 @@
 //! The pins in a project's own files.
 
-use std::path::{Component, Path, PathBuf};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::{HashMap, HashSet};
@@ -66,12 +67,30 @@ pub(super) struct Listed {
 
 /// The folders that have been read in one run.
 #[derive(Debug, Default)]
-pub(super) struct Folders(Mutex<HashMap<PathBuf, Arc<Listed>>>);
+pub(super) struct Folders {
+    listed: Mutex<HashMap<PathBuf, Arc<Listed>>>,
+    /// The answers of [`Folders::upward_from`], which a launch asks once for each library.
+    levels: Mutex<HashMap<Start, Vec<Arc<Listed>>>>,
+}
+
+/// A folder and the job's own, as they are spelt.
+type Start = (OsString, Option<OsString>);
 
 impl Folders {
     /// What a folder says, and each above it up to the repository's root.
     pub fn upward_from(&self, folder: &Path, cwd: Option<&Path>, system: &dyn System) -> Vec<Arc<Listed>> {
-        let start = plain(folder);
+        let start = (folder.into(), cwd.map(OsString::from));
+        let known = || self.levels.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(levels) = known().get(&start) {
+            return levels.clone();
+        }
+        let levels = self.climb(folder, cwd, system);
+        known().insert(start, levels.clone());
+        levels
+    }
+
+    fn climb(&self, folder: &Path, cwd: Option<&Path>, system: &dyn System) -> Vec<Arc<Listed>> {
+        let start = system::normalised(folder);
         let mut levels = Vec::new();
         for folder in start.ancestors() {
             let listed = self.read(folder, system);
@@ -81,27 +100,21 @@ impl Folders {
                 return levels;
             }
         }
-        let cwd = plain(cwd.unwrap_or(Path::new("")));
+        let cwd = system::normalised(cwd.unwrap_or(Path::new("")));
         let to_cwd = start.ancestors().position(|folder| folder == cwd).map_or(0, |at| at + 1);
         levels.truncate(to_cwd.max(FOLDERS_WITHOUT_ROOT));
         levels
     }
 
     fn read(&self, folder: &Path, system: &dyn System) -> Arc<Listed> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::clone(
-            known.entry(folder.to_owned()).or_insert_with(|| Arc::new(Listed::in_folder(folder, system))),
-        )
+        let known = || self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(listed) = known().get(folder) {
+            return Arc::clone(listed);
+        }
+        // Other threads need not wait while the files are read.
+        let listed = Arc::new(Listed::in_folder(folder, system));
+        Arc::clone(known().entry(folder.to_owned()).or_insert(listed))
     }
-}
-
-/// The absolute path without `..`, whose ancestors are then the folders above it.
-fn plain(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in system::absolute(path).unwrap_or_default().components() {
-        if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) }
-    }
-    plain
 }
 
 impl Listed {
@@ -119,7 +132,7 @@ impl Listed {
             None => FIXED_NAMES.contains(&name.as_str()),
         };
         // Reports name a file from the current folder where they can.
-        let shown = folder.strip_prefix(plain(Path::new(""))).unwrap_or(folder);
+        let shown = folder.strip_prefix(system::normalised(Path::new(""))).unwrap_or(folder);
         let (mut listed, mut seen) =
             (Self { is_repository_root: has(".git"), ..Self::default() }, HashSet::default());
         let subfolder =
@@ -143,7 +156,7 @@ impl Listed {
     }
 
     fn add_file(&mut self, file: &Path, seen: &mut HashSet<PathBuf>, system: &dyn System) -> Result<()> {
-        if !seen.insert(plain(file)) {
+        if !seen.insert(system::normalised(file)) {
             return Ok(());
         }
         let source = system.read(file)?;

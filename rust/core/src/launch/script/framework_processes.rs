@@ -1,10 +1,12 @@
 //! How the frameworks' own commands start their processes.
 
-use super::{Invocation, LauncherKind};
-use crate::finding::{Known, Origin};
+use super::{Invocation, LauncherKind, Start};
+use crate::finding::{Holder, Known, Origin};
 use crate::launch::{Launch, Processes};
 use crate::libraries::recipes::startup::Surroundings;
-use crate::libraries::recipes::{Framework, Recipe};
+use crate::libraries::recipes::{Framework, Recipe, changes};
+use crate::libraries::torchrun::Rendezvous;
+use crate::path::KeyPath;
 use crate::shell::{Command, Word};
 
 fn number(word: &Word, name: &str) -> Known<i64> {
@@ -92,6 +94,44 @@ impl Invocation {
             Framework::Swift => (nodes, per_node.unwrap_or_else(one)),
             Framework::Axolotl | Framework::Trl => self.counts_for_inner_launcher(),
         }
+    }
+
+    /// What torchrun is told by LLaMA-Factory and ms-swift, which fill its flags from variables of their names.
+    pub(super) fn framework_start(&self, recipe: &Recipe) -> Option<Start> {
+        let (framework, release) = (recipe.framework, recipe.schema()?.version);
+        // An ms-swift recipe can set variables of its own.
+        let is_plain = recipe.get("ENV").is_none() && self.is_distributed()?;
+        let is_set = |name| self.command.exported(name).is_some();
+        let (rank_flag, is_elastic) = match framework {
+            Framework::LlamaFactory if is_plain => (
+                if release < changes::LLAMAFACTORY_NODE_RANK { "RANK" } else { "NODE_RANK" },
+                release >= changes::LLAMAFACTORY_ELASTIC && is_set("RDZV_ID"),
+            ),
+            Framework::Swift if is_plain => ("NODE_RANK", false),
+            _ => return None,
+        };
+        let unset =
+            |name: &str| Origin::new(Holder::Library(framework.command()), KeyPath::root().child(name));
+        let count = |name, default| self.count_in(name).unwrap_or_else(|| Known::Is(default, unset(name)));
+        let address = match self.command.exported("MASTER_ADDR") {
+            None => Known::Is("127.0.0.1".to_owned(), unset("MASTER_ADDR")),
+            Some(Word { text: Ok(text), place, .. }) => {
+                Known::Is(text.clone(), Origin::in_script(place.clone(), "MASTER_ADDR"))
+            }
+            Some(Word { text: Err(unknown), .. }) => Known::unknown(unknown.reason.as_str()),
+        };
+        let rendezvous = Rendezvous {
+            launchers: self.framework_counts(framework).0.convert(|nodes| Some((nodes, nodes))),
+            rank: (!is_elastic).then(|| count(rank_flag, 0)),
+            rank_flag,
+            address,
+            address_flag: "MASTER_ADDR",
+            standalone: None,
+            // Without the variable, LLaMA-Factory picks a free port and torchrun its usual one.
+            has_fixed_port: !is_elastic && (framework == Framework::Swift || is_set("MASTER_PORT")),
+        };
+        let local_processes = self.count_in("NPROC_PER_NODE");
+        Some(Start { local_processes, rendezvous: Some(rendezvous), ..Start::default() })
     }
 
     /// Axolotl and TRL hand these flags on to `accelerate launch` or torchrun.

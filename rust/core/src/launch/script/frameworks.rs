@@ -149,6 +149,8 @@ pub(super) fn launch_of(
         Framework::Trl => launch.read_trl_words(entry, &mut invocation, options),
         _ => launch.read_framework_words(entry, &invocation, options),
     }
+    invocation.start =
+        launch.recipe.as_ref().and_then(|recipe| invocation.framework_start(recipe)).unwrap_or_default();
     invocation.is_folder_certain |= !launch.files.is_empty();
     launch.follow_program_files(&invocation, options);
     if let Some(reason) = launch.processes.world_size.reason() {

@@ -56,9 +56,9 @@ pub enum FlagType {
 
 impl Flag {
     /// The flag of a key, if it has one.
-    pub fn of_key(key: &Key) -> Option<Self> {
-        key.facts.get("flags")?;
-        Some(Self::of_facts(key.name, |fact| key.facts.get(fact)))
+    pub fn of_key(key: &Key) -> Option<&Self> {
+        let read = || key.facts.get("flags").map(|_| Self::of_facts(key.name, |fact| key.facts.get(fact)));
+        key.derived.get_or_init(|| Box::new(read())).downcast_ref::<Option<Self>>()?.as_ref()
     }
 
     /// A flag from facts under the names that the generated data uses.

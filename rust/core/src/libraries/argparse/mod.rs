@@ -6,6 +6,7 @@ mod flag;
 pub use declared::Declared;
 pub use flag::{Flag, FlagType, Takes};
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::finding::{Holder, Known, Origin, Place, Reason, ScriptText};
@@ -16,7 +17,7 @@ use crate::value::{Text, Value};
 
 #[derive(Clone, Debug)]
 pub struct Parser {
-    pub flags: Vec<Flag>,
+    pub flags: Vec<Cow<'static, Flag>>,
     /// A flag may be cut short, as long as only one starts that way.
     pub allows_abbreviation: bool,
     /// The first word that is no flag is the program to start, and what follows is that program's.
@@ -71,9 +72,9 @@ pub enum ProblemKind {
 
 impl Parser {
     /// The parser of a launcher, whose flags are the keys of its schema.
-    pub fn of_launcher(schema: &Schema, allows_abbreviation: bool) -> Self {
+    pub fn of_launcher(schema: &'static Schema, allows_abbreviation: bool) -> Self {
         Self {
-            flags: schema.keys().filter_map(Flag::of_key).collect(),
+            flags: schema.keys().filter_map(Flag::of_key).map(Cow::Borrowed).collect(),
             allows_abbreviation,
             stops_at_program: true,
         }
@@ -115,7 +116,8 @@ impl Parser {
 
     /// Hands the words that belong to no flag to the positional arguments. Those left over are stray.
     fn read_positionals(&self, mut words: &[&Word], parsed: &mut Parsed) {
-        let positionals: Vec<_> = self.flags.iter().filter(|flag| flag.is_positional()).collect();
+        let positionals: Vec<&Flag> =
+            self.flags.iter().map(Cow::as_ref).filter(|flag| flag.is_positional()).collect();
         let least =
             |flag: &&Flag| flag.count.unwrap_or(usize::from(matches!(flag.takes, Takes::One | Takes::Some)));
         for (index, flag) in positionals.iter().enumerate() {
@@ -188,7 +190,7 @@ impl Parser {
             Err(_) if self.stops_at_program => {
                 usize::from(after.first().is_some_and(|next| !is_program(next, &after[1..])))
             }
-            Err(_) if self.flags.iter().any(Flag::is_positional) => 0,
+            Err(_) if self.flags.iter().any(|flag| flag.is_positional()) => 0,
             Err(_) => available,
         };
         let (taken, rest) = after.split_at(wanted.min(available));
@@ -226,7 +228,7 @@ impl Parser {
 
     /// Each spelling with its flag, and whether it is that flag's negation.
     pub fn spellings(&self) -> impl Iterator<Item = (&Text, &Flag, bool)> {
-        self.flags.iter().flat_map(|flag| {
+        self.flags.iter().map(Cow::as_ref).flat_map(|flag| {
             let plain = flag.spellings.iter().map(move |spelling| (spelling, flag, false));
             plain.chain(flag.negations.iter().map(move |spelling| (spelling, flag, true)))
         })

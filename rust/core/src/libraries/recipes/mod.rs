@@ -1,5 +1,6 @@
 //! Training frameworks that take a whole run's settings from one file: a recipe.
 
+pub mod changes;
 mod framework;
 mod reading;
 mod recipe;

@@ -1,5 +1,7 @@
 //! The settings that a framework is started with, from a recipe and from the words of its command.
 
+use std::borrow::Cow;
+
 use super::Framework;
 use super::framework::MEGATRON_KEYS;
 use super::reading::through_flag;
@@ -128,7 +130,7 @@ impl Recipe {
 
     /// The parser of the framework's flags.
     pub fn parser(&self) -> Parser {
-        let flags = self.keys().filter_map(Flag::of_key).collect();
+        let flags = self.keys().filter_map(Flag::of_key).map(Cow::Borrowed).collect();
         Parser { flags, allows_abbreviation: true, stops_at_program: false }
     }
 
@@ -159,7 +161,7 @@ impl Recipe {
                 continue;
             }
             let flag = self.key(name).filter(|_| self.framework == Framework::Swift).and_then(Flag::of_key);
-            let value = match flag.map_or_else(|| Ok(value.clone()), |flag| through_flag(&flag, value)) {
+            let value = match flag.map_or_else(|| Ok(value.clone()), |flag| through_flag(flag, value)) {
                 Ok(value) => Known::Is(value, origin.clone()),
                 Err(kind) => {
                     self.problems.push(FlagProblem { origin: origin.clone(), kind });

@@ -44,9 +44,12 @@ pub fn drop_old_flags(parser: &mut Parser, schema: &Schema) {
     parser.flags.retain(|flag| schema.find(&flag.name).is_none_or(|key| key.facts.get("only").is_none()));
 }
 
+/// Upstream: `config_from_args` in distributed/run.py.
+pub const RANK_FLAG_WITH_DASH: Version = Version(2, 0, 0);
+
 /// The flag that [`OLD_MODULE`] hands to the program, unless it is told to use the environment.
 pub fn rank_flag(release: Release) -> &'static str {
-    if release.asked < Version(2, 0, 0) { "--local_rank=0" } else { "--local-rank=0" }
+    if release.asked < RANK_FLAG_WITH_DASH { "--local_rank=0" } else { "--local-rank=0" }
 }
 
 /// The values that `PET_` variables give in place of flags.
@@ -64,7 +67,7 @@ pub fn from_environment(schema: &Schema, command: &Command) -> Vec<FlagValue> {
                 _ => Some(text.into()),
             }),
         };
-        Some(FlagValue { name: flag.name, value, origin })
+        Some(FlagValue { name: flag.name.clone(), value, origin })
     });
     values.collect()
 }

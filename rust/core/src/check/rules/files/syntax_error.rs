@@ -1,9 +1,9 @@
 //! The text of a file, as its host parses it.
 
-use crate::check::fix::template::{any_bare_text, has_placeholder};
 use crate::check::rules::prelude::*;
 use crate::edit::has_comments;
 use crate::launch::Input;
+use crate::launch::template::{any_bare_text, has_placeholder};
 use crate::read::{Reader, parse};
 
 rule! {

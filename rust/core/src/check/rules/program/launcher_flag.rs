@@ -2,7 +2,8 @@
 
 use super::program_and_flags;
 use crate::check::rules::prelude::*;
-use crate::launch::LauncherKind;
+use crate::launch::{Chosen, LauncherKind};
+use crate::libraries::torchrun;
 
 rule! {
     /// The launcher passes `--local_rank` to a program that refuses it.
@@ -34,7 +35,18 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
             }
             _ => format!("the launcher adds {name}, which the program refuses; declare that flag, or {cure}"),
         };
-        out.error(|| Finding::new(origin.clone(), message));
+        // The data of torchrun starts with the dash, so no trial of another release would show this.
+        let takes_older =
+            program.settings_file.is_none() && program.flags.parser.flag_named("--local_rank").is_some();
+        let may_be_older = |torch: &Chosen| {
+            torch.library().package == "torch" && torch.may_be_before(torchrun::RANK_FLAG_WITH_DASH)
+        };
+        if takes_older && launch.releases.all().any(may_be_older) {
+            let doubt = "this fails from torch 2.0 on, though not before";
+            out.warning(|| Finding::new(origin.clone(), format!("{message}; {doubt}")));
+        } else {
+            out.error(|| Finding::new(origin.clone(), message));
+        }
     }
     Some(())
 }

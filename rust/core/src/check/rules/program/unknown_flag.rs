@@ -125,7 +125,7 @@ impl OtherRelease {
 
 /// The spelling of the flag that a name most likely misspells.
 fn meant_by_slip<'p>(name: &str, program: &'p ProgramArguments) -> Option<&'p str> {
-    let long = || program.flags.parser.flags.iter().filter_map(long_spelling);
+    let long = || program.flags.flags().filter_map(|(flag, _)| long_spelling(flag));
     let usual = TRANSFORMERS.meant(name).flatten();
     let near = usual
         .filter(|usual| long().any(|spelling| spelling[2..] == **usual))

@@ -3,7 +3,9 @@
 use super::certainly;
 use crate::check::rules::prelude::*;
 use crate::finding::Known;
+use crate::launch::LauncherKind;
 use crate::libraries::accelerate::keys;
+use crate::libraries::recipes::Framework;
 use crate::text::counted;
 
 rule! {
@@ -40,7 +42,8 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         (None, Some((gpus, at))) if gpus > *processes && !placement.has_company => {
             let is_alone =
                 placement.step.as_ref().is_none_or(|step| step.tasks.value() == step.nodes.value());
-            if is_alone {
+            // ms-swift spreads a model over the spare GPUs.
+            if is_alone && invocation.launcher != LauncherKind::Framework(Framework::Swift) {
                 out.warning(|| {
                     finding(format!("{at} books {}, so some may stay idle", counted(gpus, "GPU")), at)
                 });

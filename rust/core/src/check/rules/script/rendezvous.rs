@@ -13,7 +13,8 @@ rule! {
     /// All need the address of one node, which `localhost` and `--standalone` are not. Unless `--rdzv_backend c10d`
     /// hands the ranks out, each also needs a rank of its own. `srun torchrun --node_rank $SLURM_NODEID` gives every
     /// node 0, because the batch script expands the variable before `srun` starts the tasks. Let each task expand it,
-    /// as in `srun bash -c 'torchrun --node_rank $SLURM_NODEID ...'`.
+    /// as in `srun bash -c 'torchrun --node_rank $SLURM_NODEID ...'`. LLaMA-Factory and ms-swift take the same from
+    /// `NNODES`, `NODE_RANK` and `MASTER_ADDR`.
     "rendezvous", Launch(check)
 }
 
@@ -75,7 +76,8 @@ fn shown(origin: &Origin, invocation: &Invocation) -> Origin {
 }
 
 fn same_rank(invocation: &Invocation, rendezvous: &Rendezvous, rank: i64, origin: &Origin) -> Finding {
-    let known_words = invocation.command.words.iter().filter(|word| word.known().is_some());
+    let words = invocation.command.words.iter().chain(invocation.command.exported(rendezvous.rank_flag));
+    let known_words = words.filter(|word| word.known().is_some());
     let early = known_words
         .flat_map(|word| word.expansions())
         .find(|read| matches!(read.name.as_str(), "SLURM_NODEID" | "SLURM_PROCID"));
@@ -86,6 +88,9 @@ fn same_rank(invocation: &Invocation, rendezvous: &Rendezvous, rank: i64, origin
              task expand it, as in srun bash -c '...'",
             read.name
         ),
+        None if !flag.starts_with('-') => {
+            format!("every task of srun claims rank {rank}; give each its own {flag}")
+        }
         None => format!(
             "every task of srun claims rank {rank}; give each its own {flag}, or pass --rdzv_backend c10d"
         ),

@@ -1,5 +1,7 @@
 //! The parser of a program: the flags of the libraries' classes, with its own laid over them.
 
+use std::borrow::Cow;
+
 use crate::finding::Reason;
 use crate::launch::{LaunchOptions, Releases};
 use crate::libraries::argparse::{Declared, Flag, FlagType, Parser, Takes};
@@ -55,7 +57,7 @@ impl ProgramParser {
 
     /// Each flag, with who declares it.
     pub fn flags(&self) -> impl Iterator<Item = (&Flag, Supplier)> {
-        self.parser.flags.iter().zip(self.suppliers.iter().copied())
+        self.parser.flags.iter().map(Cow::as_ref).zip(self.suppliers.iter().copied())
     }
 
     /// The flag that is stored under a name.
@@ -67,13 +69,13 @@ impl ProgramParser {
         self.open_because.get_or_insert_with(|| reason.into());
     }
 
-    fn add(&mut self, flag: Flag, supplier: Supplier) {
+    fn add(&mut self, flag: Cow<'static, Flag>, supplier: Supplier) {
         self.parser.flags.push(flag);
         self.suppliers.push(supplier);
     }
 
     /// Adds a field of a dataclass, in place of the field of a base class that has its name.
-    fn add_field(&mut self, flag: Flag, supplier: Supplier) {
+    fn add_field(&mut self, flag: Cow<'static, Flag>, supplier: Supplier) {
         match self.parser.flags.iter().position(|other| other.name == flag.name) {
             Some(index) => (self.parser.flags[index], self.suppliers[index]) = (flag, supplier),
             None => self.add(flag, supplier),
@@ -83,7 +85,7 @@ impl ProgramParser {
     fn add_plain(&mut self, name: &str, spellings: &[&str], takes: &str) {
         let spellings: Vec<Value> = spellings.iter().copied().map(Value::from).collect();
         let facts = map! {"flags" => spellings, "takes" => takes, "const" => true};
-        self.add(Flag::of_facts(name, |fact| facts.get(fact)), Supplier::Program);
+        self.add(Cow::Owned(Flag::of_facts(name, |fact| facts.get(fact))), Supplier::Program);
     }
 
     fn add_class(&mut self, dotted: &str, releases: &mut Releases, options: &LaunchOptions) {
@@ -118,8 +120,9 @@ impl ProgramParser {
         // A second class that derives from it must not undo what the first has replaced.
         let had_base = std::mem::replace(&mut self.has_trainer_class, true);
         let is_wanted = |key: &&Key| key.facts.text("class").map_or(!had_base, |owner| owner == class);
+        let add = if self.parser.flags.is_empty() { Self::add } else { Self::add_field };
         for flag in release.schema.keys().filter(is_wanted).filter_map(Flag::of_key) {
-            self.add_field(flag, Supplier::Library(TRANSFORMERS.title));
+            add(self, Cow::Borrowed(flag), Supplier::Library(TRANSFORMERS.title));
         }
     }
 
@@ -133,10 +136,12 @@ impl ProgramParser {
             self.add_trainer_class("TrainingArguments", releases, options);
         }
         let has_dashes = has_dashes(releases, options);
-        for mut flag in class.fields().filter_map(Flag::of_key) {
-            let is_spelt = |spelling: &Text| has_dashes || !spelling[2..].contains('-');
-            flag.spellings.retain(is_spelt);
-            flag.negations.retain(is_spelt);
+        for mut flag in class.fields().filter_map(Flag::of_key).map(Cow::Borrowed) {
+            if !has_dashes {
+                let is_spelt = |spelling: &Text| !spelling[2..].contains('-');
+                flag.to_mut().spellings.retain(is_spelt);
+                flag.to_mut().negations.retain(is_spelt);
+            }
             self.add_field(flag, Supplier::Library(TRL.title));
         }
         self.trl_classes.push(class);
@@ -151,7 +156,7 @@ impl ProgramParser {
             self.leave_open(format!("{} takes all remaining words", brief(name)));
         }
         if !is_on("from_dataclass") {
-            return self.add(flag, Supplier::Program);
+            return self.add(Cow::Owned(flag), Supplier::Program);
         }
         if is_on("unless_in_library") && self.stored_as(name).is_some() {
             return;
@@ -165,18 +170,21 @@ impl ProgramParser {
             flag.spellings.extend((dashed != name).then(|| format!("--{dashed}").into()));
             flag.negations.extend(has_negation.then(|| format!("--no-{dashed}").into()));
         }
-        self.add_field(flag, Supplier::Program);
+        self.add_field(Cow::Owned(flag), Supplier::Program);
     }
 
     /// Adds the Trainer's flags under the names that are still free, so that their values are typed.
-    fn add_guesses(&mut self, schema: &Schema) {
+    fn add_guesses(&mut self, schema: &'static Schema) {
         if self.has_trainer_class {
             return;
         }
-        for mut flag in schema.keys().filter_map(Flag::of_key) {
-            if self.stored_as(&flag.name).is_none() {
-                (flag.is_required, flag.default) = (false, None);
-                self.add(flag, Supplier::Guess);
+        let own = self.parser.flags.len();
+        for flag in schema.keys().filter_map(Flag::of_key) {
+            if self.parser.flags[..own].iter().all(|other| other.name != flag.name) {
+                self.add(
+                    Cow::Owned(Flag { is_required: false, default: None, ..flag.clone() }),
+                    Supplier::Guess,
+                );
             }
         }
     }

@@ -1,10 +1,10 @@
 //! Recognises a file with placeholders, which `sed`, `envsubst` or Jinja fills in before anything reads it.
 
-use crate::launch::ParsedFile;
+use super::ParsedFile;
 use crate::read::{Children, Member, Node};
 
 /// Whether a key or value of the file looks like a placeholder. Comments do not count.
-pub(super) fn is_template(file: &ParsedFile) -> bool {
+pub fn is_template(file: &ParsedFile) -> bool {
     let text = &file.source.text;
     match file.meant.as_deref().ok().or(file.document()) {
         Some(document) => holds_placeholder(&document.root, text, file.is_json()),
@@ -12,7 +12,7 @@ pub(super) fn is_template(file: &ParsedFile) -> bool {
     }
 }
 
-fn holds_placeholder(node: &Node, text: &str, is_json: bool) -> bool {
+pub(super) fn holds_placeholder(node: &Node, text: &str, is_json: bool) -> bool {
     let in_member = |member: &Member| {
         // In `"stage": STAGE` the word is likelier a placeholder for `sed` than Hjson's text without quotes.
         let is_word_for_sed =
@@ -32,7 +32,7 @@ fn holds_placeholder(node: &Node, text: &str, is_json: bool) -> bool {
 }
 
 /// Whether any value is text without quotes, which only Hjson reads, and passes the test.
-pub(in crate::check) fn any_bare_text(node: &Node, text: &str, test: &impl Fn(&str) -> bool) -> bool {
+pub fn any_bare_text(node: &Node, text: &str, test: &impl Fn(&str) -> bool) -> bool {
     match &node.children {
         Children::None => is_bare_text(node, text) && node.value.as_text().is_some_and(test),
         Children::Items(items) => items.iter().any(|item| any_bare_text(item, text, test)),
@@ -49,7 +49,7 @@ fn is_quoted(written: &str) -> bool {
 }
 
 /// Whether text holds `$X`, `${X}`, `$(x)`, `{{ x }}`, `{% x %}`, `{x}`, `<X>`, `@X@`, `__X__`, `%s` or `%(x)s`.
-pub(in crate::check) fn has_placeholder(text: &str) -> bool {
+pub fn has_placeholder(text: &str) -> bool {
     text.char_indices().any(|(at, mark)| {
         let rest = &text[at..];
         let next_is = |wanted: fn(char) -> bool| rest[mark.len_utf8()..].starts_with(wanted);
