@@ -14,7 +14,8 @@ This page is generated: `python scripts/generate_cli_page.py > docs/cli.md`.
 | Exit status | Meaning |
 |---|---|
 | 0 | Done, and nothing is wrong |
-| 1 | `check` found an error, or with `--strict` a warning; `diff` found a difference; no `plan` fits; \
+| 1 | `check` or `audit` found an error, or with `--strict` a warning; \
+`diff` found a difference; no `plan` fits; \
 no point of a `sweep` is valid |
 | 2 | The command could not run; one message on standard error says why |
 | 130, 141 | Ctrl-C stopped it; the reader of its output went away |

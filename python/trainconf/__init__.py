@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 
 # A module is imported when one of its names is first used.
 _NAMES_BY_MODULE = {
+    "_audit": "Audit audit",
     "_batch": "Batch micro_batches solve_batch",
     "_build": "build build_launcher",
     "_check": "Finding Fix Label Report check fix",
@@ -23,6 +24,7 @@ _NAMES_BY_MODULE = {
 }
 
 if TYPE_CHECKING:
+    from trainconf._audit import Audit, audit
     from trainconf._batch import Batch, micro_batches, solve_batch
     from trainconf._build import build, build_launcher
     from trainconf._check import Finding, Fix, Label, Report, check, fix
@@ -49,6 +51,7 @@ else:
 
 
 __all__ = [
+    "Audit",
     "Batch",
     "Budget",
     "Config",
@@ -72,6 +75,7 @@ __all__ = [
     "RunStream",
     "Runs",
     "Sweep",
+    "audit",
     "build",
     "build_launcher",
     "check",

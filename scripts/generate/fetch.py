@@ -16,6 +16,7 @@ from releases import number as number
 _PIP_OPTIONS = {
     # Any wheel holds the same Python files, and torch's are by far the smallest on macOS.
     "torch": ["--only-binary=:all:", "--platform=macosx_14_0_arm64"],
+    "torchvision": ["--only-binary=:all:", "--platform=macosx_14_0_arm64"],
     # pip asks a source archive's setup for its name and version, and some of DeepSpeed's import torch.
     "deepspeed": ["--no-build-isolation"],
 }

@@ -11,6 +11,7 @@ __all__ = [
     "Options",
     "Report",
     "Survey",
+    "audit",
     "check",
     "check_arguments",
     "check_launch",
@@ -120,3 +121,4 @@ def run_id(
 def diff(
     a: ConfigLike, a_options: Options, b: ConfigLike, b_options: Options
 ) -> list[tuple[str, Any, Any]]: ...
+def audit(given: Versions) -> tuple[dict[str, Any], str]: ...

@@ -23,6 +23,7 @@ assigns_unknown       Whether it may overwrite others as well.
 opens_deepspeed_config
                       Whether it looks at that argument itself, and so may change the config.
 trains_with           Any of "transformers", "accelerate" and "deepspeed".
+library_calls         Its calls, on any branch, that decide which conflicts between releases it meets.
 calls_train           "unconditional", "do_train" or "unknown".
 
 An option has:

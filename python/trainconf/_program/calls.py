@@ -252,6 +252,8 @@ def _library(reading: Reading, name: str, arguments: Arguments) -> Value:
         reading.doubt(f"the program reads its command line with {libraries.package_of(name)}")
     elif name in ("accelerate.Accelerator", "deepspeed.initialize"):
         reading.trains_with.add(libraries.package_of(name))
+    elif libraries.bears_on_conflicts(name):
+        reading.library_calls.add(name)
     objects.escape(reading, arguments.all())
     if libraries.is_trainer(name):
         reading.trains_with.add("transformers")

@@ -64,6 +64,12 @@ def is_trainer(name: str) -> bool:
     return name.endswith("Trainer") and package_of(name) in ("transformers", "trl")
 
 
+def bears_on_conflicts(name: str) -> bool:
+    """Whether a call chooses a trainer of TRL, uses an auto class of models, or adds adapters."""
+    is_auto_class = name.startswith(("transformers.AutoModel", "transformers.AutoConfig"))
+    return is_auto_class or name == "peft.get_peft_model" or (is_trainer(name) and package_of(name) == "trl")
+
+
 def is_settings_class(name: str) -> bool:
     return name.endswith(("Arguments", "Config")) and package_of(name) in ("transformers", "trl")
 

@@ -131,5 +131,6 @@ def _result(reading: Reading) -> dict[str, Any]:
         "assigns_unknown": reading.assigns_unknown,
         "opens_deepspeed_config": reading.opens_deepspeed_config,
         "trains_with": sorted(reading.trains_with),
+        "library_calls": sorted(reading.library_calls),
         "calls_train": _calls_train(reading),
     }

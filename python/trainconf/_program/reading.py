@@ -68,6 +68,7 @@ class Reading:
         self.assigns_unknown = False
         self.opens_deepspeed_config = False
         self.trains_with: set[str] = set()
+        self.library_calls: set[str] = set()
         self.train_calls: list[Conditions] = []
         self.trained = Coverage()
         self.do_train_conditions: set[Condition] = set()

@@ -19,6 +19,7 @@ __all__ = ["main"]
 _COMMANDS = (
     "check",
     "show",
+    "audit",
     "explain",
     "new",
     "convert",

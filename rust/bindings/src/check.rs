@@ -174,6 +174,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(rules_page, module)?)?;
     module.add_function(wrap_pyfunction!(check_arguments, module)?)?;
     module.add_function(wrap_pyfunction!(crate::versions::installed_on, module)?)?;
+    crate::audit::register(module)?;
     survey::register(module)?;
     resolve::register(module)
 }

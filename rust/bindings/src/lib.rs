@@ -1,5 +1,6 @@
 //! `trainconf._core`: converts values and errors between Python and the core.
 
+mod audit;
 mod batch;
 mod build;
 mod check;

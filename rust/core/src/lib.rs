@@ -40,6 +40,8 @@ pub mod memory;
 pub mod check;
 
 #[doc(hidden)]
+pub mod audit;
+#[doc(hidden)]
 pub mod build;
 #[doc(hidden)]
 pub mod compat;

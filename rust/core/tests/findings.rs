@@ -228,6 +228,7 @@ groups!(
     launcher_deepspeed,
     launcher_fsdp,
     recipes,
+    conflicts,
     script_shell,
     script_launchers,
     script_slurm

@@ -14,7 +14,7 @@ const LAYERS: [&[&str]; 10] = [
     &["identity"],
     &["memory"],
     &["check"],
-    &["build", "compat", "convert", "plan", "show", "sweep"],
+    &["audit", "build", "compat", "convert", "plan", "show", "sweep"],
 ];
 const WITHIN_LAST_ROW: [(&str, &str); 2] = [("convert", "build"), ("plan", "build")];
 

@@ -3,6 +3,7 @@
 pub mod accelerate;
 pub mod advisories;
 pub mod argparse;
+pub mod conflicts;
 pub mod deepspeed;
 mod filling;
 pub mod integers;

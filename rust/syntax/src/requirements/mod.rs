@@ -30,8 +30,8 @@ pub struct Requirements {
     pub listed: Vec<Requirement>,
     /// The files that `-r` and `-c` name.
     pub included: Vec<(String, Span)>,
-    /// The lines of a requirements file that are no requirement.
-    pub unread: Vec<Span>,
+    /// What stands in the place of a requirement and is none, each with the package that it starts with.
+    pub unread: Vec<(String, Span)>,
 }
 
 impl Requirements {
@@ -39,7 +39,10 @@ impl Requirements {
     pub fn of(source: &Source) -> Result<Self> {
         let mut found = Self::default();
         let ending = source.path.extension().unwrap_or_default().to_string_lossy();
+        let name = source.path.file_name().unwrap_or_default().to_string_lossy();
         match &*ending {
+            "toml" if name.starts_with("pylock.") => lock::read(&source.text, &mut found),
+            "lock" if name.starts_with("Pipfile") => lock::read_pipenv(source, &mut found)?,
             "toml" => pyproject::read(source, &mut found)?,
             "yml" | "yaml" => conda::read(source, &mut found)?,
             "py" => setup::read_script(&source.text, &mut found),
@@ -57,6 +60,11 @@ impl Requirements {
             group: group.map(Into::into),
             span,
         });
+    }
+
+    fn could_not_read(&mut self, text: &str, span: Span) {
+        let name = split_name(text.trim()).map_or("", |(name, _)| name);
+        self.unread.push((package_name(name), span));
     }
 }
 

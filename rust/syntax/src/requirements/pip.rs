@@ -42,7 +42,14 @@ pub(super) fn read_line(line: &str, span: Span, found: &mut Requirements) {
         }
     // What `conda list --export` prints is often saved as requirements.txt.
     } else if conda::add(line, span.clone(), found).is_none() {
-        found.unread.push(span);
+        found.could_not_read(line, span);
+    }
+}
+
+/// As [`add`], for a place where nothing but a requirement may stand.
+pub(super) fn add_or_note(text: &str, group: Option<&str>, span: Span, found: &mut Requirements) {
+    if add(text, group, span.clone(), found).is_none() {
+        found.could_not_read(text, span);
     }
 }
 

@@ -74,8 +74,9 @@ fn is_source(place: &Item) -> bool {
 }
 
 fn add_list(list: Option<&Item>, group: Option<&str>, found: &mut Requirements) {
-    for item in items(list) {
-        pip::add(item.get_ref().as_str().unwrap_or_default(), group, item.span(), found);
+    // A dependency group may also hold tables, which name other groups.
+    for (text, span) in items(list).filter_map(|item| Some((item.get_ref().as_str()?, item.span()))) {
+        pip::add_or_note(text, group, span, found);
     }
 }
 
@@ -92,6 +93,10 @@ fn add_poetry(name: &str, written: &Item, group: Option<&str>, found: &mut Requi
         let constraint = choice.get_ref().as_str().or(text("version"));
         let wanted =
             if is_source(choice) { Some(Wanted::Source) } else { constraint.and_then(poetry_constraint) };
+        // Poetry also joins constraints with a blank or with `||`. Those are taken to allow any release.
+        if wanted.is_none() && constraint.is_some_and(|text| !text.trim().contains([' ', '|'])) {
+            found.could_not_read(name, choice.span());
+        }
         found.add(name, wanted.unwrap_or_else(Wanted::any), group, choice.span());
     }
 }

@@ -70,6 +70,8 @@ pub(super) fn read_config(text: &str, found: &mut Requirements) {
             ("[options.extras_require]", extra) => Some(extra),
             _ => continue,
         };
-        pip::add(value, group, start + line.len() - value.len()..start + line.len(), found);
+        if !value.is_empty() && !value.starts_with("file:") && !value.starts_with('%') {
+            pip::add_or_note(value, group, start + line.len() - value.len()..start + line.len(), found);
+        }
     }
 }

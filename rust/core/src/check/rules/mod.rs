@@ -1,6 +1,7 @@
 //! The one registry. Each rule is a file, in the folder of what it looks at.
 
 pub mod accelerate;
+pub mod conflicts;
 pub mod deepspeed;
 pub mod files;
 pub mod launch;
@@ -38,6 +39,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         script::RULES,
         program::RULES,
         launch::RULES,
+        conflicts::RULES,
     ]
     .into_iter()
     .flatten()

@@ -5,6 +5,7 @@ mod environment;
 mod hosts;
 mod pins;
 mod project;
+mod stack;
 mod versions;
 
 pub use chosen::{Basis, Chosen};

@@ -130,7 +130,7 @@ impl Allowed {
 }
 
 /// A version that all the ranges allow, if there is any.
-fn highest_edge(ranges: &[&Range]) -> Option<Version> {
+pub(super) fn highest_edge(ranges: &[&Range]) -> Option<Version> {
     let edges = ranges.iter().flat_map(|range| range.edges());
     edges.filter(|edge| ranges.iter().all(|range| range.allows(*edge))).max()
 }

@@ -7,15 +7,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::{HashMap, HashSet};
 
 use super::pins::Pin;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::finding::{Origin, Place, Unchecked};
+use crate::libraries::conflicts::Package;
+use crate::path::KeyPath;
 use crate::requirements::Requirements;
 use crate::source::Source;
 use crate::system::{self, System};
+use crate::text::brief;
 
-const FIXED_NAMES: [&str; 7] = [
+const FIXED_NAMES: [&str; 11] = [
     "uv.lock",
     "poetry.lock",
+    "pdm.lock",
+    "pylock.toml",
+    "Pipfile.lock",
+    "conda-lock.yml",
     "pyproject.toml",
     "setup.py",
     "setup.cfg",
@@ -57,11 +64,16 @@ const FOLDERS_WITHOUT_ROOT: usize = 4;
 /// The files that one file may bring in with `-r` and `-c`.
 const INCLUDED_FILES: usize = 200;
 
+/// The faulty lines of one file that a report lists.
+const FAULTY_LINES: usize = 5;
+
 /// What the files of one folder say, or one file with those that it includes.
 #[derive(Debug, Default)]
 pub(super) struct Listed {
     pub pins: Vec<Pin>,
     pub unread: Vec<Unchecked>,
+    /// The first pin of a training library that is malformed.
+    malformed: Option<Error>,
     is_repository_root: bool,
 }
 
@@ -148,11 +160,12 @@ impl Listed {
         listed
     }
 
-    /// A file that the caller names. Unlike one that is merely found, it must be readable.
+    /// A file that the caller names. Unlike one that is merely found, it must be readable, and so must its pins of
+    /// the training libraries.
     pub fn in_file(file: &Path, system: &dyn System) -> Result<Self> {
         let mut listed = Self::default();
         listed.add_file(file, &mut HashSet::default(), system)?;
-        Ok(listed)
+        listed.malformed.take().map_or(Ok(listed), Err)
     }
 
     fn add_file(&mut self, file: &Path, seen: &mut HashSet<PathBuf>, system: &dyn System) -> Result<()> {
@@ -166,8 +179,22 @@ impl Listed {
                 Origin::in_script(Place { source: Arc::clone(&source), span: each.span }, &each.package);
             self.pins.push(Pin { package: each.package, wanted: each.wanted, origin });
         }
-        if let Some(span) = unread.first() {
-            self.could_not_read(line_of(&source, span.start), "that line is not a requirement".to_owned());
+        for (at, (package, span)) in unread.into_iter().enumerate() {
+            let written = &source.text[span.clone()];
+            // pip fills in variables of the environment, which are not known here.
+            if self.malformed.is_none() && Package::named(&package).is_some() && !written.contains("${") {
+                let cause = format!(
+                    "{} is not a requirement that can be read; write a version such as {package}==1.2.3, or a range",
+                    brief(written)
+                );
+                self.malformed = Some(source.error_at(span.start, &KeyPath::root(), &cause));
+            }
+            if at < FAULTY_LINES {
+                self.could_not_read(
+                    line_of(&source, span.start),
+                    "that line is not a requirement".to_owned(),
+                );
+            }
         }
         for (name, span) in included {
             let other = file.with_file_name(&name);

@@ -213,6 +213,10 @@ impl Versions {
         matches!(self.given, Given::Nothing) && !self.is_for_script_or_recipe
     }
 
+    pub(super) fn is_for_script_or_recipe(&self) -> bool {
+        self.is_for_script_or_recipe
+    }
+
     fn reads_project(&self) -> bool {
         matches!((&self.given, self.is_for_script_or_recipe), (Given::Project, _) | (Given::Nothing, true))
     }
@@ -270,6 +274,22 @@ impl Versions {
         let (allowed, origin) = Allowed::by(package, levels.iter().map(|level| level.pins.as_slice()));
         let basis = if matches!(allowed, Allowed::Any) { Basis::Newest } else { Basis::Pinned };
         (allowed, basis, origin)
+    }
+
+    /// Where a package is first listed, even if that is without bounds.
+    pub(super) fn first_pin(&self, package: &str, options: &LaunchOptions) -> Option<Origin> {
+        let levels = self.levels(options);
+        let mut pins = levels.iter().flat_map(|level| &level.pins);
+        pins.find(|pin| pin.package == package).map(|pin| pin.origin.clone())
+    }
+
+    /// These versions, with only the installed releases or only the project's where the caller named no source.
+    pub(super) fn of_one_source(&self, is_installed: bool) -> Self {
+        match (&self.given, is_installed) {
+            (Given::Nothing, true) => Self { given: Given::Installed, ..self.clone() },
+            (Given::Nothing, false) => Self { given: Given::Project, ..self.clone() },
+            _ => self.clone(),
+        }
     }
 
     pub(super) fn unread(&self, options: &LaunchOptions) -> Vec<Unchecked> {

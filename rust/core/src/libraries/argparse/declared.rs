@@ -86,6 +86,11 @@ impl Declared {
         self.texts("trains_with").any(|other| other == package)
     }
 
+    /// Its calls that choose a trainer of TRL, load a model by an auto class or add adapters, on any branch.
+    pub fn library_calls(&self) -> impl Iterator<Item = &str> {
+        self.texts("library_calls")
+    }
+
     pub fn always_trains(&self) -> bool {
         self.0.get("calls_train").and_then(Value::as_text) == Some("unconditional")
     }
