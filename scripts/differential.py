@@ -31,6 +31,7 @@ def cases(seed: str, *, parse: int, train: int) -> list[oracle.Case]:
 def _is_beyond_a_cpu_run(finding: trainconf.Finding) -> bool:
     """Errors whose failure needs a GPU or a data loader, neither of which the oracle has."""
     on_gpu = finding.rule == "offload-stage" and "stage 0" in finding.message
+    on_gpu |= finding.rule == "optimizer-type" and "kernel" in finding.message
     in_loader = finding.rule == "wrong-type" and finding.path.startswith(("train_", "gradient_accumulation"))
     return on_gpu or in_loader
 

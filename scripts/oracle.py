@@ -4,6 +4,7 @@ Run as a script, this reads cases from standard input and writes verdicts to a f
 A case has `config`, or `text` for a file's content, and may have `world_size`, `client_optimizer`,
 `model_kind` and `train`. Without `train`, only `DeepSpeedConfig` is built. With it, each rank is a forked
 process that runs `deepspeed.initialize` and three optimizer steps, so a crash or a hang ends one case alone.
+oracle_features.py explains `model`, `stand_ins` and `calls`.
 
 Three things stand in for hardware: fp16 is declared supported, every release uses the Adam kernels compiled
 for the installed one, and the kernels that have no CPU build (Lamb, Lion, Adagrad) do nothing.
@@ -31,6 +32,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import oracle_features
 import releases
 
 Case = dict[str, Any]
@@ -63,7 +65,7 @@ def compile_kernels() -> None:
 
 
 def ask(release: str, cases: Sequence[Case], *, timeout: float = 550) -> list[Verdict]:
-    """One verdict for each case: `error` is None or the exception's text, and `losses` come with training."""
+    """One verdict for each case: `error` is None or the exception's text, with `frames` or `losses`."""
     if any(case.get("train") for case in cases):
         compile_kernels()
     with tempfile.TemporaryDirectory() as scratch:
@@ -146,6 +148,15 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {text} ({Path(frame.filename).name}:{frame.name})"
 
 
+def _failure(error: BaseException) -> Verdict:
+    # pydantic collects what a validator raises, and raises an error of its own.
+    parts = error.errors() if type(error).__name__ == "ValidationError" else []  # type: ignore[attr-defined]
+    causes = [part.get("ctx", {}).get("error") for part in parts]
+    cause = next((cause for cause in causes if isinstance(cause, Exception)), error)
+    frames = traceback.extract_tb(cause.__traceback__)
+    return {"error": describe(error), "frames": [(frame.filename, frame.lineno) for frame in frames]}
+
+
 def _parse(case: Case) -> Verdict:
     reader = vars(importlib.import_module("deepspeed.runtime.config"))
     real = reader["dist"]
@@ -155,7 +166,7 @@ def _parse(case: Case) -> Verdict:
     try:
         reader["DeepSpeedConfig"](_config_of(case, "."))
     except Exception as error:
-        return {"error": describe(error)}
+        return _failure(error)
     finally:
         reader["dist"] = real
     return {"error": None}
@@ -180,13 +191,19 @@ def _train(case: Case, rank: int, folder: str) -> list[float]:
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(world), LOCAL_SIZE=str(world))
     torch.distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=world)
     deepspeed.init_distributed("gloo")
-    model = _model(torch, deepspeed, case.get("model_kind"))
+    for name in case.get("stand_ins", ()):
+        oracle_features.STAND_INS[name]()
+    family = case.get("model")
+    model = oracle_features.model(family) if family else _model(torch, deepspeed, case.get("model_kind"))
     passes_one = case.get("client_optimizer", "config" in case and "optimizer" not in case["config"])
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-2) if passes_one else None
     engine, *_ = deepspeed.initialize(model=model, optimizer=optimizer, config=_config_of(case, folder))
+    for name in case.get("calls", ()):
+        oracle_features.CALLS[name](engine)
     if case.get("model_kind") == "pipeline" or case.get("steps") == 0:
         return []
-    tokens = torch.randint(16, (2, 8), generator=torch.Generator().manual_seed(rank))
+    seed = 0 if "tensor_parallel" in case.get("config", {}) else rank  # its ranks must see the same input
+    tokens = torch.randint(16, (2, 8), generator=torch.Generator().manual_seed(seed))
     losses = []
     for _ in range(3 * min(max(int(engine.gradient_accumulation_steps()), 1), 8)):
         loss = torch.nn.functional.cross_entropy(engine(tokens[0]).float(), tokens[1])
@@ -202,7 +219,7 @@ def _rank(case: Case, rank: int, folder: str, results: multiprocessing.connectio
     try:
         results.send({"error": None, "losses": _train(case, rank, folder)})
     except BaseException as error:
-        results.send({"error": describe(error)})
+        results.send(_failure(error))
     # A rank that left early would break the others' last collective.
     time.sleep(_CASE_SECONDS)
 
@@ -238,6 +255,8 @@ def _main(release: str) -> None:
     releases.activate(release)
     warnings.simplefilter("ignore")
     deepspeed = importlib.import_module("deepspeed")
+    if any(case.get("model") for case in cases):
+        oracle_features.import_models()
     logging.disable(logging.CRITICAL)
     if any(case.get("train") for case in cases):
         prepare_training(deepspeed, release)

@@ -5,25 +5,19 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 import oracle
+import oracle_examples
 import pytest
 
 import trainconf as tc
 from support import ROOT
 from trainconf._core.check import rule_summaries
 
-BASE = tc.Config(
-    {
-        "train_micro_batch_size_per_gpu": 2,
-        "optimizer": {"type": "AdamW", "params": {"lr": 0.01}},
-        "zero_optimization": {"stage": 2, "reduce_bucket_size": 4096, "allgather_bucket_size": 4096},
-    }
-)
-TEXT = json.dumps(BASE.to_dict(), indent=1)
+TEXT = json.dumps(oracle_examples.SOUND.to_dict(), indent=1)
 
 
 @dataclass
 class Pair:
-    """Overrides that make the fault, and those that then mend it. `Z.` stands for `zero_optimization.`."""
+    """Overrides that make the fault, and those that then mend it, in the words of oracle_examples.py."""
 
     rule: str
     fault: str
@@ -32,9 +26,8 @@ class Pair:
     script: dict = field(default_factory=dict)
 
     def cases(self):
-        faulty = BASE.override(*self.fault.replace("Z.", "zero_optimization.").split())
-        mended = faulty.override(*self.cure.replace("Z.", "zero_optimization.").split())
-        return [{"config": config.to_dict(), "train": True, **self.script} for config in (faulty, mended)]
+        examples = (self.fault, f"{self.fault} {self.cure}")
+        return [{**oracle_examples.case(example), **self.script} for example in examples]
 
 
 @dataclass
@@ -156,8 +149,12 @@ PAIRS = [
         "zero_force_ds_cpu_optimizer=false",
         script={"client_optimizer": True},
     ),
-    # NVMe offload cannot run without libaio and a GPU, so the mended config offloads to host memory.
     Pair("nvme-path", "Z.stage=3 Z.offload_optimizer.device=nvme", OFFLOAD),
+    Pair("nvme-path", "NVME_PARAMS ~Z.offload_param.nvme_path", "Z.offload_param.nvme_path=swap"),
+    Pair("swap-buffers", "NVME OFFLOAD.buffer_count=3", "optimizer.type=Adagrad"),
+    Pair("super-offload", "SUPER optimizer.type=Lion", "optimizer.type=Adam"),
+    Pair("super-offload", "SUPER ~OFFLOAD.device", "OFFLOAD"),
+    Pair("super-offload", "SUPER OFFLOAD.cpuadam_cores_perc=0", "OFFLOAD.cpuadam_cores_perc=0.5"),
     Pair("zero-setting", "Z.allgather_bucket_size=4097", "Z.stage=3"),
     Pair("zero-setting", "Z.legacy_stage1=true", "Z.stage=0"),
     Pair("gradient-scaling", "prescale_gradients=true", "Z.reduce_scatter=false"),
@@ -175,7 +172,53 @@ PAIRS = [
         "expert_parallel.enabled=false",
     ),
     Pair("zenflow", ZENFLOW, "~Z.zenflow"),
+    Pair("expert-parallel", "EP Z.stage=3 Z.zero_hpz_partition_size=2", "~Z.zero_hpz_partition_size"),
+    Pair("expert-parallel", "EP Z.contiguous_gradients=false", OFFLOAD),
+    Pair("expert-parallel", "TP EP OFFLOAD", "Z.stage=3"),
+    Pair(
+        "tensor-parallel",
+        "TP Z.stage=3 TP.vocab_parallel_lm_head=true TP.vocab_parallel_ce_backend=fused_linear run.steps=0",
+        "Z.stage=2",
+    ),
+    Pair(
+        "deepcompile",
+        "COMPILE Z.stage=3 compile.offload_opt_states=true OFFLOAD",
+        "~compile.offload_opt_states",
+    ),
+    Pair("zenflow", "ZENFLOW Z.stage=0 ~Z.offload_optimizer", f"Z.stage=3 {OFFLOAD}"),
+    Pair("zenflow", "ZENFLOW Z.stage=3 ~Z.offload_optimizer", OFFLOAD),
+    Pair("zenflow", "ZENFLOW Z.stage=3 ZENFLOW.offload=true Z.overlap_comm=false", "ZENFLOW.offload=false"),
+    Pair("zenflow", "ZENFLOW optimizer.type=Lion", "optimizer.type=Adam"),
+    Pair("zenflow", "ZENFLOW Z.reduce_scatter=false", "Z.stage=3"),
+    Pair("zenflow", "ZENFLOW optimizer.params.bias_correction=true", "Z.stage=3"),
+    Pair("master-weights", "ZENFLOW bf16.bf16_master_weights_and_grads=true", "~Z.zenflow"),
+    Pair("untested-optimizer", "ZENFLOW", "zero_allow_untested_optimizer=true", "0.18.9"),
     Pair("reflow", "Z.reflow={}", "Z.reflow=null"),
+    Pair("reflow", "REFLOW optimizer.type=Adagrad", "optimizer.type=Lion"),
+    Pair(
+        "reflow",
+        "REFLOW optimizer.params.fp32_optimizer_states=false",
+        "optimizer.params.fp32_optimizer_states=true",
+    ),
+    Pair("batch-mismatch", "gradient_accumulation_steps=2.5 train_batch_size=4", "train_batch_size=5"),
+    Pair(
+        "elasticity",
+        "ELASTIC gradient_accumulation_steps=2",
+        "elasticity.ignore_non_elastic_batch_info=true",
+        "0.16.9",
+    ),
+    Pair(
+        "compression",
+        "compression_training.row_pruning={}",
+        "compression_training.row_pruning.different_groups={}",
+        "0.16.9",
+    ),
+    Pair(
+        "data-efficiency",
+        "CURRICULUM curriculum_learning.schedule_type=fixed_root",
+        "curriculum_learning.schedule_config.root_degree=2 run.steps=0",
+        "0.16.9",
+    ),
     Pair(
         "subchannel-quantization",
         "quantization.subchannel.dx.hadamard_size=3",
@@ -192,6 +235,7 @@ PAIRS = [
 ]
 
 NEVER_AN_ERROR = {
+    *("deterministic-mode", "quantized-gradients"),
     *("autocast-clipping", "unusual-value", "unused-feature", "zero3-saving"),
     *(
         "misread-value",

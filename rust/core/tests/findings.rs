@@ -221,6 +221,7 @@ groups!(
     zero,
     features,
     defects,
+    rare_features,
     hosts,
     older_hosts,
     secrets,

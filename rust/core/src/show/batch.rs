@@ -11,7 +11,7 @@ impl Reader<'_> {
     /// The micro batch, the accumulation and the global batch.
     pub fn batch(&self) -> [Answer; 3] {
         if let Some(settings) = self.deepspeed.filter(|settings| settings.host() == Host::DeepSpeed) {
-            let (solved, reason) = match settings.batch() {
+            let (solved, reason) = match settings.trained_batch() {
                 BatchState::Solved(batch) => (Some(batch), ""),
                 BatchState::Broken(..) => (None, "the batch numbers do not fit together"),
                 BatchState::Open(_) => (None, "it depends on the number of processes"),
@@ -22,6 +22,9 @@ impl Reader<'_> {
                 (keys::GLOBAL_BATCH, solved.map(|batch| batch.global_batch)),
             ];
             return numbers.map(|(id, number)| match (self.in_deepspeed(id), number) {
+                (_, Some(number)) if id != keys::MICRO_BATCH && settings.zenflow_accumulation().is_some() => {
+                    Answer::computed(number, "ZenFlow's update_interval replaces the accumulation")
+                }
                 (Some(written), _) if written.value() != Some(&Value::Null) => written,
                 (_, Some(number)) => {
                     Answer::computed(number, "DeepSpeed derives it from the other batch numbers")

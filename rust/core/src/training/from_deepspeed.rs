@@ -212,7 +212,7 @@ fn size(settings: &Settings, id: KeyId, hidden: Option<u64>) -> Result<f64> {
 /// The batch numbers, as far as the config and the script's micro batch settle them.
 fn batch(settings: &Settings, from_script: Option<u64>) -> Result<Batching> {
     let processes = settings.world_size();
-    let given = match settings.batch() {
+    let given = match settings.trained_batch() {
         BatchState::Solved(batch) => return Ok(batch.into()),
         BatchState::Broken(given, ranks) if given.global_batch.or(given.micro_batch).is_some() => {
             return Err(Error::config(settings.path(keys::GLOBAL_BATCH), given.refusal(ranks)));

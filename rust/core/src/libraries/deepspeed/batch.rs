@@ -134,6 +134,18 @@ impl KnownNumbers {
         format!("{fault}; the nearest that work: {}", cures.join(", or "))
     }
 
+    /// The batch equation where the accumulation or the ranks are a fraction, rounded as Python rounds it.
+    pub fn holds_in_floats(&self, accumulation: Option<f64>, ranks: f64) -> bool {
+        let floor_divide = |a: f64, b: f64| ((a - a % b) / b).round();
+        let [global, micro, steps] = [self.global_batch, self.micro_batch, self.accumulation]
+            .map(|number| number.map(|number| number as f64));
+        let Some(global) = global else { return true };
+        let derived = micro.map(|micro| floor_divide(floor_divide(global, micro), ranks));
+        let steps = accumulation.or(steps).or(derived).unwrap_or(1.0);
+        let micro = micro.unwrap_or_else(|| floor_divide(floor_divide(global, ranks), steps));
+        global == micro * steps * ranks
+    }
+
     fn validate(&self) -> Result<()> {
         let named = [
             ("global_batch", self.global_batch),

@@ -61,6 +61,16 @@ pub const AUTOCAST_WITH_16_BIT_MODEL: Version = Version(0, 18, 3);
 /// `runtime/config.py`, `DeepSpeedConfig._do_error_check`.
 pub const MASTER_WEIGHTS_AT_ANY_STAGE: Version = Version(0, 18, 3);
 
+/// With offload, bf16 optimizer states need DeepSpeed's CPU Adam, as bf16 master weights alone do.
+///
+/// `runtime/base_optimizer.py`, `ZeROOptimizer._configure_master_weights`.
+pub const BF16_STATES_NEED_CPU_ADAM: Version = Version(0, 19, 1);
+
+/// A list under `keep_in_fp32_modules` is refused if it names a parameter that the run cannot keep in fp32.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._warn_listed_params_not_kept`.
+pub const FP32_PARAMETERS_NEED_STAGE_3: Version = Version(0, 20, 2);
+
 /// Dynamic loss scaling refuses a window or a minimum that is not above 0.
 ///
 /// `runtime/precision_config.py`, `DeepSpeedFP16Config._validate_dynamic_loss_scale_params`.
@@ -98,6 +108,16 @@ pub const MUON_OFFLOAD_REFUSED: Version = Version(0, 19, 3);
 ///
 /// `runtime/zero/stage_1_and_2.py`, `DeepSpeedZeroOptimizer.__init__`.
 pub const MUON_OFFLOAD_ALLOWED: Version = Version(0, 19, 8);
+
+/// Muon takes `ns_method`, and refuses a value that it does not know.
+///
+/// `runtime/zero/muon/original_muon.py`, `MuonWithAuxAdam.__init__`.
+pub const MUON_METHOD_CHOSEN: Version = Version(0, 19, 0);
+
+/// The bf16 optimizer refuses Muon for experts, and for a model that is split in any other way.
+///
+/// `runtime/bf16_optimizer.py`, `BF16_Optimizer.__init__`.
+pub const BF16_OPTIMIZER_LIMITS_MUON: Version = Version(0, 19, 8);
 
 /// Every Adam accepts `fp32_optimizer_states`, since DeepSpeed takes it out of `params`. Until then only CPU Adam did.
 ///
@@ -210,3 +230,73 @@ pub const AUTOSP_BUILDS_MESH: Version = Version(0, 20, 2);
 ///
 /// `runtime/engine.py`, `DeepSpeedEngine.__init__`.
 pub const AUTOTP_REFUSES_MESH: Version = Version(0, 20, 2);
+
+/// Expert parallelism works at ZeRO stage 3.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._validate_zero3_moe_compatibility`.
+pub const EXPERTS_AT_STAGE_3: Version = Version(0, 19, 3);
+
+/// Expert parallelism and AutoTP together work at ZeRO stage 3.
+///
+/// `module_inject/auto_ep_folding.py`, `validate_folding_global`.
+pub const EXPERTS_WITH_AUTOTP_AT_STAGE_3: Version = Version(0, 19, 8);
+
+/// Expert parallelism and AutoTP together take an optimizer in host memory at stage 3. Until then they refused an
+/// offload section even if it named no device.
+///
+/// `module_inject/auto_ep_folding.py`, `validate_folding_global`.
+pub const EXPERTS_WITH_AUTOTP_AND_OFFLOAD: Version = Version(0, 20, 2);
+
+/// The router refuses a `top_k` below 1.
+///
+/// `moe/ep_router.py`, `TokenChoiceTopKRouter.__init__`.
+pub const EXPERT_COUNT_CHECKED: Version = Version(0, 20, 2);
+
+// ZenFlow and SuperOffload
+
+/// ZenFlow works at ZeRO stage 3.
+///
+/// `runtime/zenflow/engine_stage3.py`, `configure_zenflow`.
+pub const ZENFLOW_AT_STAGE_3: Version = Version(0, 18, 1);
+
+/// Gradients are divided by the accumulation even if it is below 2, as ZenFlow can make it.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine.backward` and `_backward_prologue_per_tensor`.
+pub const GRADIENTS_ALWAYS_DIVIDED: Version = Version(0, 18, 3);
+
+/// DeepSpeed takes its own switches out of a copy of `optimizer.params`, so ZenFlow still finds them there.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._configure_basic_optimizer`.
+pub const OPTIMIZER_PARAMS_COPIED: Version = Version(0, 19, 1);
+
+/// ZeRO counts ZenFlow's Adam among its tested optimizers.
+///
+/// `runtime/zero/utils.py`, `ZERO_SUPPORTED_OPTIMIZERS`.
+pub const ZENFLOW_TESTED_WITH_ZERO: Version = Version(0, 19, 3);
+
+/// SuperOffload's constructor takes the arguments that the engine passes.
+///
+/// `runtime/superoffload/superoffload_stage3.py`, `SuperOffloadOptimizer_Stage3.__init__`.
+pub const SUPER_OFFLOAD_STARTS: Version = Version(0, 18, 4);
+
+// DeepCompile
+
+/// At a ZeRO stage that it has no pass for, DeepCompile gives way to `torch.compile`. Until then it failed.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine.compile`.
+pub const DEEPCOMPILE_FALLS_BACK: Version = Version(0, 17, 1);
+
+/// DeepCompile works at ZeRO stage 2.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine.compile`.
+pub const DEEPCOMPILE_AT_STAGE_2: Version = Version(0, 17, 2);
+
+/// `offload_opt_states` is refused beside `offload_parameters` and beside ZeRO's optimizer offload.
+///
+/// `compile/init_z3.py`, `init_z3`.
+pub const DEEPCOMPILE_OFFLOADS_CHECKED: Version = Version(0, 19, 4);
+
+/// `offload_activation` is refused beside the other two offloads.
+///
+/// `compile/init_z3.py`, `init_z3`.
+pub const DEEPCOMPILE_ACTIVATION_OFFLOAD_ALONE: Version = Version(0, 19, 6);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Host, Script, Target, keys};
+use super::{Host, ModelKind, Script, Target, keys};
 use crate::finding::Holder;
 use crate::libraries::transformers::TrainerValues;
 use crate::libraries::transformers::fill::{Fill, fills_apex_key, trainer_value};
@@ -159,12 +159,22 @@ impl Settings {
             return key.effect.needs.iter().any(|switch| self.is_on(*switch));
         }
         match key.conversion.refused {
+            // The Trainer compares it with an argument that is a whole number.
+            Refused::Always if key.id == keys::ACCUMULATION && self.fractional_accumulation().is_some() => {
+                self.host() == Host::Transformers
+            }
             Refused::Always => !(key.hosts.overwrite && self.is_under_accelerate()),
             Refused::With(keys::OPTIMIZER_TYPE) if self.script().client_optimizer == Some(true) => false,
             Refused::With(_) if key.id == keys::BETAS && self.scheduler_replaces_betas() => false,
             Refused::With(other) if other == key.id => self.written(other).is_some_and(Value::is_truthy),
             Refused::With(other) => self.is_on(other),
-            Refused::Perhaps => false,
+            Refused::Perhaps if key.parent == keys::AIO => {
+                self.swaps(keys::OPTIMIZER_DEVICE) || self.swaps(keys::PARAM_DEVICE)
+            }
+            Refused::Perhaps => {
+                matches!(key.id, keys::PIPE_PARTITIONED | keys::GRAD_PARTITIONED)
+                    && self.script().model_kind == Some(ModelKind::Pipeline)
+            }
         }
     }
 

@@ -1,7 +1,6 @@
 //! Batch numbers that contradict each other.
 
 use super::prelude::*;
-use crate::libraries::deepspeed::BatchState;
 
 rule! {
     /// The batch numbers do not multiply out.
@@ -16,6 +15,18 @@ rule! {
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.is_on(keys::ELASTICITY_ENABLED) {
+        return None;
+    }
+    if let (Some(steps), BatchState::Open(known)) = (s.fractional_accumulation(), s.batch()) {
+        let ranks = s.data_parallel_size()?;
+        if !known.holds_in_floats(Some(steps), ranks as f64) {
+            out.error(|| {
+                s.about(
+                    keys::ACCUMULATION,
+                    format!("{steps} does not give the global batch at a data-parallel size of {ranks}"),
+                )
+            });
+        }
         return None;
     }
     let (known, ranks) = match s.batch() {

@@ -11,13 +11,6 @@ rule! {
     "incompatible-features", DeepSpeed(check)
 }
 
-pub(super) fn uses_autosp(s: &Settings) -> bool {
-    let passes = s.get(keys::COMPILE_PASSES).and_then(Value::as_list).unwrap_or_default();
-    s.since(changes::AUTOSP_BUILDS_MESH)
-        && passes.contains(&"autosp".into())
-        && s.int(keys::SEQUENCE_PARALLEL).is_some_and(|size| size > 1)
-}
-
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let mut refuse = |id, clashes: bool, other: &str| {
         if clashes {
@@ -48,7 +41,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             "offload",
         );
     }
-    if s.builtin_optimizer() == Some("muon") && !s.uses_client_optimizer() {
+    if s.builds_muon() {
         let (stage, scatters) = (s.stage()?, s.flag(keys::REDUCE_SCATTER)?);
         refuse(keys::OPTIMIZER_TYPE, stage == 3 && !s.since(changes::MUON_AT_STAGE_3), "ZeRO stage 3");
         refuse(
@@ -61,6 +54,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             stage == 3 && s.since(changes::MUON_AT_STAGE_3) && s.is_on(keys::QUANTIZED_GRADIENTS),
             "zero_quantized_gradients",
         );
+        let is_pipeline = s.script().model_kind == Some(ModelKind::Pipeline);
+        let is_split = s.script().model_kind.is_some()
+            || s.is_on(keys::EXPERTS_ENABLED)
+            || s.int(keys::AUTOTP_SIZE).is_some_and(|size| size > 1);
+        if is_split && s.since(changes::BF16_OPTIMIZER_LIMITS_MUON) {
+            let is_wrapped = stage == 1 && s.uses_zero_optimizer() == Some(false)
+                || stage == 0 && is_pipeline && s.is_on(keys::BF16_ENABLED);
+            refuse(keys::OPTIMIZER_TYPE, is_wrapped, "the bf16 optimizer, for experts, a pipeline or AutoTP");
+        }
         let lacks_offload = s.since(changes::MUON_OFFLOAD_REFUSED)
             && !s.since(changes::MUON_OFFLOAD_ALLOWED)
             && matches!(stage, 1 | 2);
@@ -86,11 +88,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         refuse(
             keys::AUTOTP_SIZE,
             s.since(changes::AUTOTP_REFUSES_MESH)
-                && (uses_autosp(s) || s.has(keys::DATA_PARALLEL) && s.has(keys::SEQUENCE_PARALLEL)),
+                && (s.uses_autosp() || s.has(keys::DATA_PARALLEL) && s.has(keys::SEQUENCE_PARALLEL)),
             "a sequence-parallel mesh",
         );
     }
-    if uses_autosp(s) {
+    if s.uses_autosp() {
         refuse(keys::COMPILE_PASSES, !deepcompile, "compile.deepcompile off");
         refuse(keys::COMPILE_PASSES, s.stage()? >= 2, "ZeRO stage 2 or 3");
     }

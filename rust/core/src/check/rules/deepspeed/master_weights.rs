@@ -6,8 +6,8 @@ rule! {
     /// 16-bit master weights lack the ZeRO settings that they need.
     ///
     /// `fp16_master_weights_and_grads` needs ZeRO (stage 2 before 0.18.3) with the optimizer offloaded to DeepSpeed's
-    /// CPU Adam. `bf16_master_weights_and_grads` needs the same, unless `bf16_optimizer_states` is on, which in turn
-    /// needs the master weights.
+    /// CPU Adam, which ZenFlow replaces. `bf16_master_weights_and_grads` needs the same, but does without offload if
+    /// `bf16_optimizer_states` is on, which in turn needs the master weights.
     "master-weights", DeepSpeed(check)
 }
 
@@ -31,8 +31,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         return None;
     } else if fp16 && bf16 {
         "bf16_master_weights_and_grads to be off"
-    } else if (fp16 || !states) && (!s.offloads_optimizer()? || s.builds_other_than_cpu_adam()) {
+    } else if !(fp16 || !states || s.since(changes::BF16_STATES_NEED_CPU_ADAM) && s.offloads_optimizer()?) {
+        return None;
+    } else if !s.offloads_optimizer()? || s.builds_other_than_cpu_adam() {
         "offload_optimizer, with Adam or AdamW and without torch_adam"
+    } else if s.has_section(keys::ZENFLOW) {
+        "ZenFlow to be off"
     } else {
         return None;
     };

@@ -2,6 +2,8 @@
 
 mod bad_value;
 mod constructor_parameters;
+mod expert_combinations;
+mod nested;
 mod prelude;
 mod suggest;
 mod switched_off;
@@ -12,9 +14,13 @@ pub mod auto_cast_without_fp16;
 pub mod autocast_clipping;
 pub mod batch_mismatch;
 pub mod batch_missing;
+pub mod compression;
 pub mod conflicting_keys;
 pub mod data_efficiency;
+pub mod deepcompile;
 pub mod deprecated_key;
+pub mod deterministic_mode;
+pub mod elasticity;
 pub mod expert_parallel;
 pub mod gradient_norm;
 pub mod gradient_scaling;
@@ -36,12 +42,16 @@ pub mod optimizer_type;
 pub mod out_of_range;
 pub mod parallel_size;
 pub mod precision_conflict;
+pub mod quantized_gradients;
 pub mod reflow;
 pub mod release_defect;
 pub mod removed_key;
 pub mod scheduler_params;
 pub mod scheduler_type;
 pub mod subchannel_quantization;
+pub mod super_offload;
+pub mod swap_buffers;
+pub mod tensor_parallel;
 pub mod text_as_flag;
 pub mod trainer_argument_ignored;
 pub mod trainer_mismatch;
@@ -73,6 +83,7 @@ rules![
     batch_mismatch,
     world_size,
     parallel_size,
+    elasticity,
     precision_conflict,
     accumulation_dtype,
     auto_cast_without_fp16,
@@ -90,15 +101,22 @@ rules![
     offload_stage,
     offload_client_optimizer,
     nvme_path,
+    swap_buffers,
+    super_offload,
     zero_setting,
+    quantized_gradients,
     gradient_scaling,
     gradient_norm,
     incompatible_features,
+    tensor_parallel,
     expert_parallel,
+    deepcompile,
     zenflow,
     reflow,
     subchannel_quantization,
+    compression,
     data_efficiency,
+    deterministic_mode,
     activation_checkpointing,
     model_kind,
     host_reading,

@@ -5,8 +5,8 @@ use super::prelude::*;
 rule! {
     /// The config does not suit the kind of model that you named.
     ///
-    /// A `PipelineModule` allows ZeRO up to stage 1. DeepSpeed's own `MoE` layer allows it up to stage 2, with
-    /// `reduce_scatter` on, and at stage 2 `contiguous_gradients` too.
+    /// A `PipelineModule` allows ZeRO up to stage 1, and no sub-channel quantization. DeepSpeed's own `MoE` layer
+    /// allows it up to stage 2, with `reduce_scatter` on, and at stage 2 `contiguous_gradients` or offload too.
     "model-kind", DeepSpeed(check)
 }
 
@@ -19,11 +19,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             s.about(keys::STAGE, format!("{model} allows ZeRO up to stage {highest}")).choose(highest)
         });
     }
-    let needed: &[KeyId] = match (kind, stage) {
-        (ModelKind::Pipeline, _) => &[keys::MANAGED_ACCUMULATION],
-        (ModelKind::Moe, 1) if s.uses_zero_optimizer()? => &[keys::REDUCE_SCATTER],
-        (ModelKind::Moe, 2) => &[keys::REDUCE_SCATTER, keys::CONTIGUOUS_GRADIENTS],
-        _ => &[],
+    if kind == ModelKind::Pipeline && s.is_on(keys::SUBCHANNEL_ENABLED) {
+        out.error(|| s.about(keys::SUBCHANNEL_ENABLED, format!("{model} needs it off")).choose(false));
+    }
+    let needed: &[KeyId] = match kind {
+        ModelKind::Pipeline => &[keys::MANAGED_ACCUMULATION],
+        ModelKind::Moe => s.keys_that_experts_need()?,
     };
     for id in needed.iter().filter(|id| s.is_off(**id)) {
         out.error(|| s.about(*id, format!("{model} needs it on")).choose(true));

@@ -32,6 +32,10 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     if s.has(switch) || s.read(entry).0.as_map()?.is_empty() {
         return None;
     }
+    // SuperOffload does not wait for a device, and has a rule of its own.
+    if switch == keys::OPTIMIZER_DEVICE && s.is_on(keys::SUPER_OFFLOAD) && s.stage() == Some(3) {
+        return None;
+    }
     let switch = s.schema.key(switch);
     let others =
         entry.key.children().into_iter().map(|id| s.schema.key(id)).flat_map(|key| &key.effect.needs);

@@ -13,16 +13,25 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     for (device, path) in
         [(keys::PARAM_DEVICE, keys::PARAM_NVME_PATH), (keys::OPTIMIZER_DEVICE, keys::OPTIMIZER_NVME_PATH)]
     {
-        if s.device(device) != Some(Device::Nvme)
-            || s.stage()? != 3
-            || device == keys::OPTIMIZER_DEVICE && !s.trains()
-        {
+        if !s.swaps(device) {
             continue;
         }
         match s.get(path) {
             Some(Value::Null) => out.error(|| s.about(path, "offload to NVMe needs a folder here")),
             Some(Value::Text(folder)) if folder == "none" => {
                 out.warning(|| s.about(path, "DeepSpeed takes this as a folder called none"))
+            }
+            Some(Value::Text(folder)) if folder.is_empty() => {
+                out.warning(|| s.about(path, "it is empty, so DeepSpeed swaps to the current folder"))
+            }
+            // The launcher has a rule of its own for this.
+            None if s.host() == Host::Transformers
+                && !s.script().config_comes_from_launcher
+                && s.written(path)?.is_auto() =>
+            {
+                out.warning(|| {
+                    s.about(path, "the Trainer has no argument for it, so it becomes a folder called none")
+                })
             }
             _ => {}
         }

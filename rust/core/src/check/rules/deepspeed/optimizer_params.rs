@@ -1,6 +1,7 @@
 //! Parameters that the optimizer's constructor refuses.
 
 use super::constructor_parameters::report_parameters;
+use super::nested::Nested;
 use super::prelude::*;
 
 rule! {
@@ -31,6 +32,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 "type AdamW overrides it and keeps decoupled weight decay; use type Adam to switch that off",
             )
         });
+    }
+    if optimizer.builtin == Some("muon") && s.since(changes::MUON_METHOD_CHOSEN) {
+        let method = Nested::at(s, keys::OPTIMIZER_PARAMS).child("ns_method");
+        method.choose_among(&["gram", "standard"], Severity::Error, out);
+    }
+    if matches!(optimizer.builtin, Some("onebitadam" | "onebitlamb" | "zerooneadam"))
+        && s.is_on(keys::AMSGRAD)
+    {
+        out.error(|| s.about(keys::AMSGRAD, "the 1-bit optimizers have no AMSGrad variant").removable(false));
     }
     let class = optimizer.class?;
     // CPU Adam hands the flag to its C++ code unconverted, and that takes a boolean or a number but no text.

@@ -9,6 +9,8 @@ rule! {
     /// The type is one of DeepSpeed's own, in any case, or the exact name of a class in `torch.optim`. `FusedAdam` and
     /// `DeepSpeedCPUAdam` are not types: `Adam` and `AdamW` choose between them. The 1-bit optimizers never worked with
     /// ZeRO, and were removed in 0.19.7. All this passes the config parser and fails in `initialize`.
+    ///
+    /// Lamb's kernel fails at the first step on tensors that are offloaded, and on the bf16 gradients of stage 0.
     "optimizer-type", DeepSpeed(check)
 }
 
@@ -60,12 +62,31 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             out.warning(|| s.about(keys::OPTIMIZER_TYPE, "SparseAdam fails on any gradient that is dense"));
         }
         Some(optimizer) if optimizer.is("FusedLamb") && s.offloads_optimizer()? => {
-            out.warning(|| {
-                s.about(
-                    keys::OPTIMIZER_TYPE,
-                    "Lamb has only a GPU kernel, and offload hands it tensors in host memory",
-                )
-            });
+            // At stage 0, and in the bf16 optimizer, nothing is offloaded.
+            if s.uses_zero_optimizer()? {
+                out.error(|| {
+                    s.about(
+                        keys::OPTIMIZER_TYPE,
+                        "Lamb has only a GPU kernel, and offload hands it tensors in host memory",
+                    )
+                });
+            }
+        }
+        Some(optimizer) if optimizer.is("FusedLamb") => {
+            let is_unwidened = s.model_dtype()? == Dtype::Bf16 && s.accumulation_dtype()? == Dtype::Bf16;
+            let is_pipeline = s.script().model_kind == Some(ModelKind::Pipeline);
+            if is_unwidened
+                && s.stage()? == 0
+                && !is_pipeline
+                && s.since(changes::BF16_GRADIENTS_WITHOUT_ZERO)
+            {
+                out.error(|| {
+                    s.about(
+                        keys::OPTIMIZER_TYPE,
+                        "Lamb's kernel takes no bf16 gradients, which it gets without ZeRO",
+                    )
+                });
+            }
         }
         Some(optimizer) if matches!(optimizer.builtin?, "muadam" | "muadamw" | "musgd") => {
             out.note(|| {

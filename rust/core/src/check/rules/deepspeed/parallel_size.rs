@@ -1,7 +1,6 @@
 //! Process groups that do not tile the world.
 
 use super::prelude::*;
-use crate::libraries::deepspeed::BatchState;
 
 rule! {
     /// A parallel size does not fit the number of processes.
@@ -76,10 +75,10 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     } else if world % s.sequence_parallel_size()? != 0 {
         // DeepSpeed divides in floats and accepts, say, 1.5 data-parallel ranks, so the batch equation may still hold.
         let holds = match s.batch() {
-            BatchState::Open(known) => holds_with(known, world as f64 / sequence as f64),
+            BatchState::Open(known) => known.holds_in_floats(None, world as f64 / sequence as f64),
             _ => true,
         };
-        let fails = !holds || super::incompatible_features::uses_autosp(s);
+        let fails = !holds || s.uses_autosp();
         out.add(Severity::error_if(fails), || {
             s.about(
                 keys::SEQUENCE_PARALLEL,
@@ -88,15 +87,4 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         });
     }
     Some(())
-}
-
-/// The batch equation in floats, rounded as Python rounds them.
-fn holds_with(known: crate::libraries::deepspeed::batch::KnownNumbers, ranks: f64) -> bool {
-    let floor_divide = |a: f64, b: f64| ((a - a % b) / b).round();
-    let [global, micro, steps] = [known.global_batch, known.micro_batch, known.accumulation]
-        .map(|number| number.map(|number| number as f64));
-    let Some(global) = global else { return true };
-    let steps = steps.or(micro.map(|micro| floor_divide(floor_divide(global, micro), ranks))).unwrap_or(1.0);
-    let micro = micro.unwrap_or_else(|| floor_divide(floor_divide(global, ranks), steps));
-    global == micro * steps * ranks
 }

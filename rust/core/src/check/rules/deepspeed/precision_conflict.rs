@@ -7,7 +7,8 @@ rule! {
     ///
     /// `fp16` and `bf16` cannot both be on, and `data_types.param_dtype` must name the one that is. Apex `amp`, while
     /// it existed, went with neither of them nor with ZeRO. `torch_autocast` goes with no quantized weights, and before
-    /// 0.18.3 with neither 16-bit mode.
+    /// 0.18.3 with neither 16-bit mode. Only ZeRO stage 3 without parameter offload can keep the parameters of
+    /// `keep_in_fp32_modules` in fp32.
     "precision-conflict", DeepSpeed(check)
 }
 
@@ -36,8 +37,35 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.is_on(keys::AMP_ENABLED) && s.trains() && (fp16 || bf16 || s.stage()? > 0) {
         out.error(|| s.about(keys::AMP_ENABLED, "Apex amp works only in fp32 without ZeRO").choose(false));
     }
+    let keeps_modules =
+        s.get(keys::FP32_MODULES).and_then(Value::as_list).is_some_and(|names| !names.is_empty());
+    if keeps_modules
+        && (fp16 || bf16)
+        && s.since(changes::FP32_PARAMETERS_NEED_STAGE_3)
+        && (s.stage().is_some_and(|stage| stage < 3)
+            || s.device(keys::PARAM_DEVICE).is_some_and(|device| device != Device::None))
+    {
+        out.warning(|| {
+            s.about(
+                keys::FP32_MODULES,
+                "DeepSpeed fails if this names a parameter, except at ZeRO stage 3 without parameter offload",
+            )
+        });
+    }
     if !s.is_on(keys::AUTOCAST_ENABLED) {
         return None;
+    }
+    let classes = s.get(keys::AUTOCAST_MODULES).and_then(Value::as_list).unwrap_or_default();
+    if let Some(name) = classes.iter().filter_map(Value::as_text).find(|name| !name.contains('.')) {
+        out.error(|| {
+            s.about(
+                keys::AUTOCAST_MODULES,
+                format!(
+                    "DeepSpeed imports each class, so {} needs its package, as in torch.nn.Linear",
+                    Value::from(name)
+                ),
+            )
+        });
     }
     let refused = |out: &mut Findings, other| {
         out.error(|| {

@@ -6,7 +6,8 @@ rule! {
     /// `zero_optimization.reflow` is set up in a way that it refuses.
     ///
     /// The section is on as soon as it is present. It needs stage 3, the whole optimizer offloaded, and a 16-bit model
-    /// whose gradients have the same dtype and whose master weights are fp32.
+    /// whose gradients have the same dtype and whose master weights and states are fp32. Its optimizers are Adam,
+    /// AdamW and Lion, and DeepSpeed must manage the accumulation.
     "reflow", DeepSpeed(check)
 }
 
@@ -23,7 +24,13 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         (s.number(keys::OFFLOAD_RATIO).is_some_and(|ratio| ratio != 1.0), "an offload ratio of 1"),
         (s.has_section(keys::ZENFLOW) || s.is_on(keys::SUPER_OFFLOAD), "ZenFlow and super_offload to be off"),
         (s.is_on(keys::DEEPCOMPILE), "DeepCompile to be off"),
-        (s.builtin_optimizer() == Some("muon"), "another optimizer than Muon"),
+        (
+            s.optimizer().is_some_and(|optimizer| {
+                !matches!(optimizer.builtin, Some("adam" | "adamw" | "lion" | "muadam" | "muadamw"))
+            }),
+            "Adam, AdamW or Lion",
+        ),
+        (s.is_off(keys::MANAGED_ACCUMULATION), "managed_gradient_accumulation"),
         (
             model == Some(Dtype::Fp32) || s.is_on(keys::AUTOCAST_ENABLED),
             "fp16 or bf16, without torch_autocast",
@@ -33,7 +40,10 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             "gradients in the model's dtype",
         ),
         (
-            low_precision_masters.into_iter().any(|id| s.is_on(id)),
+            low_precision_masters.into_iter().any(|id| s.is_on(id))
+                || s.is_off(keys::FP32_OPTIMIZER_STATES)
+                    && !s.is_on(keys::TORCH_ADAM)
+                    && !s.uses_client_optimizer(),
             "master weights and optimizer states in fp32",
         ),
     ];

@@ -11,6 +11,12 @@ rule! {
 }
 
 fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
+    if entry.key.id == keys::SUBCHANNEL_MODULES
+        && s.is_on(keys::SUBCHANNEL_ENABLED)
+        && !s.flag(entry.key.id)?
+    {
+        out.error(|| s.about(entry.key.id, "it selects no module, which DeepSpeed refuses").removable(false));
+    }
     let recipe = Some(entry.key).filter(|key| {
         key.kind == ValueType::Section
             && s.schema.key(key.parent).section.switch == Some(keys::SUBCHANNEL_ENABLED)

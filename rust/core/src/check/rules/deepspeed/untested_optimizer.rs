@@ -5,8 +5,8 @@ use super::prelude::*;
 rule! {
     /// ZeRO refuses an optimizer outside its list.
     ///
-    /// The list holds Adam, Adagrad, Lion and, since 0.18.5, Muon. Any other, such as SGD or Lamb, needs
-    /// `"zero_allow_untested_optimizer": true`.
+    /// The list holds Adam, Adagrad, Lion, since 0.18.5 Muon, and since 0.19.3 the Adam that ZenFlow builds. Any other,
+    /// such as SGD or Lamb, needs `"zero_allow_untested_optimizer": true`.
     "untested-optimizer", DeepSpeed(check)
 }
 
@@ -14,6 +14,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let optimizer = s.optimizer()?;
     let (name, tested) = match optimizer.builtin {
         Some("muon") => ("Muon", s.since(changes::MUON_TESTED_WITH_ZERO)),
+        _ if optimizer.is("DeepSpeedCPUAdam") && s.has_section(keys::ZENFLOW) => {
+            ("ZenFlow's Adam", s.since(changes::ZENFLOW_TESTED_WITH_ZERO))
+        }
         _ => optimizer.class.map(|class| (class.name, class.zero_tested))?,
     };
     if !tested && s.stage()? > 0 && !s.flag(keys::ALLOW_UNTESTED)? {

@@ -1,7 +1,8 @@
 //! The world sizes that a config allows.
 
+use std::collections::BTreeSet;
+
 use super::prelude::*;
-use crate::libraries::deepspeed::BatchState;
 use crate::libraries::deepspeed::batch::divisors;
 
 /// The note names this many sizes at most.
@@ -22,7 +23,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let BatchState::Open(known) = s.batch() else { return None };
     let groups = super::parallel_size::group_sizes(s);
     let Some(global) = known.global_batch else {
-        let sizes: Vec<i64> =
+        let sizes: BTreeSet<i64> =
             groups.into_iter().filter(|(id, _)| *id != keys::HPZ_SIZE).map(|(_, size)| size).collect();
         if !sizes.is_empty() {
             out.note(|| {

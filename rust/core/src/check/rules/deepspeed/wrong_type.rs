@@ -11,12 +11,17 @@ rule! {
     /// used, often at the first optimizer step. That is an error if the use is certain, and a warning otherwise.
     ///
     /// A batch size must be a whole number, and not a boolean, because no data loader takes anything else.
+    /// DeepSpeed does train with a fraction as its accumulation, wrongly, so that is a warning except under the Trainer.
     "wrong-type", DeepSpeedEntry(check)
 }
 
 fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     let written = has_problem(s, entry, Problem::Type)?;
     out.add(Severity::error_if(s.refuses(entry.key)), || {
+        if let Some(steps) = s.fractional_accumulation().filter(|_| entry.key.id == keys::ACCUMULATION) {
+            let effect = format!("divides the loss by {steps}, and steps only at whole multiples of it");
+            return s.about(keys::ACCUMULATION, format!("it must be a whole number; DeepSpeed {effect}"));
+        }
         let (key, finding) = (entry.key, unexpected(s, entry));
         match written {
             Value::Bool(on) if key.child("enabled").is_some() => finding.respell(map! {"enabled" => *on}),

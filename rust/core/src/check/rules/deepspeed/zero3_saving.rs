@@ -7,7 +7,7 @@ rule! {
     ///
     /// Each rank holds only a slice of the weights. Unless `stage3_gather_16bit_weights_on_model_save` is on, the hosts
     /// write no model file, and the weights must be rebuilt from a checkpoint. `elastic_checkpoint` is for stages 1
-    /// and 2.
+    /// and 2. With expert parallelism DeepSpeed can neither gather the weights nor save an optimizer on NVMe.
     "zero3-saving", DeepSpeed(check)
 }
 
@@ -23,6 +23,14 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             )
             .removable(false)
         });
+    }
+    if s.is_on(keys::EXPERTS_ENABLED) && s.swaps(keys::OPTIMIZER_DEVICE) {
+        out.warning(|| {
+            s.about(keys::OPTIMIZER_DEVICE, "with expert parallelism, an optimizer on NVMe cannot be saved")
+        });
+    }
+    if s.is_on(keys::EXPERTS_ENABLED) && s.is_on(keys::GATHER_ON_SAVE) {
+        out.warning(|| s.about(keys::GATHER_ON_SAVE, "with expert parallelism, gathering the weights fails"));
     }
     if s.host() != Host::DeepSpeed && s.is_off(keys::GATHER_ON_SAVE) {
         out.note(|| {
