@@ -124,9 +124,10 @@ config |= {f"stranger_{n}": n for n in range(2_000)}
 path = pathlib.Path("a." + sys.argv[1])
 path.write_text(json.dumps(config) if sys.argv[1] == "json" else tc._core.dumps(config, "yaml"))
 for checked in [config, path]:
-    assert sum(finding.rule == "unknown-key" for finding in tc.check(checked).findings) == 4_000
+    findings = tc.check(checked, host="deepspeed").findings
+    assert sum(finding.rule == "unknown-key" for finding in findings) == 4_000
 with contextlib.redirect_stdout(io.StringIO()) as printed:
-    assert main(["check", str(path), "--fix", "--unsafe-fixes"]) in (0, 1)
+    assert main(["check", str(path), "--host=deepspeed", "--fix", "--unsafe-fixes"]) in (0, 1)
 assert len(printed.getvalue()) < 1_000 * 4_000
 """
     child.succeeds(CAPS + code, format, cwd=tmp_path)

@@ -118,7 +118,7 @@ def test_the_hook_is_valid_and_checks_configs_alone(tmp_path, capsys):
     from pre_commit.clientlib import load_manifest
 
     (hook,) = load_manifest(str(HOOKS))
-    assert hook["types_or"] == ["json", "yaml"]
+    assert hook["types"] == ["text"]
     program, *arguments = shlex.split(hook["entry"])
     other, launcher = tmp_path / "package.json", tmp_path / "launch.yaml"
     other.write_text('{"name": "a"}')

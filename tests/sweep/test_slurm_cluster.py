@@ -25,6 +25,7 @@ print(f"{engine.world_size} ranks, stage {stage}, {engine.global_steps} steps")
 host.wait_for_everyone()
 torch.distributed.destroy_process_group()
 """
+NEVER_RUN = "never.py {config} {params.seed}"
 RECORDER = """\
 import json, os, sys
 record = {"arguments": sys.argv[2:], "folder": os.getcwd(), **os.environ}
@@ -139,11 +140,11 @@ def test_values_stay_text_on_two_nodes(cluster, tmp_path, monkeypatch):
 def test_arrays_split_at_the_clusters_limit(cluster, tmp_path):
     runs = sweep({"params.seed": range(10), "world_size": [1]}).runs()
     options = {"gpus_per_node": 1, "request_gpus": False}
-    submit = runs.write_slurm(tmp_path, "never.py", **options)
+    submit = runs.write_slurm(tmp_path, NEVER_RUN, **options)
     assert "MaxArraySize is 4" in cluster.run("bash", submit, "--hold", check=False)
     assert cluster.queue() == []
 
-    runs.write_slurm(tmp_path, "never.py", max_array_size=slurm.MAX_ARRAY_SIZE, **options)
+    runs.write_slurm(tmp_path, NEVER_RUN, max_array_size=slurm.MAX_ARRAY_SIZE, **options)
     (tmp_path / "done" / runs[1].id).touch()
     printed = cluster.run("bash", submit, "--hold")
     assert [line.split()[3] for line in printed.splitlines()[:3]] == ["0,2-3", "0-3", "0-1"]
@@ -151,7 +152,7 @@ def test_arrays_split_at_the_clusters_limit(cluster, tmp_path):
 
     # The sweep grows at its front, which moves every run to another task.
     more = sweep({"params.seed": range(-1, 10), "world_size": [1]}).runs()
-    more.write_slurm(tmp_path, "never.py", max_array_size=slurm.MAX_ARRAY_SIZE, **options)
+    more.write_slurm(tmp_path, NEVER_RUN, max_array_size=slurm.MAX_ARRAY_SIZE, **options)
     assert "1 submitted, 9 in the queue already, 1 finished" in cluster.run("bash", submit, "--hold")
     assert more.sweep.runs(skip=tmp_path).dropped["skipped"].count == 1
     cluster.run("scancel", "--partition=all")

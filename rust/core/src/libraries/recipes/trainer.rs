@@ -59,6 +59,11 @@ impl Recipe {
         if let Some(meant) = self.misread(given) {
             return Some((key, Known::Is(meant, origin.clone())));
         }
+        // Axolotl drops fp16 beside bf16. Upstream: `resolve_dtype` in utils/config/__init__.py.
+        let has_bf16 = self.value("bf16").and_then(Value::as_bool) == Some(true);
+        if self.framework == Framework::Axolotl && key.name == "fp16" && has_bf16 {
+            return Some((key, Known::Is(false.into(), origin.clone().derived())));
+        }
         let converts_text = matches!(self.framework, Framework::Trl | Framework::Axolotl);
         if value.is_null() && converts_text {
             return None;

@@ -148,7 +148,7 @@ impl JobOptions {
         match self.cpus_per_process {
             Some(cpus) => own.push(format!("--cpus-per-task={}", cpus.saturating_mul(processes))),
             // A node has one task, which would get one CPU. Slurm drops --mincpus beside a request for GPUs.
-            None if processes > 1 && !self.sbatch.iter().any(names_cpus) => {
+            None if self.request_gpus && processes > 1 && !self.sbatch.iter().any(names_cpus) => {
                 own.push(format!("--cpus-per-task={processes}"));
             }
             None => {}
