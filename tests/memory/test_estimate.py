@@ -210,10 +210,10 @@ def test_a_family_for_which_peft_has_no_default_targets():
 
 
 def test_another_architecture_is_refused_by_name_unless_it_is_counted():
-    mixtral = TINY | {"model_type": "mixtral"}
-    with pytest.raises(tc.ConfigError, match=r'model_type: "mixtral" is not covered.*parameter count'):
-        estimate(model=mixtral)
-    e = estimate(model=mixtral, parameters=8e9)
+    encoder = TINY | {"model_type": "bert"}
+    with pytest.raises(tc.ConfigError, match=r'model_type: "bert" is not covered.*parameter count'):
+        estimate(model=encoder)
+    e = estimate(model=encoder, parameters=8e9)
     assert (e.states_only, e.parameters, e.model_states) == (True, 8e9, 2 * 8e9 + 14 * 1e9)
     assert e.saved_activations == e.activation_peak == 0
     assert e.notes[0].startswith("Model states only")

@@ -6,7 +6,7 @@ use super::states::{Dtypes, FP32, HALF, Run};
 use super::verdict::{Totals, Verdict};
 use super::workload::Workload;
 use crate::error::{Error, Result};
-use crate::training::{Frozen, Loss, Sharding, Training, Wrapping};
+use crate::training::{Loss, Sharding, Training, Wrapping};
 
 /// The memory of one rank, in bytes.
 ///
@@ -148,10 +148,7 @@ impl Workload {
     fn refuse_uncovered(&self, training: &Training) -> Result<()> {
         let wraps_by_size =
             matches!(training.sharding, Sharding::Fsdp(fsdp) if matches!(fsdp.wrapping, Wrapping::Size(_)));
-        let choices = [
-            ("frozen", Frozen { vision: false, ..training.frozen } != Frozen::default()),
-            ("fsdp_auto_wrap_policy", wraps_by_size),
-        ];
+        let choices = [("fsdp_auto_wrap_policy", wraps_by_size)];
         match choices.into_iter().find(|(_, is_made)| *is_made) {
             Some((key, _)) => Err(Error::config(key, "this choice is not covered by the memory estimate")),
             None => Ok(()),

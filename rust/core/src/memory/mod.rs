@@ -30,5 +30,5 @@ pub use workload::Workload;
 
 /// Whether the `model_type` of some known family of models passes a test.
 pub fn is_model_family(is_wanted: impl Fn(&str) -> bool) -> bool {
-    model::Family::all().iter().any(|(name, _)| is_wanted(name))
+    model::Family::names().any(is_wanted)
 }

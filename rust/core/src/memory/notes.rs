@@ -31,11 +31,12 @@ impl Workload {
         let (model, forward) = (self.model(), &self.forward);
         let Some(shape) = &self.shape else { return Vec::new() };
         let class = model.at("architectures.0").and_then(|class| class.as_text());
-        let has_other_head =
-            class.is_some_and(|class| !class.ends_with("CausalLM") && !class.ends_with("LMHeadModel"));
+        let has_other_head = class.is_some_and(|class| {
+            !["CausalLM", "LMHeadModel", "ConditionalGeneration"].iter().any(|end| class.ends_with(end))
+        });
         let mut notes = chosen([
             (
-                shape.attention_dropout && forward.attention != Attention::Eager,
+                shape.has_attention_dropout() && forward.attention != Attention::Eager,
                 "Attention dropout is allowed nothing: CUDA's fused kernels keep no mask.",
             ),
             (
@@ -51,6 +52,7 @@ impl Workload {
                 "The model's own quantization_config is not read; the quantization keyword alone counts.",
             ),
         ]);
+        notes.extend(shape.notes(forward.attention == Attention::Sdpa));
         notes.extend(self.ensure_runnable().err().map(|error| format!("The model would not run ({error}).")));
         notes
     }

@@ -10,7 +10,7 @@ use super::model::{Lora, Parameters, Shape, read_shape, stated_hidden_size};
 use super::options::{Attention, WorkloadOptions};
 use super::size::parse_size;
 use crate::error::{Error, Result};
-use crate::training::{Adapters, Dtype, FromScript, Sharding, Training};
+use crate::training::{Adapters, Dtype, FromScript, Frozen, Sharding, Training};
 use crate::typed::from_map;
 use crate::value::Map;
 use crate::version::Version;
@@ -23,9 +23,7 @@ pub(super) struct Forward {
     pub padded: bool,
     pub lora: Option<Lora>,
     pub keeps_logits: bool,
-    /// `None` stands for the newest.
-    #[allow(dead_code)]
-    pub transformers: Option<Version>,
+    pub frozen: Frozen,
 }
 
 /// The model as one run sets it up, with a replay of its passes.
@@ -33,6 +31,7 @@ pub(super) struct Forward {
 pub(super) struct Replay {
     adapters: Option<Adapters>,
     transformers: Option<Version>,
+    frozen: Frozen,
     variant: Variant,
     pub parameters: Parameters,
     /// `None` if only a parameter count is known.
@@ -73,12 +72,14 @@ impl Workload {
         let seq_len =
             given.seq_len.ok_or_else(|| Error::config("seq_len", "the sequence length is required"))?;
         let keywords = Keywords::new(given)?;
-        let lora = lora(shape.as_ref(), keywords.over(&Training::default())?.adapters.as_ref())?;
+        let run = keywords.over(&Training::default())?;
+        let built = shape.as_ref().map(|shape| shape.under(run.transformers));
+        let lora = lora(built.as_ref(), run.adapters.as_ref())?;
         Ok(Self {
             model: model.clone(),
             options: options.clone(),
-            parameters: match &shape {
-                Some(shape) => Parameters::of(shape, lora.as_ref()),
+            parameters: match &built {
+                Some(shape) => Parameters::of(shape, lora.as_ref(), run.frozen),
                 None => Parameters::counted(given.parameters.map_or(0, |count| count.0)),
             },
             from_script: FromScript {
@@ -92,7 +93,7 @@ impl Workload {
                 padded: given.padded,
                 lora,
                 keeps_logits: given.keeps_logits,
-                transformers: given.transformers.map(|release| release.0),
+                frozen: Frozen::default(),
             },
             reserve: given.reserve.as_ref().map(|size| parse_size("reserve", size)).transpose()?,
             keywords,
@@ -138,42 +139,41 @@ impl Workload {
 
     /// Refuses a model that Transformers would build but could not run on these sequences.
     pub fn ensure_runnable(&self) -> Result<()> {
-        let Some(shape) = &self.shape else { return Ok(()) };
-        let seq_len = self.forward.seq_len;
-        if let Some(positions) = shape.positions.filter(|positions| seq_len > *positions) {
-            let cause = format!("{seq_len} is more than the {positions} positions that the model has");
-            return Err(Error::config("seq_len", cause));
-        }
-        if !shape.heads.is_multiple_of(shape.kv_heads) {
-            let (groups, heads) = (shape.kv_heads, shape.heads);
-            let cause =
-                format!("missing, and Transformers' default of {groups} does not divide {heads} heads");
-            return Err(Error::config("num_key_value_heads", cause));
-        }
-        Ok(())
+        self.shape.as_ref().map_or(Ok(()), |shape| shape.ensure_runnable(self.forward.seq_len))
     }
 
     /// The replay of a variant, made on first use.
     pub(super) fn replay(&self, training: &Training, variant: Variant) -> Result<Arc<Replay>> {
-        let (adapters, transformers) = (training.adapters.as_ref(), training.transformers);
+        let (adapters, transformers, frozen) =
+            (training.adapters.as_ref(), training.transformers, training.frozen);
         let is_wanted = |made: &&Arc<Replay>| {
-            made.variant == variant && made.adapters.as_ref() == adapters && made.transformers == transformers
+            made.variant == variant
+                && made.adapters.as_ref() == adapters
+                && (made.transformers, made.frozen) == (transformers, frozen)
         };
         if let Some(made) = self.replays.read().unwrap_or_else(PoisonError::into_inner).iter().find(is_wanted)
         {
             return Ok(Arc::clone(made));
         }
-        let shape = self.shape.as_ref();
-        let forward = Forward { lora: lora(shape, adapters)?, transformers, ..self.forward.clone() };
+        let shape = self.shape.as_ref().map(|shape| shape.under(transformers));
+        let shape = shape.as_ref();
+        if let Some(depth) = shape.map(Shape::depth).filter(|depth| frozen.layers > *depth) {
+            return Err(Error::config(
+                "frozen_layers",
+                format!("{} is more than the model's {depth} layers", frozen.layers),
+            ));
+        }
+        let forward = Forward { lora: lora(shape, adapters)?, frozen, ..self.forward.clone() };
         let made = Arc::new(Replay {
             adapters: adapters.cloned(),
             transformers,
+            frozen,
             variant,
             parameters: shape.map_or_else(
                 || self.parameters.clone(),
-                |shape| Parameters::of(shape, forward.lora.as_ref()),
+                |shape| Parameters::of(shape, forward.lora.as_ref(), frozen),
             ),
-            activations: shape.map(|shape| Activations::replay(shape, &forward, variant)),
+            activations: shape.map(|shape| Activations::replay(shape, &forward, variant)).transpose()?,
         });
         self.replays.write().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&made));
         Ok(made)
@@ -184,7 +184,7 @@ fn lora(shape: Option<&Shape>, adapters: Option<&Adapters>) -> Result<Option<Lor
     let Some(&Adapters { rank, ref targets, has_dropout }) = adapters else { return Ok(None) };
     let shape = shape
         .ok_or_else(|| Error::config("lora_rank", "adapters cannot be sized from a parameter count alone"))?;
-    Ok(Some(Lora { rank, targets: shape.family.adapted_by(targets.as_deref())?, has_dropout }))
+    Ok(Some(Lora { rank, targets: shape.adapted_by(targets.as_deref())?, has_dropout }))
 }
 
 fn shape_unless_counted(model: &Map, options: &WorkloadOptions) -> Result<Option<Shape>> {

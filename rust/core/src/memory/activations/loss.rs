@@ -28,7 +28,7 @@ impl Network {
     /// `ForCausalLMLoss` in Transformers' loss/loss_utils.py, or what a model did before it had that.
     fn through_logits(&self, hidden: &Tensor, head: Tensor) -> Tensor {
         let (older, is_trained) = (self.variant.older, head.needs_gradient());
-        let logits = self.linear(hidden.clone(), head, is_trained, self.shape.vocab);
+        let logits = self.after_head(self.linear(hidden.clone(), head, is_trained, self.shape.vocab));
         let logits = if older.upcast == Upcast::InModel { logits.cast(FP32) } else { logits };
         let loss = {
             let upcast =

@@ -3,26 +3,32 @@
 //! The peak can lie in the loss, in a layer's recomputation, in a norm's backward pass or in a tied
 //! embedding's gradient, so no one formula gives it. Instead the pass is replayed on sizes alone.
 
+mod arithmetic;
+mod array;
 mod attention;
+mod experts;
 mod heap;
+mod item;
+mod layers;
+mod layout;
 mod loss;
 mod network;
 mod norm;
 mod older;
 mod ops;
-mod plain;
 mod projection;
+mod steps;
 mod tape;
-
-use std::rc::Rc;
 
 use self::heap::Size;
 use self::network::Network;
 pub(super) use self::older::Older;
 pub(super) use self::tape::Place;
-use self::tape::{Stretch, Tape};
+use self::tape::Stretch;
 use super::model::Shape;
+use super::options::Attention;
 use super::workload::Forward;
+use crate::error::{Error, Result};
 use crate::training::{Loss, Quantization};
 
 /// The bytes of the weights and of what is computed from them.
@@ -74,12 +80,29 @@ pub(super) struct Phase {
 }
 
 impl Activations {
-    pub fn replay(shape: &Shape, forward: &Forward, variant: Variant) -> Self {
-        let (shape, forward, tape) = (shape.clone(), forward.clone(), Tape::new(variant.older.is_reentrant));
-        let network = Rc::new(Network { shape, forward, variant, casts: Default::default(), tape });
-        let (loss, _ids) = network.loss();
+    pub fn replay(shape: &Shape, forward: &Forward, variant: Variant) -> Result<Self> {
+        let refusal =
+            |key, what| Err(Error::config(key, format!("Transformers has no {what} for this type of model")));
+        if forward.attention == Attention::Flash && shape.has_attention() && shape.lacks("flash_attention") {
+            return refusal("attention", "flash attention");
+        }
+        if variant.checkpointing && shape.lacks("checkpointing") {
+            return refusal("checkpointing", "checkpointing");
+        }
+        let network = Network::new(shape, forward, variant);
+        let Some((loss, _batch)) = network.loss() else {
+            network.tape.abandon();
+            return Err(Error::config(
+                "model",
+                "its sizes do not go together, so its forward pass would fail",
+            ));
+        };
         let saved = network.tape.saved();
-        Self { saved, stretches: network.tape.backward(&loss), checkpointed: network.tape.checkpointed.get() }
+        Ok(Self {
+            saved,
+            stretches: network.tape.backward(&loss),
+            checkpointed: network.tape.checkpointed.get(),
+        })
     }
 
     /// The bytes that the forward pass saves for the backward pass.

@@ -1,16 +1,21 @@
-//! Transformers' forward pass through a family's blocks, statement by statement.
+//! A model's forward pass, module by module.
 //!
 //! A function borrows what Python's caller would keep alive during the call.
 
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
 
+use super::arithmetic::rows_of;
+use super::array::{Array, Dtype};
 use super::heap::Size;
+use super::item::Item;
+use super::layout::{Count, Layout};
 use super::ops::FP32;
 use super::tape::Gradient::Fresh;
-use super::tape::{Extent, Tape, Tensor};
+use super::tape::{Tape, Tensor};
 use super::{Variant, Widths};
-use crate::memory::model::{Activation, Role, Shape};
+use crate::memory::model::{Instance, Part, Role, Shape};
 use crate::memory::options::Attention;
 use crate::memory::workload::Forward;
 
@@ -21,142 +26,182 @@ pub struct Network {
     pub shape: Shape,
     pub forward: Forward,
     pub variant: Variant,
+    /// What the model runs, which is eager attention where Transformers has no SDPA for it.
+    pub attention: Attention,
     /// The casts of trained weights, which autocast keeps until the forward pass ends.
     pub casts: RefCell<Vec<Tensor>>,
     pub tape: Rc<Tape>,
-}
-
-/// What the model computes once and passes to a layer.
-#[derive(Clone)]
-pub struct LayerInputs {
-    pub mask: Option<Tensor>,
-    /// Cosines and sines.
-    pub rotary: Option<[Tensor; 2]>,
-    _positions: Tensor,
+    pub itself: Weak<Self>,
+    /// The embedding's weight, which the output layer may share.
+    table: OnceCell<Tensor>,
+    /// Whether the running part is frozen, and so without adapters too.
+    pub is_frozen: Cell<bool>,
+    pub is_autocast_off: Cell<bool>,
+    /// Whether the next layer's input does.
+    pub input_needs_gradient: Cell<bool>,
+    /// Whether only sums have followed the last adapter.
+    pub ends_with_adapter: Cell<bool>,
 }
 
 impl Network {
-    /// The forward pass. Returns the loss and the token ids, which the caller keeps.
-    pub fn loss(self: &Rc<Self>) -> (Tensor, Tensor) {
-        let shape = &self.shape;
-        let indices = Extent { count: self.per_token(1), width: INDEX_BYTES };
-        let ids = self.tape.constant(indices);
-        let table = self.weight(shape.vocab * shape.hidden);
-        let hidden = self.decoder(&ids, &table);
-        let loss = self.head_and_loss(&hidden, table);
-        (loss, ids)
+    pub fn new(shape: &Shape, forward: &Forward, variant: Variant) -> Rc<Self> {
+        let is_eager = forward.attention == Attention::Sdpa && shape.lacks("sdpa");
+        Rc::new_cyclic(|itself| Self {
+            shape: shape.clone(),
+            forward: forward.clone(),
+            variant,
+            attention: if is_eager { Attention::Eager } else { forward.attention },
+            casts: RefCell::default(),
+            tape: Tape::new(variant.older.is_reentrant),
+            itself: Weak::clone(itself),
+            table: OnceCell::new(),
+            is_frozen: Cell::default(),
+            is_autocast_off: Cell::default(),
+            input_needs_gradient: Cell::default(),
+            ends_with_adapter: Cell::default(),
+        })
     }
 
-    fn decoder(self: &Rc<Self>, ids: &Tensor, table: &Tensor) -> Tensor {
-        let shape = &self.shape;
-        let mut embedded = self.embed(ids, table, self.per_token(shape.hidden));
-        if shape.family.scales_embeddings {
-            embedded = embedded.scale();
-        }
-        if self.variant.checkpointing {
-            embedded = self.tape.require_gradient(embedded);
-        }
-        let positions = self.tape.constant(Extent { count: self.per_position(1), width: INDEX_BYTES });
-        let learned_positions = shape.positions.map(|count| {
-            self.embed(&positions, &self.weight(count * shape.hidden), self.per_position(shape.hidden))
-        });
-        let hidden = match &learned_positions {
-            Some(learned) => embedded.clone() + learned.clone(),
-            None => embedded.clone(),
+    /// The forward pass. Returns the loss and the batch, which the caller keeps.
+    pub fn loss(&self) -> Option<(Tensor, [Item; 2])> {
+        let samples = Count { each: 1.0, is_per_sample: !self.variant.is_single_sample };
+        let batch = |dtype| {
+            self.empty(Layout::contiguous([samples, Count::of(self.forward.seq_len as f64)]), dtype).into()
         };
-        let hidden = hidden.dropout(shape.embedding_dropout);
-
-        let turned = self.per_position(shape.turned_dim.unwrap_or(shape.head_dim));
-        let rotary_table = || self.tape.constant(hidden.like(turned));
-        let rotary = shape.positions.is_none().then(|| [rotary_table(), rotary_table()]);
-        let [full, windowed] = self.masks().map(|mask| LayerInputs {
-            mask,
-            rotary: rotary.clone(),
-            _positions: positions.clone(),
-        });
-        let runs = shape.windowed.chunk_by(|a, b| a == b);
-        let hidden = runs.fold(hidden, |hidden, run| {
-            self.layers(hidden, run.len(), if run[0] { &windowed } else { &full })
-        });
-        self.norm(&shape.norm(shape.hidden), &hidden)
+        let batch = [batch(Dtype::Int64), if self.forward.padded { batch(Dtype::Bool) } else { Item::None }];
+        let hidden = rows_of(self.run(&self.shape.model, 0, &batch)?.tensor()?)?;
+        self.is_frozen.set(self.forward.frozen.head);
+        let loss = self.head_and_loss(&hidden, self.table.get()?.clone());
+        self.is_frozen.set(false);
+        Some((loss, batch))
     }
 
-    /// A run of equal layers. The first may differ (under LoRA its input needs no gradient), the second shows
-    /// what each of the rest adds, and the last holds the peak.
-    fn layers(self: &Rc<Self>, mut hidden: Tensor, count: usize, inputs: &LayerInputs) -> Tensor {
-        for index in 0..count.min(3) {
-            let (before, casts_before) = (self.tape.live(), self.casts.borrow().len());
-            self.tape.start_layers(1);
-            hidden = if self.variant.checkpointing {
-                let mask = inputs.mask.as_ref().filter(|_| self.shape.family.passes_mask_by_position);
-                let (network, inputs) = (Rc::clone(self), inputs.clone());
-                self.tape.checkpoint(&hidden, mask, Rc::new(move |input| network.layer(input, &inputs)))
-            } else {
-                self.layer(&hidden, inputs)
-            };
-            if index == 1 && count > 3 {
-                self.skip(count - 3, self.tape.live() - before, casts_before);
+    /// What the model does to the result of its output layer, such as capping it.
+    pub fn after_head(&self, logits: Tensor) -> Tensor {
+        let samples = Count { each: 1.0, is_per_sample: !self.variant.is_single_sample };
+        let sizes = [samples, Count::of(self.forward.seq_len as f64), Count::of(self.shape.vocab as f64)];
+        let (tape, extent) = (Rc::clone(&logits.tape), logits.extent);
+        let result = self.pass(&self.shape.model, 1, vec![Array::of_floats(logits, sizes).into()]);
+        result
+            .as_ref()
+            .and_then(Item::tensor)
+            .map_or_else(|| tape.constant(extent), |result| result.tensor.clone())
+    }
+
+    /// Calls a part. The arguments stay alive meanwhile, as they do in torch's `Module.__call__`.
+    pub fn run(&self, part: &Arc<Part>, pass: usize, arguments: &[Item]) -> Option<Item> {
+        let (path, result) = match &**part {
+            Part::Linear(linear) => {
+                let input = arguments.first()?.tensor()?;
+                let mut sizes: Vec<_> = input.layout.sizes().collect();
+                *sizes.last_mut()? = Count::of(linear.outputs as f64);
+                self.ends_with_adapter.set(self.lora(linear).is_some());
+                let mut output = if linear.inputs * linear.outputs == 0 {
+                    self.kernel(
+                        &self.empty(Layout::contiguous(sizes), input.dtype),
+                        &arguments[0],
+                        &Item::None,
+                        None,
+                    )
+                } else {
+                    Array::of_floats(self.project(linear, &rows_of(input)?), sizes)
+                };
+                output.tensor.extent.count = self.size(output.layout.count());
+                return Some(output.into());
             }
-        }
-        hidden
-    }
-
-    /// Stands in for more layers like the last, which left `added` bytes and the casts from `first_cast` on.
-    fn skip(&self, layers: usize, added: Size, first_cast: usize) {
-        let mut casts = self.casts.borrow_mut();
-        // Without checkpointing the casts are saved tensors too, and last as long as the rest.
-        let unsaved = casts[first_cast..].iter().filter(|_| self.variant.checkpointing);
-        let unsaved = unsaved.fold(Size::default(), |sum, cast| sum + cast.extent.bytes());
-        self.tape.start_layers(layers as u64);
-        self.tape.skip((added - unsaved) * layers as f64);
-        casts.push(self.tape.constant(Extent { count: unsaved * layers as f64, width: 1.0 }));
-    }
-
-    fn layer(&self, input: &Tensor, inputs: &LayerInputs) -> Tensor {
-        let shape = &self.shape;
-        // Recomputation starts when a saved tensor is first needed. Scaling an adapter's gradient needs none.
-        let is_scaled_first = self.lora(&shape.linear(Role::Down)).is_some() && !shape.residual_dropout;
-        let _gradient =
-            (is_scaled_first && self.tape.is_recomputing()).then(|| self.tape.constant(input.extent));
-        let (attended, _weights) = self.attention(&self.norm(&shape.norm(shape.hidden), input), inputs);
-        let attended = attended.dropout(shape.residual_dropout);
-        let feed_forward = |hidden: &Tensor| {
-            let normalised = self.norm(&shape.norm(shape.hidden), hidden);
-            let fed = self.feed_forward(&normalised);
-            let _input = shape.family.drops_out_inside_feed_forward.then_some(normalised);
-            fed.dropout(shape.residual_dropout)
-        };
-        if shape.parallel_residual {
-            let fed = feed_forward(input);
-            return fed.clone() + attended.clone() + input.clone();
-        }
-        let _named = shape.family.keeps_attention_output.then(|| attended.clone());
-        let hidden = attended + input.clone();
-        feed_forward(&hidden) + hidden.clone()
-    }
-
-    fn feed_forward(&self, input: &Tensor) -> Tensor {
-        let inner = if self.shape.family.has(Role::Gate) {
-            let gate = self.activation(&self.project(&self.shape.linear(Role::Gate), input));
-            gate * self.project(&self.shape.linear(Role::Up), input)
-        } else {
-            self.activation(&self.project(&self.shape.linear(Role::Up), input))
-        };
-        self.project(&self.shape.linear(Role::Down), &inner)
-    }
-
-    fn activation(&self, input: &Tensor) -> Tensor {
-        let x = || input.clone();
-        match self.shape.activation {
-            Activation::SavesInput => x().map_saving_input(),
-            Activation::SavesOutput => x().map_saving_output(),
-            Activation::NewGelu => x().scale() * (x() + x().pow().scale()).scale().map_saving_output().copy(),
-            Activation::FastGelu => {
-                x().scale() * (x().scale() * (x().scale() * x()).copy()).map_saving_output().copy()
+            Part::Embedding { path, size, .. } => {
+                let (ids, table) = (arguments.first()?.tensor()?, self.weight_of(part)?);
+                let layout = Layout::contiguous(ids.layout.sizes().chain([Count::of(*size as f64)]));
+                let tensor = self.tape.apply(
+                    self.extent(&layout, table.dtype),
+                    &[(&table.tensor, Fresh)],
+                    &[&ids.tensor],
+                );
+                (path, Array { tensor, layout, dtype: table.dtype }.into())
             }
-            Activation::QuickGelu => x() * x().scale().map_saving_output(),
-            Activation::SquaredRelu => x().map_saving_output().pow(),
+            Part::Module(module) => (&module.path, self.module(part, module, pass, arguments)?),
+            _ => return None,
+        };
+        // For checkpointing, Transformers makes the embedding's output need a gradient.
+        match result.tensor().filter(|_| self.variant.checkpointing && *path == self.shape.embedding) {
+            Some(array) => Some(
+                Array { tensor: self.tape.require_gradient(array.tensor.clone()), ..array.clone() }.into(),
+            ),
+            None => Some(result),
         }
+    }
+
+    fn module(&self, part: &Arc<Part>, module: &Instance, pass: usize, arguments: &[Item]) -> Option<Item> {
+        let result = match (module.role, arguments) {
+            (Role::RmsNorm, [input]) if self.variant.fused_layers => self.fused_norm(input.tensor()?)?.into(),
+            (Role::Layer, _) if self.variant.checkpointing => {
+                let pass = module.passes.get(pass)?;
+                self.checkpointed(
+                    part,
+                    pass,
+                    arguments.iter().cloned().chain(pass.settings.iter().map(Item::from)).collect(),
+                )?
+            }
+            _ => self.pass(part, pass, arguments.to_vec())?,
+        };
+        if module.role == Role::Layer {
+            self.input_needs_gradient.set(result.tensors().any(|output| output.tensor.needs_gradient()));
+        }
+        Some(result)
+    }
+
+    fn pass(&self, part: &Arc<Part>, number: usize, mut inputs: Vec<Item>) -> Option<Item> {
+        let Part::Module(module) = &**part else { return None };
+        let pass = module.passes.get(number)?;
+        inputs.extend(pass.settings.iter().map(Item::from));
+        self.call(pass.program, part, inputs)
+    }
+
+    /// A parameter as a step sees it.
+    pub fn weight_of(&self, part: &Part) -> Option<Array> {
+        let (sizes, dtype) = (
+            |shape: &[u64]| Vec::from_iter(shape.iter().map(|size| Count::of(*size as f64))),
+            self.dtype(&Item::None),
+        );
+        Some(match part {
+            Part::Linear(linear) => {
+                self.stored(sizes(&[linear.outputs, linear.inputs]), dtype, self.is_trained())
+            }
+            Part::Embedding { path, rows, size } if *path == self.shape.embedding => {
+                let frozen = self.forward.frozen;
+                let is_trained = self.is_trained() && !frozen.embeddings && !(frozen.head && self.shape.tied);
+                let table = self.table.get_or_init(|| {
+                    self.tape.parameter(*rows as f64 * *size as f64, self.width(), is_trained)
+                });
+                Array::of_floats(table.clone(), sizes(&[*rows, *size]))
+            }
+            Part::Embedding { rows, size, .. } => {
+                self.stored(sizes(&[*rows, *size]), dtype, self.is_trained())
+            }
+            Part::Tensor { path, shape, is_fp32 } => {
+                let mut weight = self.stored(
+                    sizes(shape),
+                    if *is_fp32 { Dtype::Float32 } else { dtype },
+                    self.is_trained(),
+                );
+                let lora = self.forward.lora.as_ref().filter(|_| !self.is_frozen.get());
+                if let Some(matrices) = lora.and_then(|lora| lora.matrices_at(path, shape)) {
+                    // PEFT adapts a bare parameter by making a copy of it that has the update added.
+                    let matrix = |[rows, columns]: [u64; 2]| {
+                        self.tape.parameter(rows as f64 * columns as f64, self.variant.adapters, true)
+                    };
+                    let [a, b] = matrices.map(|shape| matrix(shape).cast(weight.tensor.width()));
+                    weight.tensor =
+                        self.tape.apply(weight.tensor.extent, &[(&a, Fresh), (&b, Fresh)], &[&a, &b]);
+                }
+                weight
+            }
+            _ => return None,
+        })
+    }
+
+    pub fn autocasts(&self) -> bool {
+        self.variant.autocasts && !self.is_autocast_off.get()
     }
 
     /// The bytes of one weight.
@@ -164,39 +209,12 @@ impl Network {
         if self.variant.widths == Widths::Half { HALF } else { FP32 }
     }
 
-    fn embed(&self, indices: &Tensor, table: &Tensor, count: Size) -> Tensor {
-        self.tape.apply(table.like(count), &[(table, Fresh)], &[indices])
-    }
-
-    /// The masks of the full and of the windowed layers. SDPA needs none for plain causal attention.
-    fn masks(&self) -> [Option<Tensor>; 2] {
-        let (shape, forward) = (&self.shape, &self.forward);
-        let square = forward.seq_len as f64 * forward.seq_len as f64;
-        [false, true].map(|windowed| {
-            let is_cut = windowed && shape.window.is_some_and(|window| forward.seq_len >= window);
-            let (count, width) = match forward.attention {
-                _ if !shape.windowed.contains(&windowed) => return None,
-                Attention::Eager => (Size::per_sample(square), self.width()),
-                Attention::Sdpa if forward.padded => (Size::per_sample(square), 1.0),
-                Attention::Sdpa if is_cut => (Size::fixed(square), 1.0),
-                Attention::Sdpa | Attention::Flash => return None,
-            };
-            Some(self.tape.constant(Extent { count, width }))
-        })
-    }
-
     /// A parameter of the model itself, which LoRA freezes.
     pub fn weight(&self, count: u64) -> Tensor {
-        self.tape.parameter(count as f64, self.width(), self.forward.lora.is_none())
+        self.tape.parameter(count as f64, self.width(), self.is_trained())
     }
 
     pub fn per_token(&self, count: u64) -> Size {
         Size::per_sample(self.forward.seq_len as f64 * count as f64)
-    }
-
-    /// For what all the samples share.
-    fn per_position(&self, count: u64) -> Size {
-        let size = self.per_token(count);
-        if self.variant.is_single_sample { size } else { Size::fixed(size.at(1.0)) }
     }
 }

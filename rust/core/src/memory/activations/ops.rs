@@ -76,24 +76,6 @@ impl Tensor {
         output
     }
 
-    /// On the CPU the mask has the input's type. CUDA's takes one byte an element, so this errs high.
-    pub fn dropout(self, active: bool) -> Self {
-        if !active {
-            return self;
-        }
-        let mask = self.tape.constant(self.extent);
-        self * mask
-    }
-
-    pub fn slice(&self, count: Size) -> Self {
-        self.tape.view(self, count, if count == self.count() { Shared } else { Fresh })
-    }
-
-    pub fn concatenate(self, other: Self) -> Self {
-        let extent = Extent { count: self.count() + other.count(), ..self.promoted(&other) };
-        self.tape.apply(extent, &[(&self, self.passed(extent)), (&other, other.passed(extent))], &[])
-    }
-
     /// A matrix product with `count` elements.
     pub fn matmul(self, other: Self, count: Size) -> Self {
         let saved = saved_by_product(&self, &other);

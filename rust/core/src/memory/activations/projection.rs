@@ -76,7 +76,7 @@ impl Network {
     }
 
     pub fn linear(&self, input: Tensor, weight: Tensor, is_trained: bool, outputs: u64) -> Tensor {
-        let is_cached = self.variant.autocasts && is_trained && weight.width() != HALF;
+        let is_cached = self.autocasts() && is_trained && weight.width() != HALF;
         let weight = self.autocast(weight);
         if is_cached {
             self.until_forward_ends(&weight);
@@ -93,17 +93,17 @@ impl Network {
 
     /// An operand of a matrix product, as autocast passes it on.
     pub fn autocast(&self, tensor: Tensor) -> Tensor {
-        if self.variant.autocasts { tensor.cast(HALF) } else { tensor }
+        if self.autocasts() { tensor.cast(HALF) } else { tensor }
     }
 
     /// The adapters' settings, if this layer has one.
     pub fn lora(&self, linear: &Linear) -> Option<&Lora> {
-        self.forward.lora.as_ref().filter(|lora| lora.adapts(linear))
+        self.forward.lora.as_ref().filter(|lora| !self.is_frozen.get() && lora.adapts(linear))
     }
 
     /// Whether the model's own parameters are trained.
     pub fn is_trained(&self) -> bool {
-        self.forward.lora.is_none()
+        self.forward.lora.is_none() && !self.is_frozen.get()
     }
 }
 

@@ -32,6 +32,10 @@ impl Tensor {
     pub fn needs_gradient(&self) -> bool {
         self.node.is_some()
     }
+
+    pub fn detached(&self) -> Self {
+        Self { node: None, ..self.clone() }
+    }
 }
 
 /// What the backward pass allocates for one input of an operator.
@@ -90,6 +94,7 @@ struct Node {
     has_many_outputs: bool,
     checkpoint: Option<(Layer, Tensor)>,
     is_parameter: bool,
+    skipped_gradients: f64,
     mark: Option<Mark>,
 }
 
@@ -191,30 +196,52 @@ impl Tape {
         Tensor { extent, node: self.record(&[(tensor, gradient)]), ..tensor.clone() }
     }
 
-    /// Three equal views, whose gradients are joined again.
-    pub fn split(&self, tensor: Tensor, each: Size) -> [Tensor; 3] {
-        let whole = self.view(&tensor, tensor.extent.count, Gradient::Fresh);
+    /// The same tensor, for views of it whose gradients are joined again.
+    pub fn gather_gradients(&self, tensor: &Tensor) -> Tensor {
+        let whole = self.view(tensor, tensor.extent.count, Gradient::Fresh);
         if let Some(node) = whole.node {
             self.nodes.borrow_mut()[node].has_many_outputs = true;
         }
-        [(); 3].map(|()| self.view(&whole, each, Gradient::Shared))
+        whole
+    }
+
+    /// Makes a tensor that exists already the output of an operator.
+    pub fn attach(&self, output: &Tensor, inputs: &[(&Tensor, Gradient)], saved: &[&Tensor]) -> Tensor {
+        let node = self.record(inputs);
+        self.save(node, saved);
+        Tensor { node, ..output.clone() }
+    }
+
+    /// `torch.no_grad()`.
+    pub fn without_gradients<T>(&self, run: impl FnOnce() -> T) -> T {
+        let mode = self.mode.replace(Mode::Forgetting);
+        let result = run();
+        self.mode.set(mode);
+        result
+    }
+
+    /// Drops what was recorded, in place of a backward pass.
+    pub fn abandon(&self) {
+        drop(self.nodes.take());
     }
 
     /// `torch.utils.checkpoint`: keeps the input only, and runs the layer again in the backward pass.
-    pub fn checkpoint(&self, input: &Tensor, also_saved: Option<&Tensor>, layer: Layer) -> Tensor {
+    pub fn checkpoint(&self, input: &Tensor, also_saved: &[&Tensor], layer: Layer) -> Tensor {
         self.checkpointed.set(input.extent.bytes());
         self.mode.set(Mode::Forgetting);
         let output = layer(input);
         self.mode.set(Mode::Recording);
         let node = self.push(Node { checkpoint: Some((layer, input.clone())), ..Node::default() });
         self.save(node, &[input]);
-        self.save(node, also_saved.as_slice());
+        self.save(node, also_saved);
         Tensor { node, ..output }
     }
 
-    /// Stands in for layers that were not run: saves `bytes` until the backward pass comes by.
-    pub fn skip(&self, bytes: Size) {
-        self.push(Node { saved: vec![Saved::new(&self.heap.allocate(bytes))], ..Node::default() });
+    /// Stands in for parts that were not run: saves `bytes` until the backward pass comes by, and then leaves so many
+    /// bytes of parameters' gradients.
+    pub fn skip(&self, bytes: Size, gradients: f64) {
+        let saved = vec![Saved::new(&self.heap.allocate(bytes))];
+        self.push(Node { saved, skipped_gradients: gradients, ..Node::default() });
     }
 
     /// Call this before each layer, and before [`Tape::skip`] with the number of layers that are skipped.
@@ -265,6 +292,7 @@ impl Tape {
     }
 
     fn differentiate(&self, mut node: Node) {
+        self.heap.kept.set(self.heap.kept.get() + Size::fixed(node.skipped_gradients));
         let Some(incoming) = node.gradients.pop() else { return };
         if node.is_parameter {
             self.heap.kept.set(self.heap.kept.get() + incoming.bytes());

@@ -1,48 +1,101 @@
-//! LoRA adapters, and the projections that PEFT's `target_modules` pick for them.
+//! LoRA adapters, and the weights that PEFT's `target_modules` pick for them.
 
-use super::family::{Family, Role};
-use super::shape::Linear;
+use super::build::Weight;
+use super::parameters::TensorKind;
+use super::part::Linear;
+use super::shape::Shape;
 use crate::error::{Error, Result};
 use crate::text::{brief, listing};
+
+const ALL_LINEAR: &str = "all-linear";
 
 #[derive(Clone, Debug)]
 pub struct Lora {
     pub rank: u64,
-    pub targets: Vec<Role>,
+    /// The paths of the adapted weights.
+    pub targets: Vec<String>,
     pub has_dropout: bool,
 }
 
 impl Lora {
     pub fn adapts(&self, linear: &Linear) -> bool {
-        self.targets.contains(&linear.role)
+        self.adapts_path(&linear.path)
+    }
+
+    fn adapts_path(&self, path: &str) -> bool {
+        self.targets.iter().any(|target| target == path)
+    }
+
+    /// The shapes of the two matrices that a weight gets, if it is adapted.
+    pub(super) fn matrices(&self, weight: &Weight) -> Option<[[u64; 2]; 2]> {
+        self.matrices_at(&weight.path, &weight.shape)
+    }
+
+    pub fn matrices_at(&self, path: &str, shape: &[u64]) -> Option<[[u64; 2]; 2]> {
+        let (rank, outputs, inputs) = match *shape {
+            _ if !self.adapts_path(path) => return None,
+            [outputs, inputs] => (self.rank, outputs, inputs),
+            // Each expert has a rank of its own, and twice that where two projections are one tensor.
+            [experts, outputs, inputs] => {
+                let joined = if path.ends_with("gate_up_proj") { 2 } else { 1 };
+                ((experts * joined).saturating_mul(self.rank).min(1 << 40), outputs, inputs)
+            }
+            _ => return None,
+        };
+        Some([[rank, inputs], [outputs, rank]])
     }
 }
 
-impl Family {
-    /// The projections that these names pick, or without names those that PEFT picks by itself.
-    pub fn adapted_by(&self, names: Option<&[String]>) -> Result<Vec<Role>> {
+impl Shape {
+    /// The paths of the weights that these names pick, or without names of those that PEFT picks by itself.
+    pub fn adapted_by(&self, names: Option<&[String]>) -> Result<Vec<String>> {
+        let named: Vec<(String, &Weight)> = (self.weights.iter())
+            .flat_map(|weight| self.names_of(weight).into_iter().map(move |name| (name, weight)))
+            .collect();
         let refusal = |fault: &str| {
-            let known = listing(self.projections.iter().map(|(_, path)| path), "and");
-            Error::config("lora_targets", format!("{fault} of this model; it has {known}, or say all-linear"))
+            let mut known: Vec<_> = named.iter().filter_map(|(path, _)| path.rsplit("*.").next()).collect();
+            known.sort_unstable();
+            known.dedup();
+            let known = listing(known, "and");
+            Error::config(
+                "lora_targets",
+                format!("{fault} of this model; it has {known}, or say {ALL_LINEAR}"),
+            )
         };
+        let is_known = |name: &String| named.iter().any(|(path, _)| picks(name, path));
         let names = match names {
-            None if self.lora_targets.is_empty() => {
+            None if !self.family.lora_targets.iter().any(is_known) => {
                 return Err(refusal("must be given, since PEFT has no default among the projections"));
             }
-            None => return Ok(self.lora_targets.clone()),
+            None => &self.family.lora_targets,
             Some([]) => return Err(refusal("an empty list names no projection")),
-            Some(names) => names,
+            Some(names) => match names.iter().find(|name| !is_known(name)) {
+                Some(name) => return Err(refusal(&format!("\"{}\" names no projection", brief(name)))),
+                None => names,
+            },
         };
-        let is_known = |name: &str| self.projections.iter().any(|(_, path)| picks(name, path));
-        if let Some(name) = names.iter().find(|name| !is_known(name)) {
-            return Err(refusal(&format!("\"{}\" names no projection", brief(name))));
+        let picked = named.iter().filter(|(path, _)| names.iter().any(|name| picks(name, path)));
+        let mut paths: Vec<_> = picked.map(|(_, weight)| weight.path.clone()).collect();
+        paths.sort_unstable();
+        paths.dedup();
+        Ok(paths)
+    }
+
+    /// The paths by which a weight can be picked. PEFT still knows experts and routers by their names as linear layers.
+    fn names_of(&self, weight: &Weight) -> Vec<String> {
+        let (module, tensor) = weight.path.rsplit_once('.').unwrap_or_default();
+        let of_experts = |names: &[&String]| names.iter().map(|name| format!("{module}.{name}")).collect();
+        match (weight.kind, &self.family.expert_names, tensor) {
+            (TensorKind::Linear, ..) => vec![weight.path.clone()],
+            (TensorKind::Experts, Some([gate, up, _]), "gate_up_proj") => of_experts(&[gate, up]),
+            (TensorKind::Experts, Some([.., down]), "down_proj") => of_experts(&[down]),
+            (TensorKind::Other, Some(_), "weight") if module.ends_with(".gate") => vec![module.to_owned()],
+            _ => Vec::new(),
         }
-        let picked = self.projections.iter().filter(|(_, path)| names.iter().any(|name| picks(name, path)));
-        Ok(picked.map(|(role, _)| *role).collect())
     }
 }
 
 /// As in PEFT, a name matches the end of a module's path.
 fn picks(name: &str, path: &str) -> bool {
-    name == "all-linear" || path.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    name == ALL_LINEAR || path.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }

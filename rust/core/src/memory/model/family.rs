@@ -1,181 +1,178 @@
-//! A family of models, as data/models/families.hjson describes it.
+//! The generated data: a row for each family of models, and the modules that families share.
+//!
+//! docs/architecture.md describes the rows. Each is a line of its own, parsed when it is first needed.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::Result;
-use crate::read::{Reader, parse};
-use crate::typed::{Fraction, OneOrMany, Whole, from_map, from_value};
+use crate::typed::from_value;
 use crate::value::{Map, Value};
 
-/// With these two, a parameter count stays within 63 bits.
-pub const LARGEST_SIZE: u64 = 1 << 23;
-const MOST_LAYERS: u64 = 1 << 11;
+static FAMILIES: Rows<Family> = Rows::new(include_str!("../../../data/models/families.json"), typed);
+static MODULES: Rows<Module> = Rows::new(include_str!("../../../data/models/modules.json"), typed);
 
-pub type Size = Whole<1, LARGEST_SIZE>;
-
-/// The blocks of a family, and where its `config.json` keeps each setting. What is left out is off.
+/// A config class of Transformers, and the models that are built from it. Each `Value` is a formula.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Family {
-    pub norm: NormKind,
-    /// A layer's projections, each with its module's path. With a gate, the feed-forward block is gated.
-    pub projections: Vec<(Role, String)>,
-    /// Those that PEFT adapts unless it is told which.
-    pub lora_targets: Vec<Role>,
-    /// Queries and keys pass through a norm, head by head.
-    pub normalises_heads: bool,
-    pub scales_embeddings: bool,
-    /// The heads need not divide the hidden size.
-    pub rounds_head_dim: bool,
-    /// Eager attention takes its softmax without going through fp32.
-    pub keeps_softmax_dtype: bool,
-    /// The block's input is then still alive during its dropout.
-    pub drops_out_inside_feed_forward: bool,
-    /// The layer holds on to the attention's output until it returns.
-    pub keeps_attention_output: bool,
-    /// Checkpointing then saves the mask with the layer's input.
-    pub passes_mask_by_position: bool,
-    /// Switches that add blocks which are not known here, each with the name of what it adds.
-    pub not_covered: Vec<(String, String)>,
-
-    pub vocab: Setting<Size>,
-    pub hidden: Setting<Size>,
-    pub intermediate: Setting<Size>,
-    /// The intermediate size in hidden sizes, for a config that leaves it out.
-    pub widening: Option<u64>,
-    pub layers: Setting<Whole<1, MOST_LAYERS>>,
-    pub heads: Setting<Size>,
-    /// Without a value, there is one for each head.
-    pub kv_heads: Setting<Size>,
-    /// Without a value, the heads share out the hidden size.
-    pub head_dim: Setting<Size>,
-    /// Without a value, positions are rotary.
-    pub learned_positions: Setting<Size>,
-    /// The part of each head that is turned, in a family that cuts it off and joins it again.
-    pub rotary_share: Setting<Fraction>,
-    pub window: Option<Window>,
-    pub activation: Setting<String>,
-    /// The output layer shares the embedding's weights.
-    pub tied: Setting<bool>,
-    pub qkv_bias: Setting<bool>,
-    pub output_bias: Setting<bool>,
-    pub feed_forward_bias: Setting<bool>,
-    /// Attention and the feed-forward block both work on the layer's input.
-    pub parallel_residual: Setting<bool>,
-    /// Eager attention computes its scores in fp32.
-    pub upcast_attention: Setting<bool>,
-    pub embedding_dropout: Setting<Fraction>,
-    pub residual_dropout: Setting<Fraction>,
-    pub attention_dropout: Setting<Fraction>,
+    /// The whole model with its output layer. A tower has none.
+    pub model: Option<Value>,
+    /// The model without an output layer, as another model includes it.
+    pub base: Option<Value>,
+    /// The paths of the language model and of the output layer in the whole model.
+    pub language: String,
+    pub head: String,
+    /// Whether the output layer shares the embedding's weights.
+    pub tied: Option<Value>,
+    pub fields: BTreeMap<String, Field>,
+    /// The settings that the config class works out from its fields.
+    pub derived: Map,
+    /// The configs inside this one.
+    pub sections: BTreeMap<String, Section>,
+    pub checks: Vec<Value>,
+    /// The modules that PEFT adapts unless it is told which.
+    pub lora_targets: Vec<String>,
+    /// What an expert's gate, up and down projections were called while they were linear layers.
+    pub expert_names: Option<[String; 3]>,
+    /// What Transformers does not support for it: `sdpa`, `flash_attention` or `checkpointing`.
+    pub lacks: Vec<String>,
 }
 
-/// Attention that looks back only so far.
+/// A key of `config.json`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Window {
-    /// What must be on for any layer to have the window.
-    pub switch: Option<Setting<bool>>,
-    pub size: Setting<Size>,
-    pub first_layer: Setting<Whole<0, LARGEST_SIZE>>,
-    /// The kind of each layer, which wins over `first_layer`.
-    pub layer_types: Setting<OneOrMany<String>>,
+pub struct Field {
+    pub kind: FieldKind,
+    pub default: Option<Value>,
+    /// A null is a value of its own, and does not stand for the default.
+    pub nullable: bool,
+    /// Other keys for it, which win.
+    pub aliases: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "snake_case")]
-pub enum NormKind {
-    /// An RMS norm in fp32, which is cast back before its weight is applied.
+pub enum FieldKind {
+    /// One of the sizes that every published config states.
+    Size,
+    Positive,
+    Whole,
+    Number,
+    Fraction,
+    Flag,
+    Text,
+    List,
     #[default]
-    Rms,
-    /// An RMS norm that applies one plus its weight while still in fp32.
-    RmsPlusOne,
-    /// torch's `LayerNorm`, with a bias.
-    Layer,
+    Any,
 }
 
-/// What a projection does in its layer.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Section {
+    pub family: String,
+    /// The section's `model_type` may choose another family.
+    pub is_open: bool,
+    /// What stands for the section if it is left out.
+    pub default: Map,
+    /// Older files have the section's keys at the top.
+    pub may_be_flat: bool,
+}
+
+/// A PyTorch module.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Module {
+    /// Its own parameters, and the modules inside it.
+    pub parts: Map,
+    pub checks: Vec<Value>,
+    /// Each is a program, the number of its arguments that are passed by position, and its settings.
+    pub passes: Vec<Value>,
+    pub role: Role,
+}
+
+/// What kind of module it is, where that changes how it runs.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
-    Query,
-    Key,
-    Value,
-    QueryKeyValue,
-    Output,
-    Gate,
-    Up,
-    Down,
-}
-
-/// Where a model's config holds a value, and what holds if it does not.
-#[derive(Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Setting<T> {
-    key: OneOrMany<String>,
-    default: Option<T>,
-}
-
-impl<T> Default for Setting<T> {
-    fn default() -> Self {
-        Self { key: OneOrMany::default(), default: None }
-    }
-}
-
-impl<T: Clone + DeserializeOwned> Setting<T> {
-    /// The name that the config uses, or else the family's own, which is the last.
-    pub fn key_in(&self, config: &Map) -> &str {
-        let keys = &self.key.0;
-        let is_given = |key: &&String| config.at(key).is_some_and(|value| !value.is_null());
-        keys.iter().find(is_given).or(keys.last()).map_or("", String::as_str)
-    }
-
-    /// The config's value, without the default.
-    pub fn given(&self, config: &Map) -> Result<Option<T>> {
-        from_value(self.written(config).unwrap_or(&Value::Null), self.key_in(config))
-    }
-
-    /// The config's value, or the default if that is absent or null.
-    pub fn read(&self, config: &Map) -> Result<Option<T>> {
-        Ok(self.given(config)?.or_else(|| self.default.clone()))
-    }
-
-    /// As [`Setting::read`], for a setting whose null does not stand for the default.
-    pub fn read_nullable(&self, config: &Map) -> Result<Option<T>> {
-        if self.written(config).is_some() { self.given(config) } else { self.read(config) }
-    }
-
-    fn written<'a>(&self, config: &'a Map) -> Option<&'a Value> {
-        if self.key.0.is_empty() { None } else { config.at(self.key_in(config)) }
-    }
+    #[default]
+    Other,
+    /// A language model or a tower.
+    Model,
+    /// Checkpointing and FSDP take it as a unit.
+    Layer,
+    RmsNorm,
+    Experts,
 }
 
 impl Family {
-    /// Every family under its `model_type`. The data is parsed when it is first needed.
-    pub fn all() -> &'static [(String, Self)] {
-        static ALL: OnceLock<Vec<(String, Family)>> = OnceLock::new();
-        ALL.get_or_init(|| {
-            let text = include_str!("../../../data/models/families.hjson");
-            let table = parse(text, Reader::Hjson).expect("the families are valid Hjson").config;
-            let family = |name: &str| {
-                from_map(&entries_of(name, &table))
-                    .unwrap_or_else(|error| panic!("the family {name}: {error}"))
-            };
-            table.iter().map(|(name, _)| (name.to_string(), family(name))).collect()
-        })
+    pub fn named(name: &str) -> Option<&'static Self> {
+        FAMILIES.get(name)
     }
 
-    pub fn has(&self, role: Role) -> bool {
-        self.projections.iter().any(|(own, _)| *own == role)
+    /// No row is parsed for this.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        FAMILIES.names()
     }
 }
 
-/// A family's entries, laid over those of the family that it is like.
-fn entries_of(name: &str, table: &Map) -> Map {
-    let own = table.get(name).and_then(Value::as_map).unwrap_or_else(|| panic!("there is no family {name}"));
-    let base =
-        own.get("like").and_then(Value::as_text).map(|like| entries_of(like, table)).unwrap_or_default();
-    base.iter().chain(own.iter()).filter(|(key, _)| key.as_str() != "like").cloned().collect()
+impl Module {
+    pub fn named(name: &str) -> &'static Self {
+        MODULES.get(name).unwrap_or_else(|| panic!("the data has no module {name}"))
+    }
+}
+
+fn typed<T: DeserializeOwned>(name: &str, row: Value) -> T {
+    from_value(&row, name).unwrap_or_else(|error| panic!("a faulty row: {error}"))
+}
+
+struct Row<T> {
+    name: &'static str,
+    text: &'static str,
+    parsed: OnceLock<Box<T>>,
+}
+
+/// A file with one line for each row, sorted by name.
+pub struct Rows<T> {
+    file: &'static str,
+    parse: fn(&str, Value) -> T,
+    rows: OnceLock<Vec<Row<T>>>,
+}
+
+impl<T> Rows<T> {
+    pub const fn new(file: &'static str, parse: fn(&str, Value) -> T) -> Self {
+        Self { file, parse, rows: OnceLock::new() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&T> {
+        let rows = self.rows();
+        let row = &rows[rows.binary_search_by_key(&name, |row| row.name).ok()?];
+        let parse = || (self.parse)(name, serde_json::from_str(row.text).expect("a row is JSON"));
+        Some(row.parsed.get_or_init(|| Box::new(parse())))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.rows().iter().map(|row| row.name)
+    }
+
+    fn rows(&self) -> &[Row<T>] {
+        let row = |line: &'static str| {
+            let (name, text) = line.strip_prefix('"')?.split_once('"')?;
+            Some(Row { name, text: text.trim_matches([':', ',']), parsed: OnceLock::new() })
+        };
+        self.rows.get_or_init(|| self.file.lines().filter_map(row).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{FAMILIES, MODULES};
+
+    #[test]
+    fn every_row_is_well_formed() {
+        assert!(FAMILIES.names().all(|name| FAMILIES.get(name).is_some()));
+        assert!(MODULES.names().all(|name| MODULES.get(name).is_some()));
+    }
 }

@@ -1,8 +1,9 @@
 //! The parameter tensors of a model and its adapters.
 
 use super::adapters::Lora;
-use super::family::NormKind;
+use super::build::Group;
 use super::shape::Shape;
+use crate::training::Frozen;
 
 /// What a tensor is for, as far as quantizing and sharding tell tensors apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +14,8 @@ pub enum TensorKind {
     Embedding,
     /// The output layer's own weight.
     Head,
+    /// One projection of all the experts of a layer.
+    Experts,
     Adapter,
     /// Norms, biases and the rest.
     Other,
@@ -20,7 +23,6 @@ pub enum TensorKind {
 
 /// Parameter tensors of one shape.
 #[derive(Clone, Copy, Debug)]
-#[allow(dead_code)]
 pub struct Tensors {
     pub size: u64,
     /// The first dimension.
@@ -35,11 +37,9 @@ pub struct Tensors {
 
 /// Counts of elements.
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub struct Parameters {
     pub total: u64,
     pub trainable: u64,
-    pub largest: u64,
     pub largest_trainable: u64,
     /// Empty if only the count is known.
     pub tensors: Vec<Tensors>,
@@ -50,69 +50,57 @@ pub struct Parameters {
 impl Parameters {
     pub fn counted(count: u64) -> Self {
         let (tensors, layers) = (Vec::new(), Vec::new());
-        Self { total: count, trainable: count, largest: 0, largest_trainable: 0, tensors, layers }
+        Self { total: count, trainable: count, largest_trainable: 0, tensors, layers }
     }
 
-    pub fn of(shape: &Shape, lora: Option<&Lora>) -> Self {
-        let mut tensors = of_model(shape, lora.is_none());
-        tensors.extend(lora.iter().flat_map(|lora| of_adapters(shape, lora)));
+    pub fn of(shape: &Shape, lora: Option<&Lora>, frozen: Frozen) -> Self {
+        // The frozen layers of each make become a make of their own, after all the others.
+        let makes = shape.layers.len();
+        let mut layers = [&shape.layers[..], &vec![0; makes]].concat();
+        for make in shape.order.iter().take(frozen.layers as usize) {
+            layers[*make] -= 1;
+            layers[makes + make] += 1;
+        }
+        let mut tensors = Vec::new();
+        for weight in shape.weights.iter() {
+            let is_frozen = match weight.kind {
+                _ if weight.group == Group::Tower => frozen.vision,
+                TensorKind::Embedding if weight.path == shape.embedding => {
+                    frozen.embeddings || frozen.head && shape.tied
+                }
+                _ => frozen.head && weight.path == shape.family.head,
+            };
+            let share = |make: usize| weight.copies / shape.layers[make % makes] * layers[make];
+            let places = match weight.layer {
+                Some(make) => {
+                    [(Some(make), share(make), is_frozen), (Some(makes + make), share(makes + make), true)]
+                }
+                None => [(None, weight.copies, is_frozen), (None, 0, true)],
+            };
+            for (layer, copies, is_frozen) in places.into_iter().filter(|(_, copies, _)| *copies > 0) {
+                let of = |shape: &[u64], kind, is_trained| {
+                    let (size, rows) = (shape.iter().product(), shape.first().copied().unwrap_or(1));
+                    Tensors { size, rows, copies, kind, is_trained, layer }
+                };
+                tensors.push(of(&weight.shape, weight.kind, lora.is_none() && !is_frozen));
+                let matrices = lora.filter(|_| !is_frozen).and_then(|lora| lora.matrices(weight));
+                tensors.extend(matrices.iter().flatten().map(|shape| of(shape, TensorKind::Adapter, true)));
+            }
+        }
+        // A make without layers is dropped.
+        let kept: Vec<_> = (0..layers.len()).filter(|make| layers[*make] > 0).collect();
+        for each in &mut tensors {
+            each.layer = each.layer.and_then(|make| kept.binary_search(&make).ok());
+        }
+        layers.retain(|count| *count > 0);
         let trained = || tensors.iter().filter(|each| each.is_trained);
+        let add = |sum: u64, each: &Tensors| sum.saturating_add(each.size.saturating_mul(each.copies));
         Self {
-            total: tensors.iter().map(|each| each.size * each.copies).sum(),
-            trainable: trained().map(|each| each.size * each.copies).sum(),
-            largest: tensors.iter().map(|each| each.size).max().unwrap_or(0),
+            total: tensors.iter().fold(0, add),
+            trainable: trained().fold(0, add),
             largest_trainable: trained().map(|each| each.size).max().unwrap_or(0),
-            layers: vec![shape.layers()],
+            layers,
             tensors,
         }
     }
-}
-
-fn of_model(shape: &Shape, is_trained: bool) -> Vec<Tensors> {
-    use TensorKind::{Embedding, Head, Linear, Other};
-    let outside = |kind, rows: u64, columns: u64, copies| Tensors {
-        size: rows * columns,
-        rows,
-        copies,
-        kind,
-        is_trained,
-        layer: None,
-    };
-    let inside = |kind, rows, columns, each: u64| Tensors {
-        layer: Some(0),
-        ..outside(kind, rows, columns, each * shape.layers())
-    };
-    let tensors_per_norm = if shape.family.norm == NormKind::Layer { 2 } else { 1 };
-    let mut all = vec![
-        outside(Embedding, shape.vocab, shape.hidden, 1),
-        outside(Other, shape.hidden, 1, tensors_per_norm),
-        inside(Other, shape.hidden, 1, 2 * tensors_per_norm),
-    ];
-    all.extend((!shape.tied).then(|| outside(Head, shape.vocab, shape.hidden, 1)));
-    all.extend(shape.positions.map(|positions| outside(Embedding, positions, shape.hidden, 1)));
-    if shape.family.normalises_heads {
-        all.push(inside(Other, shape.head_dim, 1, 2 * tensors_per_norm));
-    }
-    for (role, _) in &shape.family.projections {
-        let linear = shape.linear(*role);
-        all.push(inside(Linear, linear.outputs, linear.inputs, 1));
-        all.extend(linear.has_bias.then(|| inside(Other, linear.outputs, 1, 1)));
-    }
-    all
-}
-
-/// The two matrices that LoRA adds to each of its targets.
-fn of_adapters(shape: &Shape, lora: &Lora) -> Vec<Tensors> {
-    let linears = lora.targets.iter().map(|&role| shape.linear(role));
-    let (kind, copies) = (TensorKind::Adapter, shape.layers());
-    (linears.flat_map(|of| [(lora.rank, of.inputs), (of.outputs, lora.rank)]))
-        .map(|(rows, columns)| Tensors {
-            size: rows * columns,
-            rows,
-            copies,
-            kind,
-            is_trained: true,
-            layer: Some(0),
-        })
-        .collect()
 }

@@ -1,72 +1,72 @@
-//! Reads a Hugging Face `config.json`. Sizes must be there; other fields take Transformers' defaults.
+//! Reads a Hugging Face `config.json`. The main sizes must be there; other fields take Transformers' defaults.
 
-use super::family::{Family, LARGEST_SIZE, Setting, Size, Window};
-use super::shape::{Activation, Shape};
+use super::Size;
+use super::build::{Builder, Weight};
+use super::config::Config;
+use super::formula::Scope;
+use super::parameters::TensorKind;
+use super::part::Part;
+use super::shape::Shape;
 use crate::error::{Error, Result};
-use crate::text::{brief, listing};
-use crate::typed::{Fraction, Whole, from_value};
-use crate::value::{Map, Value};
+use crate::typed::from_value;
+use crate::value::Map;
 
-const ACTIVATIONS: [(&str, Activation); 14] = [
-    ("silu", Activation::SavesInput),
-    ("swish", Activation::SavesInput),
-    ("gelu", Activation::SavesInput),
-    ("gelu_pytorch_tanh", Activation::SavesInput),
-    ("mish", Activation::SavesInput),
-    ("relu", Activation::SavesOutput),
-    ("sigmoid", Activation::SavesOutput),
-    ("tanh", Activation::SavesOutput),
-    ("gelu_new", Activation::NewGelu),
-    ("gelu_accurate", Activation::NewGelu),
-    ("gelu_python_tanh", Activation::NewGelu),
-    ("gelu_fast", Activation::FastGelu),
-    ("quick_gelu", Activation::QuickGelu),
-    ("relu2", Activation::SquaredRelu),
-];
+/// Beyond this, adapters could take a count past 64 bits.
+const MOST_PARAMETERS: f64 = (1_u64 << 60) as f64;
+/// What models call their table of learned positions.
+const POSITION_TABLES: [&str; 2] = [".wpe", ".embed_positions"];
 
-const GIVE_A_COUNT: &str =
-    "give its parameter count (parameters=, or --parameters) to estimate model states only";
+pub fn read_shape(written: &Map) -> Result<Shape> {
+    let config = Config::of_model(written)?;
+    let (family, scope) = (config.family, Scope::of(&config));
+    let text_section = config.text_section()?;
+    let text = text_section.as_deref().unwrap_or(&config);
+    let flaw = check_sizes(text)?;
+    let tied = family.tied.as_ref().map_or(Ok(false), |tied| scope.holds(tied))?;
+    let mut builder = Builder::new(family);
+    let model = builder.model(family.model.as_ref().ok_or_else(|| config.unfit())?, scope)?;
+    let Builder { mut weights, layers, order, traits, .. } = builder;
 
-pub fn read_shape(config: &Map) -> Result<Shape> {
-    let family = read_family(config)?;
-    let is_on = |setting: &Setting<bool>| setting.read(config).map(Option::unwrap_or_default);
-    let drops =
-        |setting: &Setting<Fraction>| setting.read(config).map(|rate| rate.is_some_and(|rate| rate.0 > 0.0));
-
-    let hidden = required(&family.hidden, config)?;
-    let heads = required(&family.heads, config)?;
-    let intermediate = match (family.intermediate.read(config)?, family.widening) {
-        (None, Some(widening)) => widening * hidden,
-        _ => required(&family.intermediate, config)?,
+    let at = |path: &str| path.split('.').try_fold(&model, |part, name| part.named(name)).map(|part| &**part);
+    let (Some(Part::Linear(head)), Some(Part::Module(language))) = (at(&family.head), at(&family.language))
+    else {
+        return Err(text.unfit());
     };
-    let vocab = required(&family.vocab, config)?;
-    let layers = required(&family.layers, config)?;
-    let activation = family.activation.read(config)?.unwrap_or_default();
-    let [kv_heads, head_dim] = read_heads(family, config, hidden, heads)?;
-    let (window, windowed) = read_windows(family.window.as_ref(), config, layers)?;
+    let is_table =
+        |weight: &&Weight| weight.kind == TensorKind::Embedding && weight.path.starts_with(&language.path);
+    let embedding = weights.iter().find(is_table).filter(|_| !language.passes.is_empty());
+    let embedding = embedding.ok_or_else(|| text.unfit())?.path.clone();
+    let has_positions = weights
+        .iter()
+        .filter(is_table)
+        .any(|table| POSITION_TABLES.iter().any(|name| table.path.ends_with(name)));
+    let positions = if has_positions { text.setting("max_position_embeddings")?.as_whole() } else { None };
+
+    let is_head = |weight: &Weight| weight.kind == TensorKind::Linear && weight.path == head.path;
+    weights.retain(|weight| !(tied && is_head(weight)));
+    weights.iter_mut().filter(|weight| is_head(weight)).for_each(|weight| weight.kind = TensorKind::Head);
+    let elements =
+        |weight: &Weight| weight.shape.iter().fold(weight.copies as f64, |all, size| all * *size as f64);
+    if weights.iter().map(elements).sum::<f64>() > MOST_PARAMETERS {
+        return Err(Error::config("model", "its sizes together make more than 2^60 parameters"));
+    }
+    if head.inputs == 0 || head.outputs == 0 {
+        return Err(Error::config("model", "its output layer has a size of 0"));
+    }
     Ok(Shape {
         family,
-        vocab,
-        hidden,
-        intermediate,
-        heads,
-        kv_heads,
-        head_dim,
-        turned_dim: (family.rotary_share.read(config)?)
-            .map(|share| ((head_dim as f64 * share.0) as u64).next_multiple_of(2)),
-        positions: family.learned_positions.read(config)?.map(|count| count.0),
-        windowed,
-        window,
-        activation: *lookup(&ACTIVATIONS, family.activation.key_in(config), &activation)?,
-        tied: is_on(&family.tied)?,
-        qkv_bias: is_on(&family.qkv_bias)?,
-        output_bias: is_on(&family.output_bias)?,
-        feed_forward_bias: is_on(&family.feed_forward_bias)?,
-        parallel_residual: is_on(&family.parallel_residual)?,
-        upcast_attention: is_on(&family.upcast_attention)?,
-        embedding_dropout: drops(&family.embedding_dropout)?,
-        residual_dropout: drops(&family.residual_dropout)?,
-        attention_dropout: drops(&family.attention_dropout)?,
+        vocab: head.outputs,
+        hidden: head.inputs,
+        tied,
+        embedding,
+        positions: positions.map(|count| count as u64),
+        flaw,
+        weights: weights.into(),
+        layers,
+        order,
+        traits,
+        has_experts_apart: false,
+        model,
     })
 }
 
@@ -75,76 +75,30 @@ pub fn stated_hidden_size(config: &Map) -> Option<u64> {
     from_value::<Size>(config.get("hidden_size")?, "").ok().map(|size| size.0)
 }
 
-fn read_family(config: &Map) -> Result<&'static Family> {
-    let value = |key| config.at(key).unwrap_or(&Value::Null);
-    let Some(name) = from_value::<Option<&str>>(value("model_type"), "model_type")? else {
-        return Err(Error::config("model_type", "missing, so this is not a model's config.json"));
-    };
-    let family = lookup(Family::all(), "model_type", name)?;
-    for (key, block) in &family.not_covered {
-        if from_value::<Option<bool>>(value(key), key.as_str())? == Some(true) {
-            return Err(Error::config(key, format!("{block} is not covered; {GIVE_A_COUNT}")));
+/// Refuses sizes that do not go together. If a default is to blame, gives its key and the cause instead.
+fn check_sizes(config: &Config) -> Result<Option<(String, String)>> {
+    let size = |name| Ok::<_, Error>(config.setting(name)?.as_whole().filter(|size| *size > 0));
+    if let (Some(kinds), Some(layers)) =
+        (config.setting("layer_types")?.as_list(), size("num_hidden_layers")?)
+        && kinds.len() as i64 != layers
+        && config.has("layer_types")
+    {
+        let cause = format!("must have one entry for each of the {layers} layers, not {}", kinds.len());
+        return Err(Error::config(config.key("layer_types"), cause));
+    }
+    let Some(heads) = size("num_attention_heads")? else { return Ok(None) };
+    let heads_key = config.key("num_attention_heads");
+    if let Some(hidden) = size("hidden_size")?.filter(|hidden| *hidden < heads && !config.has("head_dim")) {
+        let cause = format!("{heads} does not divide {}, which is {hidden}", config.key("hidden_size"));
+        return Err(Error::config(heads_key, cause));
+    }
+    let key = config.key("num_key_value_heads");
+    match size("num_key_value_heads")?.filter(|groups| heads % groups != 0) {
+        Some(groups) if config.has("num_key_value_heads") => {
+            Err(Error::config(key, format!("{groups} does not divide {heads_key}, which is {heads}")))
         }
+        groups => Ok(groups.map(|groups| {
+            (key, format!("missing, and Transformers' default of {groups} does not divide {heads} heads"))
+        })),
     }
-    Ok(family)
-}
-
-/// The number of key and value heads, and the size of each head.
-fn read_heads(family: &Family, config: &Map, hidden: u64, heads: u64) -> Result<[u64; 2]> {
-    let heads_key = family.heads.key_in(config);
-    if let Some(Whole(given)) = family.kv_heads.given(config)? {
-        divides(family.kv_heads.key_in(config), given, heads_key, heads)?;
-    }
-    let kv_heads = family.kv_heads.read_nullable(config)?.map_or(heads, |count| count.0);
-    let head_dim = family.head_dim.read(config)?.map(|size| size.0);
-    if head_dim.is_none() && (!family.rounds_head_dim || heads > hidden) {
-        divides(heads_key, heads, family.hidden.key_in(config), hidden)?;
-    }
-    let head_dim = head_dim.unwrap_or(hidden / heads);
-    if heads.max(kv_heads) * head_dim > LARGEST_SIZE {
-        let cause = format!("all heads together must be at most {LARGEST_SIZE} wide");
-        return Err(Error::config(family.head_dim.key_in(config), cause));
-    }
-    Ok([kv_heads, head_dim])
-}
-
-/// The sliding window, and which layers it applies to.
-fn read_windows(window: Option<&Window>, config: &Map, layers: u64) -> Result<(Option<u64>, Vec<bool>)> {
-    let switch = window.and_then(|window| window.switch.as_ref());
-    let is_switched_on = switch.map_or(Ok(Some(true)), |switch| switch.read(config))? == Some(true);
-    let Some(window) = window.filter(|_| is_switched_on) else {
-        return Ok((None, vec![false; layers as usize]));
-    };
-    let first_layer = window.first_layer.read(config)?.map_or(0, |layer| layer.0);
-    let size = window.size.read_nullable(config)?.map(|size| size.0);
-    let windowed: Vec<bool> = match window.layer_types.read(config)? {
-        Some(kinds) => kinds.0.iter().map(|kind| kind == "sliding_attention").collect(),
-        None => (0..layers).map(|layer| size.is_some() && layer >= first_layer).collect(),
-    };
-    if windowed.len() as u64 != layers {
-        let cause = format!("must have one entry for each of the {layers} layers, not {}", windowed.len());
-        return Err(Error::config(window.layer_types.key_in(config), cause));
-    }
-    Ok((size, windowed))
-}
-
-fn required<const MOST: u64>(setting: &Setting<Whole<1, MOST>>, config: &Map) -> Result<u64> {
-    let missing = || {
-        Error::config(setting.key_in(config), "missing from the model's config, and a size is never guessed")
-    };
-    Ok(setting.read(config)?.ok_or_else(missing)?.0)
-}
-
-fn divides(key: &str, divisor: u64, whole_key: &str, whole: u64) -> Result<()> {
-    if whole.is_multiple_of(divisor) {
-        return Ok(());
-    }
-    Err(Error::config(key, format!("{divisor} does not divide {whole_key}, which is {whole}")))
-}
-
-fn lookup<'a, T>(known: &'a [(impl AsRef<str>, T)], key: &str, name: &str) -> Result<&'a T> {
-    known.iter().find(|(known, _)| known.as_ref() == name).map(|(_, found)| found).ok_or_else(|| {
-        let covered = listing(known.iter().map(|(name, _)| name.as_ref()), "and");
-        Error::config(key, format!("\"{}\" is not covered, only {covered} are; {GIVE_A_COUNT}", brief(name)))
-    })
 }

@@ -1,81 +1,130 @@
-//! The sizes and switches of one model.
+//! One model: its modules and its parameters.
 
-use super::family::{Family, NormKind, Role};
+use std::sync::Arc;
 
-/// Activation functions, as far as their memory differs.
-#[derive(Clone, Copy, Debug)]
-pub enum Activation {
-    SavesInput,
-    SavesOutput,
-    NewGelu,
-    FastGelu,
-    QuickGelu,
-    SquaredRelu,
-}
+use super::build::{Group, Weight};
+use super::family::Family;
+use super::parameters::TensorKind;
+use super::part::Part;
+use crate::error::{Error, Result};
+use crate::text::listing;
+use crate::version::Version;
 
-#[derive(Clone, Copy)]
-pub struct Linear {
-    pub(super) role: Role,
-    pub inputs: u64,
-    pub outputs: u64,
-    pub has_bias: bool,
-}
+/// Before this release of Transformers, most experts were three linear layers each.
+const EXPERTS_ARE_JOINED: Version = Version(5, 0, 0);
 
-/// A norm over rows of `size` elements.
-#[derive(Clone, Copy)]
-pub struct Norm {
-    pub kind: NormKind,
-    pub size: u64,
-}
+/// The packages that have the GPU kernels of hybrid layers.
+const KERNEL_PACKAGES: [&str; 3] = ["causal-conv1d", "flash-linear-attention", "mamba-ssm"];
 
+/// A clone shares the modules and the weights.
 #[derive(Clone, Debug)]
 pub struct Shape {
-    pub family: &'static Family,
+    pub(super) family: &'static Family,
+    /// Its first pass leads from the tokens to the output layer, and its second from there to the logits.
+    pub model: Arc<Part>,
+    /// The sizes of the output layer.
     pub vocab: u64,
     pub hidden: u64,
-    pub intermediate: u64,
-    pub heads: u64,
-    pub kv_heads: u64,
-    pub head_dim: u64,
-    /// The part of each head that is cut off for the rotary embedding, in a family that does so.
-    pub turned_dim: Option<u64>,
-    /// The number of learned positions, in a model without rotary embeddings.
-    pub positions: Option<u64>,
-    /// For each layer, whether its attention is limited to `window`.
-    pub windowed: Vec<bool>,
-    pub window: Option<u64>,
-    pub activation: Activation,
     /// Whether the output layer shares the embedding's weights.
     pub tied: bool,
-    pub qkv_bias: bool,
-    pub output_bias: bool,
-    pub feed_forward_bias: bool,
-    pub parallel_residual: bool,
-    pub upcast_attention: bool,
-    pub embedding_dropout: bool,
-    pub residual_dropout: bool,
-    pub attention_dropout: bool,
+    /// The path of the tokens' embedding.
+    pub embedding: String,
+    /// The number of learned positions, in a model that has them.
+    pub(super) positions: Option<u64>,
+    /// The key of a default with which Transformers would build the model but not run it, and the cause.
+    pub(super) flaw: Option<(String, String)>,
+    pub(super) weights: Arc<[Weight]>,
+    /// How many layers there are of each make, those of towers included.
+    pub(super) layers: Vec<u64>,
+    /// The make of each layer of the language model.
+    pub(super) order: Vec<usize>,
+    pub(super) traits: Vec<&'static str>,
+    pub(super) has_experts_apart: bool,
 }
 
 impl Shape {
-    pub fn layers(&self) -> u64 {
-        self.windowed.len() as u64
-    }
-
-    pub fn norm(&self, size: u64) -> Norm {
-        Norm { kind: self.family.norm, size }
-    }
-
-    pub fn linear(&self, role: Role) -> Linear {
-        let (queries, keys) = (self.heads * self.head_dim, self.kv_heads * self.head_dim);
-        let (inputs, outputs, has_bias) = match role {
-            Role::Query => (self.hidden, queries, self.qkv_bias),
-            Role::Key | Role::Value => (self.hidden, keys, self.qkv_bias),
-            Role::QueryKeyValue => (self.hidden, queries + 2 * keys, self.qkv_bias),
-            Role::Output => (queries, self.hidden, self.output_bias),
-            Role::Gate | Role::Up => (self.hidden, self.intermediate, self.feed_forward_bias),
-            Role::Down => (self.intermediate, self.hidden, self.feed_forward_bias),
+    /// The model as a release of Transformers builds it. `None` stands for the newest.
+    pub fn under(&self, transformers: Option<Version>) -> Self {
+        let is_older = transformers.is_some_and(|release| release < EXPERTS_ARE_JOINED);
+        let Some([gate, up, down]) = self.family.expert_names.as_ref().filter(|_| is_older) else {
+            return self.clone();
         };
-        Linear { role, inputs, outputs, has_bias }
+        let apart = |weight: &Weight| {
+            let (&[experts, outputs, inputs], TensorKind::Experts) = (&weight.shape[..], weight.kind) else {
+                return vec![weight.clone()];
+            };
+            let (module, tensor) = weight.path.rsplit_once('.').unwrap_or_default();
+            let names = match tensor {
+                "gate_up_proj" => vec![gate, up],
+                "up_proj" => vec![up],
+                _ => vec![down],
+            };
+            let linear = |name: &&String| Weight {
+                path: format!("{module}.*.{name}"),
+                shape: vec![outputs / names.len() as u64, inputs],
+                copies: weight.copies * experts,
+                kind: TensorKind::Linear,
+                ..*weight
+            };
+            names.iter().map(linear).collect()
+        };
+        Self {
+            weights: self.weights.iter().flat_map(apart).collect(),
+            has_experts_apart: true,
+            ..self.clone()
+        }
+    }
+
+    /// The names of an expert's gate, up and down projections, where those are linear layers.
+    pub fn expert_names(&self) -> Option<&'static [String; 3]> {
+        self.family.expert_names.as_ref().filter(|_| self.has_experts_apart)
+    }
+
+    /// Refuses a model that Transformers would build but could not run on these sequences.
+    pub fn ensure_runnable(&self, seq_len: u64) -> Result<()> {
+        if let Some(positions) = self.positions.filter(|positions| seq_len > *positions) {
+            let cause = format!("{seq_len} is more than the {positions} positions that the model has");
+            return Err(Error::config("seq_len", cause));
+        }
+        self.flaw.clone().map_or(Ok(()), |(key, cause)| Err(Error::config(key, cause)))
+    }
+
+    /// The number of the language model's layers.
+    pub fn depth(&self) -> u64 {
+        self.order.len() as u64
+    }
+
+    /// Whether Transformers has no `sdpa`, `flash_attention` or `checkpointing` for it.
+    pub fn lacks(&self, feature: &str) -> bool {
+        self.family.lacks.iter().any(|own| own == feature)
+            || feature == "sdpa" && self.traits.contains(&"needs_eager")
+    }
+
+    pub fn has_attention(&self) -> bool {
+        self.traits.contains(&"attends")
+    }
+
+    pub fn has_attention_dropout(&self) -> bool {
+        self.traits.contains(&"drops")
+    }
+
+    /// What its blocks add to an estimate's assumptions.
+    pub fn notes(&self, asks_for_sdpa: bool) -> Vec<String> {
+        let mut notes = Vec::new();
+        if asks_for_sdpa && self.has_attention() && self.lacks("sdpa") {
+            notes.push("Transformers has no SDPA for this model, so eager attention is counted.".to_owned());
+        }
+        let packages: Vec<_> =
+            KERNEL_PACKAGES.into_iter().filter(|package| self.traits.contains(package)).collect();
+        if !packages.is_empty() {
+            let packages = listing(packages, "and");
+            notes.push(format!("Hybrid layers are counted, unmeasured, with the kernels of {packages}; without them they need more."));
+        }
+        if self.weights.iter().any(|weight| weight.group == Group::Tower) {
+            notes.push(
+                "The towers' parameters are counted, but not the activations of images or sound.".to_owned(),
+            );
+        }
+        notes
     }
 }

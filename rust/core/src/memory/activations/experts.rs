@@ -1,0 +1,55 @@
+//! A mixture's experts as Transformers 4 runs them: one after another, each of three linear layers.
+
+use super::array::{Array, Dtype};
+use super::layout::{Count, Layout};
+use super::network::Network;
+use super::tape::Gradient::{Fresh, Shared};
+use super::tape::Tensor;
+use crate::memory::model::{Linear, Part};
+
+impl Network {
+    /// Every expert is taken to get an equal share of the tokens. What they save together does not depend on that.
+    pub fn experts_apart(&self, module: &Part, hidden: &Array, weights: &Array) -> Option<Array> {
+        let (Part::Module(instance), Part::Tensor { shape, .. }) = (module, &**module.named("down_proj")?)
+        else {
+            return None;
+        };
+        let (&[experts, size, inner], [gate, up, down]) = (&shape[..], self.shape.expert_names()?) else {
+            return None;
+        };
+        let linear =
+            |name, inputs, outputs| Linear { path: format!("{}.*.{name}", instance.path), inputs, outputs };
+        let linears = [linear(gate, size, inner), linear(up, size, inner), linear(down, inner, size)];
+        let tokens = weights.layout.count() / Count::of(experts as f64);
+        let mut total = self.tape.constant(hidden.tensor.extent);
+        for expert in 0..experts.min(2) {
+            let before = self.tape.live();
+            total = self.expert(&linears, tokens, hidden, &weights.tensor, &total);
+            if expert == 0 && experts > 2 {
+                let others = (experts - 2) as f64;
+                let gradients =
+                    if self.is_trained() { 3.0 * size as f64 * inner as f64 * self.width() } else { 0.0 };
+                self.tape.skip((self.tape.live() - before) * others, gradients * others);
+            }
+        }
+        Some(hidden.alike(total))
+    }
+
+    fn expert(
+        &self,
+        [gate, up, down]: &[Linear; 3],
+        tokens: Count,
+        hidden: &Array,
+        weights: &Tensor,
+        total: &Tensor,
+    ) -> Tensor {
+        let places = self.empty(Layout::contiguous([tokens, Count::of(2.0)]), Dtype::Int64).tensor;
+        let picked =
+            |from: &Tensor, count| self.tape.apply(from.like(self.size(count)), &[(from, Fresh)], &[&places]);
+        let rows = picked(&hidden.tensor, tokens * Count::of(gate.inputs as f64));
+        let inner = self.project(gate, &rows).map_saving_input() * self.project(up, &rows);
+        let weighted =
+            (self.project(down, &inner) * picked(weights, tokens).cast(total.width())).cast(total.width());
+        self.tape.attach(total, &[(total, Shared), (&weighted, Fresh)], &[&weighted, &places])
+    }
+}

@@ -1,0 +1,201 @@
+//! Builds a model from its family's modules: works out their sizes, and lists their parameters.
+
+use std::sync::Arc;
+
+use super::family::{Family, Module, Role};
+use super::formula::{Formula, Index, Scope, call, name};
+use super::parameters::TensorKind;
+use super::part::{Instance, Layers, Linear, Part, Pass};
+use super::program::Program;
+use crate::error::Result;
+use crate::value::Value;
+
+/// The parts of a model that are frozen or trained together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Group {
+    /// The language model, its output layer, and the projector that leads to it.
+    Language,
+    /// An encoder of images or sound.
+    Tower,
+}
+
+/// A parameter, and those like it in other layers.
+#[derive(Clone, Debug)]
+pub struct Weight {
+    /// Its module's path if that is a linear layer or an embedding, and else its own.
+    pub path: String,
+    pub shape: Vec<u64>,
+    pub copies: u64,
+    pub kind: TensorKind,
+    pub group: Group,
+    /// Its layer's place in [`Builder::layers`].
+    pub layer: Option<usize>,
+}
+
+pub struct Builder {
+    family: &'static Family,
+    pub weights: Vec<Weight>,
+    /// How many layers there are of each make.
+    pub layers: Vec<u64>,
+    /// The make of each layer of the language model.
+    pub order: Vec<usize>,
+    /// What the language model's modules say of themselves: `drops`, `needs_eager`, or a package that they need.
+    pub traits: Vec<&'static str>,
+}
+
+/// What the modules around a part decide for it.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    path: &'a str,
+    copies: u64,
+    group: Group,
+    layer: Option<usize>,
+    role: Role,
+}
+
+impl Builder {
+    pub fn new(family: &'static Family) -> Self {
+        Self { family, weights: Vec::new(), layers: Vec::new(), order: Vec::new(), traits: Vec::new() }
+    }
+
+    pub fn model(&mut self, formula: Formula, scope: Scope) -> Result<Arc<Part>> {
+        let place = Place { path: "", copies: 1, group: Group::Language, layer: None, role: Role::Other };
+        self.part(formula, scope, place)?.ok_or_else(|| scope.config.unfit())
+    }
+
+    fn part(&mut self, formula: Formula, scope: Scope, place: Place) -> Result<Option<Arc<Part>>> {
+        let path = || place.path.to_owned();
+        let part = match call(formula) {
+            ("if", [condition, then, otherwise]) => {
+                return self.part(if scope.holds(condition)? { then } else { otherwise }, scope, place);
+            }
+            ("section", [key, inner]) => {
+                return self.part(
+                    inner,
+                    Scope { config: &*scope.config.section(name(key))?, ..scope },
+                    place,
+                );
+            }
+            ("base", []) => {
+                return self.part(
+                    scope.config.family.base.as_ref().ok_or_else(|| scope.config.unfit())?,
+                    scope,
+                    place,
+                );
+            }
+            ("module", [module]) => Part::Module(self.module(Module::named(name(module)), scope, place)?),
+            ("repeat", [Value::Int(level), turns, inner, varying @ ..]) => {
+                Part::Layers(self.repeat(*level, turns, inner, varying, scope, place)?)
+            }
+            ("linear", [inputs, outputs, has_bias]) => {
+                let (inputs, outputs) = (scope.size(inputs)?, scope.size(outputs)?);
+                self.add(TensorKind::Linear, place, vec![outputs, inputs]);
+                if scope.holds(has_bias)? {
+                    self.add(TensorKind::Other, place, vec![outputs]);
+                }
+                Part::Linear(Linear { path: path(), inputs, outputs })
+            }
+            ("embedding", [rows, size]) => {
+                let (rows, size) = (scope.size(rows)?, scope.size(size)?);
+                self.add(TensorKind::Embedding, place, vec![rows, size]);
+                Part::Embedding { path: path(), rows, size }
+            }
+            (kind @ ("tensor" | "fp32_tensor"), sizes) => {
+                let shape = sizes.iter().map(|size| scope.size(size)).collect::<Result<Vec<_>>>()?;
+                let is_of_experts = place.role == Role::Experts && shape.len() == 3;
+                self.add(
+                    if is_of_experts { TensorKind::Experts } else { TensorKind::Other },
+                    place,
+                    shape.clone(),
+                );
+                Part::Tensor { path: path(), shape, is_fp32: kind == "fp32_tensor" }
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(Arc::new(part)))
+    }
+
+    fn module(&mut self, module: &'static Module, scope: Scope, mut place: Place) -> Result<Instance> {
+        let language = &self.family.language;
+        if module.role == Role::Model
+            && !language.starts_with(place.path)
+            && !place.path.starts_with(language)
+        {
+            place.group = Group::Tower;
+        }
+        for check in &module.checks {
+            match call(check) {
+                ("trait", [label, holds]) if place.group == Group::Language && scope.holds(holds)? => {
+                    self.traits.push(name(label));
+                }
+                // A tower's activation does not matter, since its forward pass is not replayed.
+                ("activation", _) if place.group == Group::Tower => {}
+                _ => drop(scope.value(check)?),
+            }
+        }
+        let mut parts = Vec::with_capacity(module.parts.len());
+        for (own, formula) in module.parts.iter() {
+            let dot = if place.path.is_empty() || own.is_empty() { "" } else { "." };
+            let inner = Place { path: &[place.path, dot, own].concat(), role: module.role, ..place };
+            parts.extend(self.part(formula, scope, inner)?.map(|part| (own.as_str(), part)));
+        }
+        let passes = module.passes.iter().map(|pass| {
+            let (_, [program, Value::Int(positional), settings @ ..]) = call(pass) else {
+                panic!("a faulty pass")
+            };
+            // A setting may fail where the pass does not use it.
+            let settings = settings.iter().map(|setting| scope.value(setting).unwrap_or_default()).collect();
+            Pass { program: Program::named(name(program)), positional: *positional as usize, settings }
+        });
+        Ok(Instance { role: module.role, path: place.path.to_owned(), parts, passes: passes.collect() })
+    }
+
+    /// Builds each make once. Two layers are of one make if all that varies with their number is equal.
+    fn repeat(
+        &mut self,
+        level: i64,
+        turns: Formula,
+        inner: Formula,
+        varying: &'static [Value],
+        scope: Scope,
+        place: Place,
+    ) -> Result<Layers> {
+        let mut found: Vec<(Vec<Option<Value>>, Index, u64)> = Vec::new();
+        let mut order = Vec::new();
+        for value in 0..scope.turns(turns)? {
+            let index = Index { level, value, outer: scope.index };
+            // A formula may fail in a layer that does not use it. If the layer does, building it fails too.
+            let traits: Vec<_> = varying
+                .iter()
+                .map(|formula| Scope { index: Some(&index), ..scope }.value(formula).ok())
+                .collect();
+            let make = found.iter().position(|(known, ..)| *known == traits).unwrap_or_else(|| {
+                found.push((traits, index, 0));
+                found.len() - 1
+            });
+            found[make].2 += 1;
+            order.push(make);
+        }
+        let is_language = place.path.starts_with(&self.family.language);
+        let is_stack = place.layer.is_none() && (is_language || place.group == Group::Tower);
+        let first = self.layers.len();
+        if is_stack {
+            self.layers.extend(found.iter().map(|(.., count)| place.copies * count));
+            if is_language && self.order.is_empty() {
+                self.order = order.iter().map(|make| first + make).collect();
+            }
+        }
+        let path = &format!("{}.*", place.path);
+        let makes = found.iter().enumerate().map(|(make, (_, index, count))| {
+            let layer = if is_stack { Some(first + make) } else { place.layer };
+            let place = Place { path, copies: place.copies * count, layer, ..place };
+            self.part(inner, Scope { index: Some(index), ..scope }, place)
+        });
+        Ok(Layers { makes: makes.collect::<Result<_>>()?, order })
+    }
+
+    fn add(&mut self, kind: TensorKind, place: Place, shape: Vec<u64>) {
+        let Place { path, copies, group, layer, .. } = place;
+        self.weights.push(Weight { path: path.to_owned(), shape, copies, kind, group, layer });
+    }
+}

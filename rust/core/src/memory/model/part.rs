@@ -1,0 +1,57 @@
+//! The modules of one model, with their sizes worked out.
+
+use std::sync::Arc;
+
+use super::family::Role;
+use super::program::Program;
+use crate::value::Value;
+
+/// In a path, `*` stands for a layer's number.
+#[derive(Debug)]
+pub enum Part {
+    Linear(Linear),
+    Embedding { path: String, rows: u64, size: u64 },
+    Tensor { path: String, shape: Vec<u64>, is_fp32: bool },
+    Module(Instance),
+    Layers(Layers),
+}
+
+#[derive(Clone, Debug)]
+pub struct Linear {
+    pub path: String,
+    pub inputs: u64,
+    pub outputs: u64,
+}
+
+#[derive(Debug)]
+pub struct Instance {
+    pub role: Role,
+    pub path: String,
+    pub parts: Vec<(&'static str, Arc<Part>)>,
+    /// Its forward pass, once for each way in which it is called.
+    pub passes: Vec<Pass>,
+}
+
+#[derive(Debug)]
+pub struct Pass {
+    pub program: &'static Program,
+    /// How many of its arguments are passed by position. Checkpointing saves those.
+    pub positional: usize,
+    /// What the program takes after its arguments.
+    pub settings: Vec<Value>,
+}
+
+/// A list of modules, of which those that are alike are built once.
+#[derive(Debug)]
+pub struct Layers {
+    pub makes: Vec<Option<Arc<Part>>>,
+    /// The make of each.
+    pub order: Vec<usize>,
+}
+
+impl Part {
+    pub fn named(&self, name: &str) -> Option<&Arc<Self>> {
+        let Self::Module(module) = self else { return None };
+        module.parts.iter().find(|(own, _)| *own == name).map(|(_, part)| part)
+    }
+}
