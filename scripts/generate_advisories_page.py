@@ -6,7 +6,7 @@ from typing import Any
 import hjson
 
 DATA = Path(__file__).resolve().parents[1] / "rust/core/data/advisories"
-TITLES = {"deepspeed": "DeepSpeed", "transformers": "Transformers"}
+TITLES = {"deepspeed": "DeepSpeed", "transformers": "Transformers", "accelerate": "Accelerate"}
 
 _HEAD = """\
 # Advisories
@@ -39,6 +39,7 @@ def _row(name: str, advisory: dict[str, Any]) -> str:
 def _entry(title: str, name: str, advisory: dict[str, Any]) -> str:
     source = f"; see <{advisory['source']}>" if "source" in advisory else ""
     facts = {
+        "Not in": ", ".join(advisory.get("except", [])),
         "When": "; ".join(advisory["when"]),
         "Only with": advisory.get("only_with"),
         "Way out": advisory["way_out"],

@@ -27,7 +27,7 @@ def build(
     cast_inputs: bool = False,
     loss_scaling: types.LossScaling | None = None,
     accumulation_dtype: types.Dtype | None = None,
-    stage: int = 0,
+    stage: int | None = None,
     offload_optimizer: types.Device | None = None,
     offload_params: types.Device | None = None,
     nvme_path: PathLike | None = None,
@@ -77,7 +77,7 @@ def build(
         cast_inputs: Have the engine cast floating-point inputs to fp16.
         loss_scaling: The loss-scale keys of the `fp16` section.
         accumulation_dtype: The dtype that gradients are summed in.
-        stage: The ZeRO stage, 0 to 3.
+        stage: The ZeRO stage, 0 to 3. By default 0, or 1 if the release trains the rest wrongly at 0.
         offload_optimizer: Where the optimizer's state goes.
         offload_params: Where idle parameters go, at stage 3.
         nvme_path: The folder for NVMe offload.
@@ -114,6 +114,8 @@ def build(
     keywords["overrides"] = None if overrides is None else Config(overrides)
     keywords["deepspeed"] = _release.asked(deepspeed)[0]
     del keywords["versions"]
+    if stage is None:
+        del keywords["stage"]
     config, defects = _native.build(_with_dtype_names(keywords), versions)
     for defect in defects:
         warnings.warn(defect, ConfigWarning, stacklevel=2)

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 Progress: TypeAlias = Callable[[int, int], object]
 Launcher: TypeAlias = Literal["torchrun", "accelerate", "none"]
-# The ids to skip, the threads, and whether runs are unique.
-_ScanArguments: TypeAlias = tuple[list[str], int | None, bool]
+# The bare ids to skip, the threads, whether runs are unique, and the ids to skip whose runs are known.
+_ScanArguments: TypeAlias = tuple[list[str], int | None, bool, list[str]]
 
 # The default of slurm.conf.
 MAX_ARRAY_SIZE = 1001

@@ -138,17 +138,19 @@ class Sweep(Sequence[Point]):
     def runs(
         self, *, skip: Skip | None = None, threads: int | None = None, progress: Progress | None = None
     ) -> Runs:
-        """The points that have no error, one for each run id, in order. It warns of a useless axis.
+        """The points that have no error, one for each run id, in order.
+
+        It warns of a useless axis, and of runs that the release trains wrongly.
 
         Args:
             skip: Runs to leave out: ids, runs, a manifest, a file of ids, or a folder of files named by id.
             threads: By default, one for each core. The result does not depend on it.
             progress: Called about twenty times a second with the points done and the total.
         """
-        files: list[str] = []
-        runs, warnings = self._scan(self._ids(skip, files), threads, True).finish(progress)
+        earlier = _Skipped(self._grid, skip)
+        runs, warnings = self._scan(earlier, threads, True).finish(progress)
         warn(warnings)
-        return Runs(self, runs, files)
+        return Runs(self, runs, earlier.files)
 
     def stream(
         self,
@@ -163,15 +165,12 @@ class Sweep(Sequence[Point]):
         The stream remembers the ids that it has seen. Without `unique` it remembers nothing, and passes on
         points that repeat a run too.
         """
-        files: list[str] = []
-        ids = list(self._ids(skip, files))
-        return RunStream(self, self._scan(ids, threads, unique), (ids, threads, unique), progress, files)
+        earlier = _Skipped(self._grid, skip)
+        arguments = (earlier.bare_ids, threads, unique, earlier.known_ids)
+        return RunStream(self, self._scan(earlier, threads, unique), arguments, progress, earlier.files)
 
-    def _ids(self, skip: object, files: list[str]) -> Iterator[str]:
-        return iter(()) if skip is None else _ids_in(skip, self._grid, files)
-
-    def _scan(self, ids: Iterable[str], threads: int | None, unique: bool) -> _core.Scan:
-        scan = _core.Scan(self._grid, ids, threads, unique)
+    def _scan(self, earlier: _Skipped, threads: int | None, unique: bool) -> _core.Scan:
+        scan = _core.Scan(self._grid, earlier.bare_ids, threads, unique, earlier.known_ids)
         warn(self._grid.misspelt_axes(), stacklevel=4)
         return scan
 
@@ -239,24 +238,43 @@ def _budget(arguments: _core._BudgetArguments) -> Budget:
         raise ConfigError(f"{start}: {error}") from None
 
 
-def _ids_in(skip: object, grid: _core.Sweep, files: list[str]) -> Iterator[str]:
-    """The ids of ids, runs and paths, or of a collection of them. Each path is added to `files`."""
-    if isinstance(skip, Run):
-        yield skip.id
-    elif isinstance(skip, Runs):
-        yield from skip.ids()
-    elif isinstance(skip, str) and _core.is_run_id(skip):
-        yield skip
-    elif isinstance(skip, str | os.PathLike):
-        files.append(os.path.realpath(skip))
-        warn(filter(None, [_core.other_target(skip, grid)]), stacklevel=5)
-        yield from _core.stored_ids(skip, grid)
-    elif isinstance(skip, Iterable) and not isinstance(skip, bytes):
-        for item in skip:
-            # Text in a collection is an id, so that a damaged one is reported as such.
-            yield from [item] if isinstance(item, str) else _ids_in(item, grid, files)
-    else:
-        raise TypeError(f"skip: must be run ids, runs, or the path of a manifest or a folder, not {skip!r}")
+class _Skipped:
+    """The ids that `skip` names, and the files that they come from.
+
+    A bare id of scheme 1 may be that of a run which now has one of scheme 2. With a config there is no doubt.
+    """
+
+    def __init__(self, grid: _core.Sweep, skip: object) -> None:
+        self.bare_ids: list[str] = []
+        self.known_ids: list[str] = []
+        self.files: list[str] = []
+        if skip is not None:
+            self._add(grid, skip)
+
+    def _add(self, grid: _core.Sweep, skip: object) -> None:
+        if isinstance(skip, Run):
+            self.known_ids.append(_core.present_id(grid, skip.id, skip.config, skip.world_size))
+        elif isinstance(skip, Runs):
+            self.known_ids += skip._runs.present_ids()
+        elif isinstance(skip, str) and _core.is_run_id(skip):
+            self.bare_ids.append(skip)
+        elif isinstance(skip, str | os.PathLike):
+            self.files.append(os.path.realpath(skip))
+            warn(filter(None, [_core.other_target(skip, grid)]), stacklevel=5)
+            bare, known = _core.stored_ids(skip, grid)
+            self.bare_ids += bare
+            self.known_ids += known
+        elif isinstance(skip, Iterable) and not isinstance(skip, bytes):
+            for item in skip:
+                # Text in a collection is an id, so that a damaged one is reported as such.
+                if isinstance(item, str):
+                    self.bare_ids.append(item)
+                else:
+                    self._add(grid, item)
+        else:
+            raise TypeError(
+                f"skip: must be run ids, runs, or the path of a manifest or a folder, not {skip!r}"
+            )
 
 
 def _axes(axes: Axes) -> list[_core.Axis]:

@@ -246,3 +246,45 @@ def test_a_manifest_never_replaces_an_input(capsys):
     with pytest.raises(tc.ConfigError, match="would erase it"):
         sweep().runs().write_manifest("b.json")
     assert tc.load("b.json") == BASE
+
+
+def write_fp16(*sections):
+    """Under this release an fp16 section without a key of the loss scale has a corrected id."""
+    base = {"train_micro_batch_size_per_gpu": 1, "zero_optimization": {"stage": 2}}
+    axes = {"fp16": [{"enabled": True, **section} for section in sections]}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", tc.ConfigWarning)
+        runs = tc.Sweep(base, axes, world_size=8, deepspeed="0.16.9").runs()
+        runs.write_slurm("jobs", "true {config}", gpus_per_node=8, launcher="none")
+    return runs
+
+
+def write_under_the_former_id():
+    (run,) = write_fp16({})
+    former = tc.run_id(run.config, world_size=8, deepspeed="0.16.9", scheme=1)
+    for path in [path for path in Path("jobs").rglob("*") if path.is_file()]:
+        path.write_text(path.read_text().replace(run.id, former))
+        path.rename(str(path).replace(run.id, former))
+    return former
+
+
+def test_a_run_that_finished_under_its_former_id_is_finished(capsys):
+    former = write_under_the_former_id()
+    write_fp16({})
+    Path("jobs/done", former).touch()
+    assert states(capsys) == ["done"]
+    assert "0 submitted, 0 in the queue already, 1 finished" in submit()
+
+
+def test_a_run_that_waits_under_its_former_id_is_not_submitted_again():
+    former = write_under_the_former_id()
+    Path("jobs/submitted.txt").write_text(f"200_0@far {former}\n")
+    write_fp16({})
+    assert "0 submitted, 1 in the queue already" in submit()
+
+
+def test_the_run_that_keeps_a_shared_id_is_not_taken_for_the_one_that_finished(capsys):
+    Path("jobs/done", write_under_the_former_id()).touch()
+    write_fp16({}, {"initial_scale_power": 16})
+    assert states(capsys) == ["done", "unsubmitted"]
+    assert "1 submitted, 0 in the queue already, 1 finished" in submit()

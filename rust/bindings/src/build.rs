@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use trainconf::build::{BuildOptions, Dtype, LauncherOptions, ReleaseSource, float_dtype};
+use trainconf::build::{BuildOptions, Dtype, LauncherOptions, ReleaseSource, build_at_lowest_stage, build_with_warnings, float_dtype};
 use trainconf::typed::from_map;
 
 use crate::config::Config;
@@ -22,7 +22,8 @@ fn build(
         releases: releases(versions)?,
         ..from_map(&from_python::config(keywords)?).or_raise()?
     };
-    let (config, warnings) = trainconf::build::build_with_warnings(&options).or_raise()?;
+    let build = if keywords.contains("stage")? { build_with_warnings } else { build_at_lowest_stage };
+    let (config, warnings) = build(&options).or_raise()?;
     Ok((Config(config), warnings))
 }
 

@@ -63,10 +63,22 @@ fn read_with_flags<'py>(
     definition(py, py.detach(|| file::read_with_flags(&path, choices, &axes, &flags)).or_raise()?)
 }
 
+/// The bare ids, and those that were stored with their configs.
 #[pyfunction]
-fn stored_ids<'py>(py: Python<'py>, path: PathBuf, sweep: &Sweep) -> PyResult<Bound<'py, PyList>> {
+fn stored_ids<'py>(
+    py: Python<'py>,
+    path: PathBuf,
+    sweep: &Sweep,
+) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
     let ids = watched(py, None, |watch| sweep::stored_ids(&path, &sweep.0, watch))?;
-    PyList::new(py, ids.into_iter().map(|id| id.with_text(|text| PyString::new(py, text))))
+    let list = |ids: Vec<RunId>| PyList::new(py, ids.into_iter().map(|id| id.with_text(|text| PyString::new(py, text))));
+    Ok((list(ids.bare)?, list(ids.present)?))
+}
+
+#[pyfunction]
+fn present_id(sweep: &Sweep, stored: &str, config: &Config, world_size: i64) -> PyResult<String> {
+    let today = RunId::parse(stored).and_then(|id| sweep.0.present_id(id, &config.0, Some(world_size)));
+    today.map(|id| id.to_string()).or_raise()
 }
 
 #[pyfunction]
@@ -97,6 +109,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(read_file, module)?)?;
     module.add_function(wrap_pyfunction!(read_with_flags, module)?)?;
     module.add_function(wrap_pyfunction!(stored_ids, module)?)?;
+    module.add_function(wrap_pyfunction!(present_id, module)?)?;
     module.add_function(wrap_pyfunction!(other_target, module)?)?;
     module.add_function(wrap_pyfunction!(is_run_id, module)?)?;
     module.add_function(wrap_pyfunction!(probe_folder, module)?)

@@ -20,8 +20,9 @@ pub type RunRow = (u64, String);
 type OutcomeRow = (u64, Option<String>, String, Option<RunRow>);
 pub type DroppedRow = (u64, OutcomeRow);
 
-/// A pickled run is its digest and its index, little-endian.
+/// A pickled run is its digest and its index, little-endian. The index has its top bit set for scheme 2.
 const PACKED_BYTES: usize = 24;
+const SCHEME_BIT: u32 = 63;
 
 pub fn run_row(run: Run) -> RunRow {
     (run.index, run.id.to_string())
@@ -42,8 +43,8 @@ pub fn ids<C: FromIterator<RunId>>(iterable: &Bound<'_, PyAny>, name: &str) -> P
 fn pack<'py>(py: Python<'py>, runs: &[Run]) -> PyResult<Bound<'py, PyBytes>> {
     PyBytes::new_with(py, runs.len() * PACKED_BYTES, |bytes| {
         for (packed, run) in bytes.chunks_exact_mut(PACKED_BYTES).zip(runs) {
-            packed[..16].copy_from_slice(&run.id.0);
-            packed[16..].copy_from_slice(&run.index.to_le_bytes());
+            packed[..16].copy_from_slice(&run.id.digest);
+            packed[16..].copy_from_slice(&(run.index | u64::from(run.id.scheme - 1) << SCHEME_BIT).to_le_bytes());
         }
         Ok(())
     })
@@ -52,7 +53,9 @@ fn pack<'py>(py: Python<'py>, runs: &[Run]) -> PyResult<Bound<'py, PyBytes>> {
 fn unpack(bytes: &[u8], sweep: &sweep::Sweep) -> PyResult<Vec<Run>> {
     let run = |packed: &[u8]| {
         let (id, index) = packed.split_first_chunk()?;
-        Some(Run { id: RunId(*id), index: u64::from_le_bytes(index.try_into().ok()?) })
+        let index = u64::from_le_bytes(index.try_into().ok()?);
+        let id = RunId { scheme: 1 + (index >> SCHEME_BIT) as u8, digest: *id };
+        Some(Run { id, index: index & !(1 << SCHEME_BIT) })
             .filter(|run| run.index < sweep.size())
     };
     let runs: Option<Vec<Run>> = bytes.chunks(PACKED_BYTES).map(run).collect();
@@ -94,6 +97,10 @@ impl Runs {
 
     fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         PyList::new(py, self.0.list().iter().map(|run| run.id.with_text(|text| PyString::new(py, text))))
+    }
+
+    fn present_ids(&self) -> PyResult<Vec<String>> {
+        Ok(self.0.present_ids().or_raise()?.iter().map(RunId::to_string).collect())
     }
 
     fn slice(&self, start: usize, step: isize, count: usize) -> Self {

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use trainconf::libraries::deepspeed::batch::positive;
-use trainconf::sweep::{self, ScanOptions};
+use trainconf::sweep::{self, ScanOptions, StoredIds};
 
 use super::grid::Sweep;
 use super::runs::{DroppedRow, RunRow, Runs, dropped_rows, ids, run_row};
@@ -29,15 +29,19 @@ impl Scan {
 #[pymethods]
 impl Scan {
     #[new]
+    #[pyo3(signature = (sweep, skip, threads, unique, skip_exactly=None))]
     fn new(
         sweep: &Sweep,
         skip: &Bound<'_, PyAny>,
         threads: Option<&Bound<'_, PyAny>>,
         unique: bool,
+        skip_exactly: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         let threads = optional_integer(threads, "threads")?.map(|count| positive("threads", count));
         let threads = threads.transpose().or_raise()?.and_then(|count| NonZero::new(count as usize));
-        let options = ScanOptions { skip: ids(skip, "skip")?, threads, keep_duplicates: !unique };
+        let present = skip_exactly.map(|given| ids(given, "skip")).transpose()?.unwrap_or_default();
+        let skip = StoredIds { present, bare: ids(skip, "skip")? };
+        let options = ScanOptions { skip, threads, keep_duplicates: !unique };
         Ok(Self(Mutex::new(Some(sweep.0.scan(options).or_raise()?))))
     }
 

@@ -52,6 +52,14 @@ pub fn build(options: &BuildOptions) -> Result<Map> {
     build_with_warnings(options).map(|(config, _)| config)
 }
 
+/// As [`build_with_warnings`], for a caller who has named no stage. That is 0, unless only stage 1 trains rightly.
+pub fn build_at_lowest_stage(options: &BuildOptions) -> Result<(Map, Vec<String>)> {
+    let at = |stage| build_with_warnings(&BuildOptions { stage, ..options.clone() });
+    let plain = at(0)?;
+    let sharded = (!plain.1.is_empty()).then(|| at(1).ok()).flatten();
+    Ok(sharded.filter(|(_, warnings)| warnings.is_empty()).unwrap_or(plain))
+}
+
 /// As [`build`], with a warning for each such defect.
 pub fn build_with_warnings(options: &BuildOptions) -> Result<(Map, Vec<String>)> {
     let run = options.releases.run_with_deepspeed(options.deepspeed.as_deref())?;

@@ -53,6 +53,13 @@ pub fn diff(a: &Settings, b: &Settings) -> Vec<Difference> {
             }
         }
     }
+    if effective::scaler_takes_its_own_defaults(a) != effective::scaler_takes_its_own_defaults(b) {
+        for path in [keys::SCALE_POWER, keys::HYSTERESIS].map(|id| a.schema.key(id).path) {
+            if standing(a, path).zip(standing(b, path)).is_some() {
+                sides.entry(path.to_owned()).or_default();
+            }
+        }
+    }
     for (path, [first, second]) in sides {
         let both_set = first.is_some() && second.is_some();
         let is_read = |settings: &Settings| settings.schema.find(&path).is_some();

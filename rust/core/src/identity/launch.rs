@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::fingerprint::fingerprint;
 use super::saved::is_named_as_launcher;
-use super::{Difference, diff, require_scheme, run_id};
+use super::{Difference, diff, first_run_id, run_id};
 use crate::error::{Error, Result};
 use crate::finding::Holder;
 use crate::launch::{ConfigOrFile, FileKind, Launch, LaunchOptions, Versions};
@@ -51,9 +51,16 @@ pub fn id_of(
         (None, Some(deepspeed)) => (&deepspeed.config, deepspeed.under_hosts[0].target()),
         (None, None) => return Err(Error::config("", "the config cannot be read")),
     };
-    scheme.map(require_scheme).transpose()?;
+    if let Some(other) = scheme.filter(|scheme| !(1..=2).contains(scheme)) {
+        let cause = format!("this version of trainconf has run id schemes 1 and 2 only, not {other}");
+        return Err(Error::config("scheme", cause));
+    }
     require_target(&target, options)?;
-    Ok(run_id(config, target, params)?.to_string())
+    let id = if scheme == Some(1) { first_run_id } else { run_id }(config, target, params)?;
+    if scheme.is_some_and(|scheme| scheme != i64::from(id.scheme)) {
+        return Err(Error::config("scheme", "scheme 1 describes this run rightly, so it has no id of scheme 2"));
+    }
+    Ok(id.to_string())
 }
 
 fn require_target(target: &Target, options: &LaunchOptions) -> Result<()> {

@@ -9,20 +9,28 @@ use crate::libraries::deepspeed::Target;
 use crate::text::brief;
 use crate::value::Map;
 
-/// The number that starts every run id made here.
+/// The scheme that the id of every DeepSpeed config is made from. Scheme 2 only corrects a few of those ids.
 pub const SCHEME: u32 = 1;
 
 /// The id of a run's effective settings. It is shown as the scheme's number, `-` and 32 hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct RunId(pub Digest);
+pub struct RunId {
+    /// 1 or 2.
+    pub scheme: u8,
+    pub digest: Digest,
+}
 
 impl RunId {
     /// Reads an id's text.
     pub fn parse(text: &str) -> Result<Self> {
         let mut digest = Digest::default();
-        match text.strip_prefix("1-").filter(|digits| digits.len() == 32) {
-            Some(digits) if base16ct::mixed::decode(digits, &mut digest).is_ok() => Ok(Self(digest)),
-            _ => Err(Error::config("", format!("\"{}\" is not a run id of scheme {SCHEME}", brief(text)))),
+        match text.as_bytes() {
+            [scheme @ (b'1' | b'2'), b'-', digits @ ..]
+                if digits.len() == 32 && base16ct::mixed::decode(digits, &mut digest).is_ok() =>
+            {
+                Ok(Self { scheme: scheme - b'0', digest })
+            }
+            _ => Err(Error::config("", format!("\"{}\" is not a run id of scheme 1 or 2", brief(text)))),
         }
     }
 
@@ -38,10 +46,9 @@ impl RunId {
 
     /// Lends the id's text without allocating, which counts in a list of a million.
     pub fn with_text<T>(self, using: impl FnOnce(&str) -> T) -> T {
-        const { assert!(SCHEME < 10) };
         let mut text = [b'-'; 34];
-        text[0] = b'0' + SCHEME as u8;
-        base16ct::lower::encode(&self.0, &mut text[2..]).expect("16 bytes are 32 digits");
+        text[0] = b'0' + self.scheme;
+        base16ct::lower::encode(&self.digest, &mut text[2..]).expect("16 bytes are 32 digits");
         using(str::from_utf8(&text).expect("digits are text"))
     }
 }
@@ -52,22 +59,20 @@ impl fmt::Display for RunId {
     }
 }
 
-/// Refuses the number of a scheme that this version cannot compute.
-pub fn require_scheme(scheme: i64) -> Result<()> {
-    if scheme == i64::from(SCHEME) {
-        return Ok(());
-    }
-    Err(Error::config(
-        "scheme",
-        format!("this version of trainconf has run id scheme {SCHEME} only, not {scheme}"),
-    ))
-}
-
 /// The id of a run. `params` are the user's own hyperparameters.
 pub fn run_id(config: &Map, target: Target, params: &Map) -> Result<RunId> {
     let settings = IdSettings::new(config, &target)?;
+    Ok(uncorrected(&settings, params).corrected(settings.corrections()))
+}
+
+/// The id that scheme 1 gives a run, even if it gives the same to one that behaves differently.
+pub fn first_run_id(config: &Map, target: Target, params: &Map) -> Result<RunId> {
+    Ok(uncorrected(&IdSettings::new(config, &target)?, params))
+}
+
+fn uncorrected(settings: &IdSettings, params: &Map) -> RunId {
     let mut scratch = Vec::with_capacity(1024);
     let [zero, optimizer, rest] = [0, 1, 2].map(|part| settings.part_digest(part, &mut scratch));
     let digests = [settings.fixed_digest(&mut scratch), zero, optimizer, rest, digest_of(params)];
-    Ok(settings.id_from(&digests, &mut scratch))
+    settings.id_from(&digests, &mut scratch)
 }

@@ -1,4 +1,4 @@
-//! Warnings of axes that do not do what was meant.
+//! Warnings of axes that do not do what was meant, and of runs that the release trains wrongly.
 
 use super::axis::Place;
 use super::evaluator::Evaluator;
@@ -94,6 +94,21 @@ pub(super) fn idle_axes(sweep: &Sweep, firsts: &[Run], evaluators: &[Evaluator])
         warnings.extend(
             causes.iter().map(|(name, cause)| format!("the axis {} has no effect: {cause}", brief(name))),
         );
+    }
+    Ok(warnings)
+}
+
+/// One warning for each defect that a run meets, in the words that `check` has for the first such point.
+pub(super) fn defects(sweep: &Sweep, evaluators: &[Evaluator]) -> Result<Vec<String>> {
+    let mut met: Vec<_> = evaluators.iter().flat_map(|evaluator| &evaluator.defects).collect();
+    met.sort_unstable();
+    met.dedup_by_key(|(name, _)| name);
+    let mut warnings = Vec::new();
+    for (name, index) in met {
+        let (point, ending) = (sweep.point(*index)?, format!("(advisory {name})"));
+        let report = sweep.report(&point)?;
+        let finding = report.findings.iter().find(|finding| finding.message.ends_with(&ending));
+        warnings.extend(finding.map(|finding| format!("at point {index} and any like it, {}", finding.message)));
     }
     Ok(warnings)
 }

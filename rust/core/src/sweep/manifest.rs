@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::{Run, Runs, Scan, Sweep, Watch, record};
@@ -10,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::identity::{RunId, SCHEME};
 use crate::libraries::integers;
 use crate::map;
+use crate::system::output;
 use crate::value::{Map, Value};
 use crate::write;
 
@@ -80,7 +82,7 @@ impl<'a> Manifest<'a> {
     }
 }
 
-/// What is read again of a manifest's line: the header's fields, or a run's id.
+/// What is read again of a manifest's line: the header's fields, or what makes a run's id.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Line {
@@ -90,16 +92,21 @@ struct Line {
     deepspeed: Value,
     host: Value,
     id: Value,
+    world_size: Value,
+    config: Value,
 }
 
 /// The id on a line of a manifest, or `None` for the header, which must be one whose ids this sweep can have.
-pub(super) fn id_on_line(text: &str, sweep: &Sweep) -> Result<Option<RunId>> {
+/// With it comes the id that the run has today, if the line holds its config.
+pub(super) fn id_on_line(text: &str, sweep: &Sweep) -> Result<Option<(RunId, Option<RunId>)>> {
     let line: Line = serde_json::from_str(text).ok().filter(|_| text.starts_with('{')).unwrap_or_default();
     if line.format.as_text() != Some(FORMAT) {
-        return match line.id.as_text().filter(|id| RunId::is_spelt_by(id)) {
-            Some(id) => RunId::parse(id).map(Some),
-            None => Err(Error::config("", "the line is neither a run id nor a line of a manifest")),
+        let Some(id) = line.id.as_text().filter(|id| RunId::is_spelt_by(id)) else {
+            return Err(Error::config("", "the line is neither a run id nor a line of a manifest"));
         };
+        let id = RunId::parse(id)?;
+        let today = line.config.as_map().map(|config| sweep.present_id(id, config, line.world_size.as_whole()));
+        return Ok(Some((id, today.transpose()?)));
     }
     let compared: [(&str, Value, Value); 4] = [
         ("version", line.version, VERSION.into()),
@@ -113,6 +120,20 @@ pub(super) fn id_on_line(text: &str, sweep: &Sweep) -> Result<Option<RunId>> {
     let [found, own] =
         [found, own].map(|value| value.as_text().map_or_else(|| value.to_string(), str::to_owned));
     Err(Error::config("", format!("the manifest's {key} is {found}, not {own}, so no id would match")))
+}
+
+/// For each run of a folder's manifest, if it has one, the id that the run has today.
+pub(super) fn present_ids(path: &Path, sweep: &Sweep) -> Result<HashMap<RunId, RunId>> {
+    let mut ids = HashMap::default();
+    if output::is_file(path) {
+        output::for_each_line(path, |_, line| {
+            if let Ok(Some((stored, Some(today)))) = id_on_line(line, sweep) {
+                ids.insert(stored, today);
+            }
+            Ok(())
+        })?;
+    }
+    Ok(ids)
 }
 
 fn has_infinity(map: &Map) -> bool {

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use hashbrown::hash_table::{Entry, HashTable};
 
 use super::evaluator::{Evaluator, Refusal};
-use super::{Dropped, Run, Sweep};
+use super::{Dropped, Run, StoredIds, Sweep};
 use crate::error::{Error, Result};
 use crate::identity::RunId;
 
@@ -87,7 +87,7 @@ impl RunIndex {
 
 #[inline]
 fn tag(id: RunId) -> u32 {
-    u128::from_le_bytes(id.0) as u32
+    u128::from_le_bytes(id.digest) as u32
 }
 
 /// The table takes a slot from the low bits and a filter from the high ones.
@@ -100,6 +100,8 @@ pub(super) struct Results {
     /// The first point with each id, skipped or not.
     pub firsts: Vec<Run>,
     pub skip: HashSet<RunId>,
+    /// The ids of scheme 1 among them that were stored without a config, and so may stand for a corrected run.
+    unplaced: HashSet<RunId>,
     /// `None` if repeats are kept.
     index: Option<RunIndex>,
     /// By the number of the [`Refusal`].
@@ -109,10 +111,11 @@ pub(super) struct Results {
 }
 
 impl Results {
-    pub fn new(skip: HashSet<RunId>, unique: bool) -> Self {
+    pub fn new(skip: StoredIds, unique: bool) -> Self {
         Self {
             firsts: Vec::new(),
-            skip,
+            unplaced: skip.bare.iter().filter(|id| id.scheme == 1).copied().collect(),
+            skip: skip.bare.into_iter().chain(skip.present).collect(),
             index: unique.then(RunIndex::default),
             refused: Box::new([Tally::default(); 256]),
             duplicates: Default::default(),
@@ -147,6 +150,12 @@ impl Results {
                 Some(first) => note(&mut self.duplicates, run.index, first),
                 None => {
                     self.firsts.push(run);
+                    if run.id.scheme != 1
+                        && !self.unplaced.is_empty()
+                        && sweep.former_id(run, |id| self.unplaced.contains(&id))?.is_some()
+                    {
+                        self.skip.insert(run.id);
+                    }
                     if self.skip.contains(&run.id) {
                         note(&mut self.skipped, run.index, run);
                     }

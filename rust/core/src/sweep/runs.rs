@@ -104,7 +104,10 @@ impl Runs {
             Ok(id) => id,
             Err(refusal) => return self.sweep.refused(index, refusal),
         };
-        match (self.find(id), self.skipped.find(id)) {
+        // Runs from an old pickle have the ids of scheme 1.
+        let former = self.sweep.former_id(Run { id, index }, |_| true)?;
+        let find = |list: &List| list.find(id).or_else(|| list.find(former?));
+        match (find(&self.kept), find(&self.skipped)) {
             (Some(first), _) => self.sweep.passed(index, first, false),
             (_, Some(first)) => self.sweep.passed(index, first, true),
             _ => Err(Error::config("index", format!("point {index} is run {id}, which is in another shard"))),

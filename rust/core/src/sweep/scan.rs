@@ -10,14 +10,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
-use foldhash::HashSet;
-
 use super::evaluator::Evaluator;
 use super::results::{Page, Results};
 use super::watch::{PERIOD, Watch};
-use super::{Dropped, Run, Runs, Sweep, advice};
+use super::{Dropped, Run, Runs, StoredIds, Sweep, advice};
 use crate::error::{Error, Result};
-use crate::identity::RunId;
 
 const PAGE_POINTS: u64 = 2048;
 /// The most points in one step of a stream. The steps start at a page and double, so the first runs come at once.
@@ -29,7 +26,7 @@ const MOST_HELD_RUNS: usize = 100_000_000;
 #[derive(Clone, Debug, Default)]
 pub struct ScanOptions {
     /// The ids of runs to leave out.
-    pub skip: HashSet<RunId>,
+    pub skip: StoredIds,
     /// The number of threads; by default one for each core that the process may use.
     pub threads: Option<NonZero<usize>>,
     /// Passes on points that repeat a run. A stream then needs no memory for the runs that it has seen.
@@ -99,9 +96,10 @@ impl Scan {
         self.results.dropped(&self.sweep)
     }
 
-    /// Warnings about axes without effect. They are reliable only once the walk has ended.
+    /// Warnings about axes without effect, and runs that the release trains wrongly. They are reliable only once the walk has ended.
     pub fn idle_axes(&self) -> Result<Vec<String>> {
-        advice::idle_axes(&self.sweep, &self.results.firsts, &self.evaluators)
+        let idle = advice::idle_axes(&self.sweep, &self.results.firsts, &self.evaluators)?;
+        Ok([idle, advice::defects(&self.sweep, &self.evaluators)?].concat())
     }
 
     /// Walks to the end. Returns the runs and [`Scan::idle_axes`].

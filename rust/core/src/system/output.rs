@@ -94,6 +94,11 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     fs::copy(from, to).map(drop).map_err(|error| Error::io(to, error))
 }
 
+/// Gives a file another name, in one step.
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to).map_err(|error| Error::io(to, error))
+}
+
 /// As [`add_file`], for a file that can be executed.
 pub fn add_script(path: &Path, text: &str) -> Result<()> {
     let mut options = fs::OpenOptions::new();

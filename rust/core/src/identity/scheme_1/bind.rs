@@ -10,7 +10,7 @@ use crate::value::{Map, Value};
 #[derive(Clone, Copy, Debug)]
 pub struct IdContext {
     pub(super) host: Host,
-    pub(super) world_size: Option<i64>,
+    pub(in crate::identity) world_size: Option<i64>,
     /// DeepSpeed is given the file's path, not a dict.
     pub(super) by_path: bool,
 }

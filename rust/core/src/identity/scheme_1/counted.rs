@@ -16,7 +16,7 @@ impl IdSettings {
     /// An entry's value in normal form, or `None` if leaving it out changes nothing.
     ///
     /// A section whose presence matters gives `true`. The batch numbers count through [`Self::batch_numbers`].
-    pub(super) fn counted_value(&self, entry: &Entry) -> Option<Value> {
+    pub(in crate::identity) fn counted_value(&self, entry: &Entry) -> Option<Value> {
         let (key, is_hosted) = (entry.key, self.is_hosted());
         let (written, state) = self.bound.read(entry);
         let value = match state {
@@ -96,7 +96,7 @@ impl IdSettings {
             || effect.needs.first().is_some_and(lacks_a_need)
     }
 
-    fn is_certainly_off(&self, id: KeyId) -> bool {
+    pub(in crate::identity) fn is_certainly_off(&self, id: KeyId) -> bool {
         let bound = &self.bound;
         let section = bound.schema.key(bound.schema.key(id).parent);
         let host_may_add = section.hosts.test_presence && self.is_hosted() && !bound.has(section.id);
@@ -136,18 +136,18 @@ impl IdSettings {
     }
 
     /// The ZeRO stage, unless it or its section is bad.
-    fn stage(&self) -> Option<i64> {
+    pub(in crate::identity) fn stage(&self) -> Option<i64> {
         self.bound.get(keys::ZERO)?;
         self.bound.int(keys::STAGE)
     }
 
     /// The name of an offload device, unless it or its section is bad.
-    fn device(&self, id: KeyId) -> Option<&str> {
+    pub(in crate::identity) fn device(&self, id: KeyId) -> Option<&str> {
         self.bound.get(self.bound.schema.key(id).parent)?;
         self.bound.text(id)
     }
 
-    fn is_hosted(&self) -> bool {
+    pub(in crate::identity) fn is_hosted(&self) -> bool {
         self.bound.fixed_context().is_hosted()
     }
 }

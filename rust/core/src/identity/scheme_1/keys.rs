@@ -1,4 +1,4 @@
-//! The keys that scheme 1 refers to by name. These ids belong to its own library, not to the live one.
+//! The keys that scheme 1 and its corrections refer to by name. These ids belong to its own library, not to the live one.
 
 crate::schema::named_keys! {
     GLOBAL_BATCH = "train_batch_size",
@@ -19,4 +19,16 @@ crate::schema::named_keys! {
     OVERLAP_COMM = "zero_optimization.overlap_comm",
     OPTIMIZER_DEVICE = "zero_optimization.offload_optimizer.device",
     DEEPCOMPILE = "compile.deepcompile",
+    FP16_ENABLED = "fp16.enabled",
+    BF16_ENABLED = "bf16.enabled",
+    LOSS_SCALE = "fp16.loss_scale",
+    SCALE_POWER = "fp16.initial_scale_power",
+    SCALE_WINDOW = "fp16.loss_scale_window",
+    MIN_LOSS_SCALE = "fp16.min_loss_scale",
+    HYSTERESIS = "fp16.hysteresis",
+    CONSECUTIVE_HYSTERESIS = "fp16.consecutive_hysteresis",
+    ACCUMULATION_DTYPE = "data_types.grad_accum_dtype",
+    AUTOTP_SIZE = "tensor_parallel.autotp_size",
+    GATHER_ON_SAVE = "zero_optimization.stage3_gather_16bit_weights_on_model_save",
+    QUANTIZED_GRADIENTS = "zero_optimization.zero_quantized_gradients",
 }

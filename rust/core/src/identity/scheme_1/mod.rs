@@ -6,7 +6,7 @@
 
 mod bind;
 mod counted;
-mod keys;
+pub(super) mod keys;
 
 use self::bind::IdContext;
 use super::RunId;
@@ -98,7 +98,7 @@ impl IdSettings {
         scratch.extend_from_slice(digests.as_flattened());
         encode(&Value::from(self.bound.varying_context().world_size), scratch);
         self.batch_numbers().iter().for_each(|number| encode(number, scratch));
-        RunId(digest(scratch))
+        RunId { scheme: 1, digest: digest(scratch) }
     }
 
     /// For a sweep, which tracks what is read.

@@ -50,7 +50,7 @@ impl Clause {
 
     /// Whether it asks for something that only a whole launch knows.
     pub(super) fn needs_surroundings(&self) -> bool {
-        self.tests.iter().any(|(fact, _)| matches!(fact, Fact::Machines | Fact::Torch))
+        self.tests.iter().any(|(fact, _)| matches!(fact, Fact::Machines | Fact::Torch | Fact::Argument(_)))
     }
 
     /// The dotted keys of DeepSpeed that it names.

@@ -5,7 +5,7 @@ use crate::libraries::deepspeed::{
     BatchState, Dtype, Host, ModelKind, OptimizerWrapper, Settings, changes, keys,
 };
 use crate::libraries::transformers::{Arguments, changes as trainer_changes, keys as trainer_keys};
-use crate::schema::{KeyId, State, Version};
+use crate::schema::{KeyId, State, UnknownKey, Version};
 use crate::value::Value;
 
 /// No common machine has more GPUs, so more processes mean several machines.
@@ -96,7 +96,10 @@ impl Fact {
 
     pub fn is_written(&self, run: &Run) -> bool {
         let (Self::Key(path), Some(s)) = (self, run.deepspeed) else { return false };
-        s.schema.find(path).is_some_and(|key| s.has(key.id))
+        let is_unknown_key = |unknown: &UnknownKey| {
+            path.rsplit_once('.') == Some((unknown.section.path, unknown.name.as_str()))
+        };
+        s.schema.find(path).map_or_else(|| s.unknown_keys().iter().any(is_unknown_key), |key| s.has(key.id))
     }
 
     pub fn read<'a>(&self, run: &Run<'a>) -> Reading<'a> {
@@ -123,7 +126,8 @@ impl Fact {
                 .filter(|torch| torch.0 == 2)
                 .map(|torch| Reading::Number(torch.1.into())),
             (Self::Argument(name), _) => {
-                trainer.map(|given| given.value(name).map_or(Reading::Unknown, of_value))
+                // An argument that nobody has written is at its default, which no condition asks for.
+                trainer.and_then(|given| given.value(name)).map(of_value)
             }
             (Self::LauncherKey(name), _) => run.surroundings.and_then(|around| {
                 let launcher = around.launcher?;

@@ -14,11 +14,13 @@ pub use condition::Clause;
 pub use facts::{Run, Surroundings};
 pub use met::{Met, met_by};
 
+use super::accelerate::ACCELERATE;
 use super::deepspeed::DEEPSPEED;
 use super::transformers::TRANSFORMERS;
 use crate::finding::Severity;
 use crate::read::{Reader, parse};
 use crate::schema::{Library, Version};
+use crate::text::listing;
 use crate::typed::from_value;
 use crate::value::{Map, Value};
 
@@ -26,6 +28,8 @@ static OF_DEEPSPEED: LazyLock<Vec<Advisory>> =
     LazyLock::new(|| load(&DEEPSPEED, include_str!("../../../data/advisories/deepspeed.hjson")));
 static OF_TRANSFORMERS: LazyLock<Vec<Advisory>> =
     LazyLock::new(|| load(&TRANSFORMERS, include_str!("../../../data/advisories/transformers.hjson")));
+static OF_ACCELERATE: LazyLock<Vec<Advisory>> =
+    LazyLock::new(|| load(&ACCELERATE, include_str!("../../../data/advisories/accelerate.hjson")));
 
 /// One defect. data/advisories/README.md describes the fields.
 #[derive(Debug)]
@@ -37,13 +41,15 @@ pub struct Advisory {
     pub since: Option<Version>,
     /// The first release without it again, if there is one.
     pub before: Option<Version>,
+    /// The releases between those that are free of it.
+    pub except: Vec<Version>,
     /// The defect came with the feature, so no earlier release is a way out.
     pub came_with_feature: bool,
     /// All of these must hold.
     pub when: Vec<Clause>,
     /// What else it takes for the defect to show, which no setting tells.
     pub only_with: Option<String>,
-    /// The dotted key, or the Trainer's argument, that a finding points at.
+    /// The dotted key, the Trainer's argument or the launcher's key that a finding points at.
     pub at: String,
     pub severity: Severity,
     /// What goes wrong, as the end of a sentence that starts with the release.
@@ -75,6 +81,8 @@ struct Written {
     since: Option<String>,
     before: Option<String>,
     #[serde(default)]
+    except: Vec<String>,
+    #[serde(default)]
     came_with_feature: bool,
     when: Vec<String>,
     only_with: Option<String>,
@@ -103,6 +111,7 @@ fn load(library: &'static Library, text: &str) -> Vec<Advisory> {
             library,
             since: written.since.map(version),
             before: written.before.map(version),
+            except: written.except.into_iter().map(version).collect(),
             came_with_feature: written.came_with_feature,
             when: written.when.into_iter().map(Clause::parse).collect(),
             only_with: written.only_with,
@@ -125,6 +134,7 @@ pub fn of_package(package: &str) -> &'static [Advisory] {
     match package {
         "deepspeed" => &OF_DEEPSPEED,
         "transformers" => &OF_TRANSFORMERS,
+        "accelerate" => &OF_ACCELERATE,
         _ => &[],
     }
 }
@@ -138,7 +148,7 @@ impl Advisory {
     /// Whether a release has the defect.
     #[inline]
     pub fn affects(&self, version: Version) -> bool {
-        self.since.is_none_or(|since| version >= since) && self.before.is_none_or(|before| version < before)
+        self.since.is_none_or(|since| version >= since) && self.before.is_none_or(|before| version < before) && !self.except.contains(&version)
     }
 
     /// The settings under which it shows, in words.
@@ -149,12 +159,13 @@ impl Advisory {
     /// The releases that have it, in words.
     pub fn releases(&self) -> String {
         let last_before = |before| self.library.versions().iter().rfind(|version| **version < before);
-        match (self.since, self.before.and_then(last_before)) {
+        let span = match (self.since, self.before.and_then(last_before)) {
             (Some(first), Some(last)) if first == *last => first.to_string(),
             (Some(first), Some(last)) => format!("{first} to {last}"),
             (None, Some(last)) => format!("up to {last}"),
             (Some(first), None) => format!("{first} and later"),
             (None, None) => "all".to_owned(),
-        }
+        };
+        if self.except.is_empty() { span } else { format!("{span}, but for {}", listing(&self.except, "and")) }
     }
 }

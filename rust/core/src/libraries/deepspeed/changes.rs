@@ -41,6 +41,21 @@ pub const FUSED_ADAM_TAKES_FIXED_SCALE: Version = Version(0, 17, 1);
 /// `runtime/engine.py`, `DeepSpeedEngine.get_data_types` and `_do_optimizer_sanity_check`.
 pub const BF16_GRADIENTS_WITHOUT_ZERO: Version = Version(0, 17, 6);
 
+/// fp16's wrapper of the optimizer divides bf16 gradients by fp16's loss scale, until [`BF16_IGNORES_LOSS_SCALE`].
+///
+/// `runtime/engine.py`, `DeepSpeedEngine.backward`.
+pub const BF16_DIVIDED_BY_LOSS_SCALE: Version = Version(0, 18, 3);
+
+/// That wrapper is given no loss scale for bf16.
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._configure_fp16_optimizer`.
+pub const BF16_IGNORES_LOSS_SCALE: Version = Version(0, 18, 6);
+
+/// bf16 with fp32 gradients gets `BF16_Optimizer` again. Since [`BF16_GRADIENTS_WITHOUT_ZERO`] it got fp16's wrapper.
+///
+/// `runtime/constants.py`, `DDP_BFLOAT16`.
+pub const BF16_OPTIMIZER_RESTORED: Version = Version(0, 18, 5);
+
 /// Without ZeRO, a bf16 model can no longer accumulate its gradients in fp32.
 ///
 /// `runtime/engine.py`, `DeepSpeedEngine._do_optimizer_sanity_check`.

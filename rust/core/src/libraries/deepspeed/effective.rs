@@ -1,6 +1,6 @@
 //! The settings that make a difference to a run. Rules and `diff` rest on these; run ids have a frozen copy.
 
-use crate::libraries::deepspeed::{BatchState, Device, Host, Settings, keys};
+use crate::libraries::deepspeed::{BatchState, Device, Host, Settings, changes, keys};
 use crate::schema::{Entry, FilledBy, Key, KeyId, State, UnknownKey, ValueType};
 use crate::value::Value;
 
@@ -27,6 +27,9 @@ pub fn why_no_effect(settings: &Settings, key: &Key) -> Option<NoEffect> {
     if key.hosts.overwrite && settings.is_under_accelerate() {
         return Some(NoEffect::Overwritten);
     }
+    if is_read_out_of_place(settings, key) {
+        return None;
+    }
     // DeepCompile's passes read ZeRO's settings on their own.
     if key.effect.stages != crate::schema::Effect::ALL_STAGES
         && let Some(stage) = settings.stage().filter(|stage| key.effect.stages & (1 << stage) == 0)
@@ -40,6 +43,36 @@ pub fn why_no_effect(settings: &Settings, key: &Key) -> Option<NoEffect> {
         return Some(NoEffect::SwitchedOff(first));
     }
     (key.effect.needs_nvme && settings.device(first) == Some(Device::Cpu)).then_some(NoEffect::NotNvme(first))
+}
+
+/// Whether a key counts although its stage or its section's switch says otherwise.
+fn is_read_out_of_place(settings: &Settings, key: &Key) -> bool {
+    match key.id {
+        keys::GATHER_ON_SAVE => settings.host_gathers_tensor_parallel_weights(),
+        keys::LOSS_SCALE | keys::SCALE_POWER | keys::SCALE_WINDOW | keys::MIN_LOSS_SCALE => {
+            let is_diverted_from_zero = || {
+                !settings.since(changes::BF16_OPTIMIZER_RESTORED)
+                    && settings.dtype(keys::ACCUMULATION_DTYPE) == Some(super::Dtype::Fp32)
+                    && settings.device(keys::OPTIMIZER_DEVICE) != Some(Device::Cpu)
+            };
+            settings.since(changes::BF16_DIVIDED_BY_LOSS_SCALE)
+                && !settings.since(changes::BF16_IGNORES_LOSS_SCALE)
+                && !is_certainly_off(settings, keys::BF16_ENABLED)
+                && settings.stage().is_none_or(|stage| stage == 0 || stage == 1 && is_diverted_from_zero())
+        }
+        _ => false,
+    }
+}
+
+/// Whether ZeRO's loss scaler may start from defaults of its own, as older releases' does if none of its keys is written.
+pub fn scaler_takes_its_own_defaults(settings: &Settings) -> bool {
+    let dynamic =
+        [keys::SCALE_POWER, keys::SCALE_WINDOW, keys::MIN_LOSS_SCALE, keys::HYSTERESIS, keys::CONSECUTIVE_HYSTERESIS];
+    !settings.since(changes::FP16_SECTION_ALWAYS_READ)
+        && !dynamic.into_iter().any(|id| settings.has(id))
+        && settings.flag(keys::FP16_ENABLED) != Some(false)
+        && settings.number(keys::LOSS_SCALE) == Some(0.0)
+        && settings.stage() != Some(0)
 }
 
 fn is_certainly_off(settings: &Settings, id: KeyId) -> bool {
@@ -70,6 +103,8 @@ pub fn batch(settings: &Settings) -> [Value; 3] {
 pub fn default(settings: &Settings, key: &'static Key) -> Option<Value> {
     match (key.id, key.parent) {
         (keys::OVERLAP_COMM, _) => Some((settings.stage()? == 3).into()),
+        (keys::SCALE_POWER, _) if scaler_takes_its_own_defaults(settings) => Some(Value::Int(32)),
+        (keys::HYSTERESIS, _) if scaler_takes_its_own_defaults(settings) => Some(Value::Int(1)),
         (keys::TORCH_ADAM, _) => {
             settings.builtin_optimizer().filter(|name| name.starts_with("adam")).map(|_| false.into())
         }

@@ -81,6 +81,11 @@ impl Settings {
         Some(self.device(keys::OPTIMIZER_DEVICE)? != Device::None)
     }
 
+    /// Whether the host saves a model that AutoTP has split, for which it needs stage 3's key for gathering.
+    pub fn host_gathers_tensor_parallel_weights(&self) -> bool {
+        self.is_under_accelerate() && self.int(keys::AUTOTP_SIZE).is_some_and(|size| size > 1)
+    }
+
     /// Whether ZeRO overlaps communication, which by default it does at stage 3.
     pub fn overlaps_communication(&self) -> Option<bool> {
         self.get(keys::OVERLAP_COMM)?.as_bool().or_else(|| Some(self.stage()? == 3))

@@ -22,6 +22,7 @@ crate::schema::named_keys! {
     SCALE_POWER = "fp16.initial_scale_power",
     SCALE_WINDOW = "fp16.loss_scale_window",
     HYSTERESIS = "fp16.hysteresis",
+    CONSECUTIVE_HYSTERESIS = "fp16.consecutive_hysteresis",
     MIN_LOSS_SCALE = "fp16.min_loss_scale",
     FP16_MASTER_WEIGHTS = "fp16.fp16_master_weights_and_grads",
     BF16 = "bf16",

@@ -51,6 +51,8 @@ pub(super) struct Evaluator {
     moved_since_run: AxisSet,
     /// The swept keys that have had no effect in any run so far.
     without_effect: Vec<KeyId>,
+    /// The advisories that valid points have met, each with the index of the first such point.
+    pub defects: Vec<(&'static str, u64)>,
 }
 
 impl Evaluator {
@@ -74,6 +76,7 @@ impl Evaluator {
             moved: AxisSet::MAX,
             params: Memo::new(MOST_RESULTS),
             moved_since_run: AxisSet::MAX,
+            defects: Vec::new(),
             without_effect: sweep.places().filter_map(|place| Some(sweep.key_of(place)?.id)).collect(),
         }
     }
@@ -91,6 +94,7 @@ impl Evaluator {
             let digest = self.hyperparameters.digest(&self.sweep, cursor)?;
             self.params.store(digest, self.hyperparameters.axes, cursor);
         }
+        shape.note_defects(cursor, index, &mut self.defects);
         Ok(Ok(shape.run_id(cursor, self.params.value, &mut self.without_effect)))
     }
 

@@ -4,6 +4,7 @@ use super::Refusal;
 use super::check::{Check, test_budget};
 use super::point_settings::PointSettings;
 use super::recent::RecentIds;
+use crate::check::rules::deepspeed::release_defect;
 use crate::error::Result;
 use crate::identity::RunId;
 use crate::identity::fingerprint::Digest;
@@ -31,6 +32,10 @@ pub(super) struct ShapeEvaluator {
     moved_since_budget: AxisSet,
     fixed: Digest,
     parts: [Memo<Digest>; 3],
+    corrections: Memo<Option<Digest>>,
+    /// The points at which the release's defects have been looked for.
+    defects_tested: Memo<()>,
+    moved_since_defects: AxisSet,
     /// The points at which the swept keys have been tested for an effect.
     effect_tested: Memo<()>,
     moved_since_id: AxisSet,
@@ -51,6 +56,9 @@ impl ShapeEvaluator {
         Self {
             fixed: point.for_id(cursor).fixed_digest(&mut scratch),
             parts: std::array::from_fn(|_| Memo::new(most_results)),
+            corrections: Memo::new(most_results),
+            defects_tested: Memo::new(most_results),
+            moved_since_defects: AxisSet::MAX,
             effect_tested: Memo::new(most_results),
             point,
             checks,
@@ -74,6 +82,7 @@ impl ShapeEvaluator {
         self.moved_since_constraints |= moved;
         self.moved_since_budget |= moved;
         self.moved_since_id |= moved;
+        self.moved_since_defects |= moved;
         let refusal = self.first_error(moved, cursor, sweep);
         if refusal != Refusal::NONE {
             return Ok(refusal);
@@ -161,11 +170,29 @@ impl ShapeEvaluator {
             }
             digests[1 + part] = memo.value;
         }
-        self.recent.look_up(&digests, cursor).unwrap_or_else(|| {
+        if !self.corrections.look_up(moved, cursor) {
+            let settings = self.point.for_id(cursor);
+            self.corrections.store(settings.corrections(), settings.bound().take_marks_read(), cursor);
+        }
+        let id = self.recent.look_up(&digests, cursor).unwrap_or_else(|| {
             let settings = self.point.for_id(cursor);
             let id = settings.id_from(&digests, &mut self.scratch);
             self.recent.store(digests, id, settings.bound().take_marks_read(), cursor);
             id
-        })
+        });
+        id.corrected(self.corrections.value)
+    }
+
+    /// Adds to `found` the defects that the valid point at this index is the first to meet.
+    #[inline]
+    pub fn note_defects(&mut self, cursor: &Cursor, index: u64, found: &mut Vec<(&'static str, u64)>) {
+        if self.defects_tested.look_up(std::mem::take(&mut self.moved_since_defects), cursor) {
+            return;
+        }
+        self.point.for_rules(cursor);
+        let is_new = |name: &str| found.iter().all(|(other, _)| *other != name);
+        let met = release_defect::warned_of(self.point.launch(), &self.point.without_budget, is_new);
+        found.extend(met.into_iter().map(|name| (name, index)));
+        self.defects_tested.store((), self.point.take_reads(), cursor);
     }
 }

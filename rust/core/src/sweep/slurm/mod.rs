@@ -1,6 +1,7 @@
 //! Slurm job arrays that train the runs. docs/slurm.md describes the folder.
 
 mod command;
+mod corrected;
 mod earlier;
 mod options;
 mod quote;
@@ -80,8 +81,12 @@ impl Jobs {
             watch.tick(done, runs.list().len() as u64)?;
             tasks.push(self.task(runs.sweep(), *run)?);
         }
-        let scripts =
-            Scripts { options: &self.options, folder: &self.folder_text, work_folder: &self.work_folder };
+        let scripts = Scripts {
+            options: &self.options,
+            folder: &self.folder_text,
+            work_folder: &self.work_folder,
+            former_ids: corrected::former_ids(&self.folder, runs)?,
+        };
         let fill = |draft: &Path| {
             for name in ["configs", DONE, "logs"] {
                 output::add_folder(&draft.join(name))?;
@@ -97,6 +102,7 @@ impl Jobs {
         };
         let mut warnings = Vec::new();
         let join = |draft: &Path| {
+            corrected::make_room(&self.folder, runs, draft)?;
             warnings = earlier::carry_over(self, &tasks, draft)?;
             record::keep_earlier_runs(&self.folder, draft)
         };

@@ -6,6 +6,7 @@ use super::options::{JobOptions, Launcher, Shape};
 use super::quote::word;
 use super::{SUBMIT, Task, short_digest};
 use crate::error::Result;
+use crate::identity::RunId;
 
 /// Slurm's default `max_script_size` is twice this.
 const MOST_SCRIPT_BYTES: usize = 2 << 20;
@@ -24,6 +25,8 @@ pub(super) struct Scripts<'a> {
     /// The absolute paths of the job folder, and of where the training starts.
     pub folder: &'a str,
     pub work_folder: &'a str,
+    /// The runs whose ids have been corrected, each with the id that it had.
+    pub former_ids: Vec<(RunId, RunId)>,
 }
 
 impl Scripts<'_> {
@@ -64,13 +67,14 @@ impl Scripts<'_> {
     }
 
     fn submit(&self, stamp: &str, arrays: &[&str], largest: usize, calls: &str) -> Result<String> {
+        let former: String = self.former_ids.iter().map(|(id, former)| format!("\n    [{id}]={former} ")).collect();
         let limit = |most: Option<i64>| most.map(|most| most.to_string()).unwrap_or_default();
         Ok(format!(
             "#!/bin/bash\n\
              # Written by trainconf. Submits the runs that have neither finished nor a job in the queue.\n\
              # With --rerun, also those that finished under another command or release. Other arguments go to sbatch.\n\
              set -euo pipefail\nfolder={}\nlargest={largest}\nmax_running={}\nmax_submitted={}\n\
-             stamp='{stamp}'\narrays=({})\n\n{}\n{calls}summarise\n",
+             stamp='{stamp}'\narrays=({})\ndeclare -A former_id=({former})\n\n{}\n{calls}summarise\n",
             word(self.folder)?,
             limit(self.options.max_running),
             limit(self.options.max_submitted),

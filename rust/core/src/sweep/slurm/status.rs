@@ -39,9 +39,12 @@ pub fn status(folder: &Path) -> Result<Map> {
         return Err(Error::config("", cause).in_file(folder, None));
     };
     let submitted = output::text_of(&folder.join(SUBMITTED)).unwrap_or_default();
+    let pairs = script.split_whitespace().filter_map(|word| word.strip_prefix('[')?.split_once("]="));
+    let former_id: HashMap<_, _> = pairs.filter(|(id, _)| RunId::is_spelt_by(id)).collect();
+    let present_id: HashMap<_, _> = former_id.iter().map(|(id, former)| (*former, *id)).collect();
     let mut tasks_of: HashMap<&str, Vec<&str>> = HashMap::default();
     for (task, id) in submitted.lines().filter_map(|line| line.split_once(' ')) {
-        tasks_of.entry(id).or_default().push(task);
+        tasks_of.entry(present_id.get(id).unwrap_or(&id)).or_default().push(task);
     }
     let record = Record::read(&folder.join(MANIFEST))?;
     let lines: HashMap<_, _> =
@@ -51,7 +54,8 @@ pub fn status(folder: &Path) -> Result<Map> {
     let listed = script.split_whitespace().map(|word| word.split_once(':').unwrap_or((word, "")));
     for (id, command) in listed.filter(|(id, _)| RunId::is_spelt_by(id)) {
         let tasks = tasks_of.get(id).map_or(&[][..], Vec::as_slice);
-        let state = state_of(folder, id, command, tasks, &mut queues).unwrap_or_else(|cause| {
+        let finished_as = former_id.get(id).filter(|former| finished_under(folder, former).is_some());
+        let state = state_of(folder, finished_as.unwrap_or(&id), command, tasks, &mut queues).unwrap_or_else(|cause| {
             queue_error = Some(cause);
             "unknown"
         });

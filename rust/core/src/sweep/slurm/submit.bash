@@ -35,6 +35,12 @@ while read -r task id; do
     fi
     if [[ -n $id && -n ${in_queue[$task]:-} ]]; then is_waiting[$id]=1 jobs_before[${task%%_*}]=1; fi
 done <"$folder/submitted.txt"
+# A run whose id has been corrected may have finished, or be waiting, under the id that it had.
+for id in "${!former_id[@]}"; do
+    former=${former_id[$id]}
+    if [[ -e $folder/done/$former && ! -e $folder/done/$id ]]; then cp "$folder/done/$former" "$folder/done/$id"; fi
+    if [[ -n ${is_waiting[$former]:-} ]]; then unset "is_waiting[$former]" && is_waiting[$id]=1; fi
+done
 previous=$(IFS=: && echo "${!jobs_before[*]}")
 
 limits=$(scontrol show config) || limits=

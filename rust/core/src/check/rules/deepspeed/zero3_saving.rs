@@ -3,7 +3,7 @@
 use super::prelude::*;
 
 rule! {
-    /// At ZeRO stage 3, saving will not give what may be expected.
+    /// At ZeRO stage 3 or under AutoTP, saving will not give what may be expected.
     ///
     /// Each rank holds only a slice of the weights. Unless `stage3_gather_16bit_weights_on_model_save` is on, the hosts
     /// write no model file, and the weights must be rebuilt from a checkpoint. `elastic_checkpoint` is for stages 1
@@ -12,7 +12,16 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    if !out.wants_advice() || s.stage()? != 3 {
+    if !out.wants_advice() {
+        return None;
+    }
+    if s.stage()? != 3 {
+        if s.host_gathers_tensor_parallel_weights() && s.is_off(keys::GATHER_ON_SAVE) {
+            out.warning(|| {
+                let cause = format!("while it is off, {} cannot save a model that AutoTP has split", s.host());
+                s.about(keys::GATHER_ON_SAVE, cause).choose(true)
+            });
+        }
         return None;
     }
     if s.is_on(keys::ELASTIC_CHECKPOINT) {
