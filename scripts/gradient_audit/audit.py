@@ -6,8 +6,8 @@ import sys
 from generate.fetch import number
 
 from gradient_audit import design, training
-from gradient_audit.ranks import Ranks
-from gradient_audit.record import ABSENT, AGREES, DIFFERS, RAISES
+from gradient_audit.ranks import Ranks, under
+from gradient_audit.record import ABSENT, AGREES, DIFFERS, RAISES, Record, is_part
 
 # Rounding to 16 bits stays under a third of these. Muon's own iteration runs in 16 bits, and magnifies it.
 TOLERANCE, MUON_TOLERANCE = 0.05, 0.15
@@ -35,10 +35,6 @@ def verdict(ranks: Ranks, release: str, run: design.Run) -> str:
     return AGREES if all(error < tolerance for error in errors) else DIFFERS
 
 
-def _is_part_of(part: design.Run, run: design.Run) -> bool:
-    return part.get("stage") == run.get("stage") and part.items() <= run.items()
-
-
 class Audit:
     """The verdicts of one release, by the name of the run."""
 
@@ -62,11 +58,36 @@ class Audit:
     def of(self, names: list[str]) -> dict[str, str]:
         """The verdicts of these runs, and of the cause of each difference that no shorter run explains."""
         kept: dict[str, str] = {}
-        causes: list[design.Run] = []
-        for run in sorted(map(design.parse, names), key=len):
-            is_new = design.name(run) not in self._verdicts
-            if self._differs(run) and not any(_is_part_of(cause, run) for cause in causes):
-                causes.append(self._cause(run) if is_new else run)
-                kept[design.name(causes[-1])] = DIFFERS
-            kept[design.name(run)] = self._verdicts[design.name(run)]
+        for name in sorted(names, key=lambda name: name.count("=")):
+            is_new, run = name not in self._verdicts, design.parse(name)
+            causes = [other for other, mark in kept.items() if mark == DIFFERS]
+            if self._differs(run) and is_new and not any(is_part(cause, name) for cause in causes):
+                kept[design.name(self._cause(run))] = DIFFERS
+            kept[name] = self._verdicts[name]
         return kept
+
+
+def _audit(release: str, names: list[str], known: dict[str, str]) -> dict[str, str]:
+    for name in names:
+        training.reference(design.parse(name), empty_first_step=False)
+    return under(release, lambda ranks: Audit(ranks, release, known).of(names))
+
+
+def extend_record(release: str, names: list[str]) -> None:
+    """Train those of the runs that the record lacks for a release, and add them to it."""
+    known = Record.read().of_release(release)
+    if known.keys() >= set(names):
+        return
+    verdicts = _audit(release, names, known)
+    print(f"{release}: {[*verdicts.values()].count(DIFFERS)} of {len(verdicts)} runs differ", flush=True)
+    record = Record.read()  # another process may be auditing other releases
+    for name, mark in verdicts.items():
+        record.verdicts.setdefault(name, {})[release] = mark
+    record.write()
+
+
+def changes_since_record(release: str, names: list[str]) -> list[str]:
+    """Train the runs again. Gives a line for each whose verdict is not the recorded one."""
+    recorded, verdicts = Record.read().of_release(release), _audit(release, names, {})
+    changed = [name for name in names if verdicts[name] != recorded.get(name)]
+    return [f"{release} {name}: recorded {recorded.get(name)}, now {verdicts[name]}" for name in changed]

@@ -20,9 +20,10 @@ import releases
 Outcome = dict[str, Any]
 Result = TypeVar("Result")
 
-_RUN_SECONDS = 15
+# A run takes 0.1 s. These are so long that a busy machine is not taken for a hang.
+_RUN_SECONDS = 120
 # How long a rank may take after another has finished.
-_GRACE_SECONDS = 3
+_GRACE_SECONDS = 30
 _FORK = multiprocessing.get_context("fork")
 
 

@@ -1,5 +1,7 @@
 """The audit's results: a line for each run, with a character for each release."""
 
+import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +13,11 @@ _LEGEND = f"""\
 # {AGREES} trains as plain torch does   {DIFFERS} does not
 # {RAISES} raises   {ABSENT} lacks a feature   {NOT_RUN} not run
 """
+
+
+def is_part(part: str, run: str) -> bool:
+    """Whether one run has the stage of another, and some but not all of its other settings."""
+    return set(part.split()) < set(run.split()) and ("stage=" in part) == ("stage=" in run)
 
 
 @dataclass
@@ -32,6 +39,29 @@ class Record:
                 for marks, _, name in rows
             }
         )
+
+    def of_release(self, release: str) -> dict[str, str]:
+        """The verdicts of one release, by the name of the run."""
+        return {name: row[release] for name, row in self.verdicts.items() if release in row}
+
+    def causes(self) -> list[str]:
+        """The runs that differ in some release in which no part of them does."""
+        found: set[str] = set()
+        for release in {release for row in self.verdicts.values() for release in row}:
+            differing = [name for name, mark in self.of_release(release).items() if mark == DIFFERS]
+            found |= {name for name in differing if not any(is_part(part, name) for part in differing)}
+        return sorted(found)
+
+    def next_to_bisect(self, releases: list[str]) -> tuple[str, list[str]] | None:
+        """A release that lies halfway between a cause's difference and its absence, with those causes."""
+        due = defaultdict(list)
+        for name in self.causes():
+            row = self.verdicts[name]
+            known = [place for place, release in enumerate(releases) if release in row]
+            for low, high in itertools.pairwise(known):
+                if high - low > 1 and (row[releases[low]] == DIFFERS) != (row[releases[high]] == DIFFERS):
+                    due[releases[(low + high) // 2]].append(name)
+        return max(due.items(), key=lambda step: len(step[1]), default=None)
 
     def write(self) -> None:
         """Replace that record. Short runs come first, since they are the causes that bisection found."""

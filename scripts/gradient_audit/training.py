@@ -22,7 +22,7 @@ _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 class _Model(nn.Module):
     def __init__(self, dtype: torch.dtype, recomputes: bool = False) -> None:
         super().__init__()
-        torch.manual_seed(0)
+        torch.default_generator.manual_seed(0)
         # With odd sizes, partitions need padding and a matrix lies across two ranks.
         self.first, self.second = nn.Linear(7, 17).to(dtype), nn.Linear(17, 5).to(dtype)
         self.recomputes = recomputes
@@ -109,6 +109,14 @@ def _reference(name: str, empty_first_step: bool) -> tuple[float, list[Tensor]]:
     return norms[0], weights
 
 
+def reference(run: design.Run, empty_first_step: bool) -> tuple[float, list[Tensor]]:
+    """What plain torch gives. A process that calls this before it forks spares each rank the work."""
+    matters = ("precision", "accumulation", "clipping", "optimizer", "ranks", "scale")
+    return _reference(
+        design.name({factor: design.level(run, factor) for factor in matters}), empty_first_step
+    )
+
+
 def _weights(model: nn.Module) -> Tensor:
     """The model's weights. Stage 3's own gathering would disturb its record of the order of use."""
     whole = []
@@ -153,7 +161,9 @@ def _as_the_trainer_does(engine: Any, divided_loss: Tensor, is_last: bool) -> No
         engine.step()
 
 
-def _train(config: dict[str, Any], dtype: torch.dtype, run: design.Run) -> tuple[float, list[Tensor], bool]:
+def _train(
+    config: dict[str, Any], dtype: torch.dtype, run: design.Run, steps: int = STEPS
+) -> tuple[float, list[Tensor], bool]:
     """As `_reference`, under DeepSpeed; and whether it took a step with empty gradients as it started."""
     model, rank = _Model(dtype, "checkpointing" in run), torch.distributed.get_rank()
     # An earlier run may have left this on.
@@ -175,7 +185,7 @@ def _train(config: dict[str, Any], dtype: torch.dtype, run: design.Run) -> tuple
     weights: list[Tensor] = []
     if run.get("scale") == "overflows" and rank == torch.distributed.get_world_size() - 1:
         parameters[0].register_hook(lambda grad: _overflowed(grad) if len(weights) == OVERFLOW_STEP else grad)
-    for step in range(STEPS):
+    for step in range(steps):
         for micro in range(count := engine.gradient_accumulation_steps()):
             loss = _loss(engine, dtype, step, micro, rank)
             if "loop" in run:
@@ -199,9 +209,7 @@ def compare(run: design.Run) -> dict[str, float]:
     """DeepSpeed's first gradient as a share of torch's, and the worst relative error of the steps' sum."""
     dtype = _DTYPES[design.level(run, "precision")]
     norm, weights, empty_first_step = _train(design.config(run), dtype, run)
-    matters = ("precision", "accumulation", "clipping", "optimizer", "ranks", "scale")
-    name = design.name({factor: design.level(run, factor) for factor in matters})
-    true_norm, true_weights = _reference(name, empty_first_step)
+    true_norm, true_weights = reference(run, empty_first_step)
     start = _flat(_Model(dtype).parameters())
     errors = [
         (ours - true).norm() / (true - start).norm() for ours, true in zip(weights, true_weights, strict=True)
@@ -214,5 +222,6 @@ def compare(run: design.Run) -> dict[str, float]:
 def digest(config: dict[str, Any]) -> dict[str, str]:
     """A hash of the weights after each step under any config."""
     precision = next((name for name in ("bf16", "fp16") if config.get(name, {}).get("enabled")), "fp32")
-    _, weights, _ = _train(config, _DTYPES[precision], {})
+    # The first steps overflow at fp16's usual scale.
+    _, weights, _ = _train(config, _DTYPES[precision], {}, steps=6)
     return {"weights": hashlib.sha256(_flat(weights).numpy().tobytes()).hexdigest()[:16]}
