@@ -18,7 +18,7 @@ This page is generated: `python scripts/generate_cli_page.py > docs/cli.md`.
 `diff` found a difference; no `plan` fits; \
 no point of a `sweep` is valid |
 | 2 | The command could not run; one message on standard error says why |
-| 130, 141 | Ctrl-C stopped it; the reader of its output went away |
+| 130, 141, 143 | Ctrl-C stopped it; the reader of its output went away; SIGTERM stopped it |
 
 A flag means the same on every command that takes it.
 Output has colour only on a terminal, and not if `NO_COLOR` is set."""

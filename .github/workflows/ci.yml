@@ -24,7 +24,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: bash .ci/run
+      # Each release of clippy has new warnings, and warnings fail the run.
+      - run: rustup toolchain install 1.95.0 --profile default && rustup default 1.95.0
+      # The Slurm daemons need root.
+      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" bash .ci/run
 
   wheel:
     name: wheel (${{ matrix.runner }})

@@ -41,15 +41,19 @@ class InitPlan:
 
         return init_empty_weights()
 
-    def fsdp_keywords(self) -> dict[str, Any]:
-        """`fsdp` as keywords for torch's `FullyShardedDataParallel`, with objects in place of names."""
+    def fsdp_keywords(self, model: Any = None) -> dict[str, Any]:
+        """`fsdp` as keywords for torch's `FullyShardedDataParallel`, with objects in place of names.
+
+        With the model, they also say which device it goes to and how its meta parameters get their values.
+        """
         if self.fsdp is None:
             raise ConfigError(
                 "fsdp: this plan was made without FSDP; pass fsdp={} to plan_init for its defaults"
             )
         from trainconf.torch import _fsdp
 
-        return _fsdp.keywords(self.fsdp)
+        keywords = _fsdp.keywords(self.fsdp)
+        return keywords if model is None else _fsdp.with_placement(keywords, model)
 
 
 def plan_init(

@@ -10,13 +10,13 @@ from typing import Any
 from trainconf._core import ConfigError
 
 # The innermost launcher comes first: torchrun under srun is one Slurm task but many ranks.
+# SLURM_NTASKS is no such variable, since a batch script has it too, and runs once.
 SIZE_VARIABLES = (
     "WORLD_SIZE",
     "OMPI_COMM_WORLD_SIZE",
     "MV2_COMM_WORLD_SIZE",
     "PMI_SIZE",
     "SLURM_STEP_NUM_TASKS",
-    "SLURM_NTASKS",
 )
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 

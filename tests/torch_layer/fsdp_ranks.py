@@ -11,6 +11,7 @@ import torch.distributed as dist
 from torch.distributed.checkpoint.state_dict import StateDictOptions, set_model_state_dict
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
+from transformers import LlamaConfig, LlamaForCausalLM
 
 from trainconf import plan_init
 from trainconf.compat.foundry import process_init_device
@@ -42,7 +43,31 @@ def train(model, created_on, dtype=torch.float32):
 
 def first_version(plan, dtype=torch.float32):
     model, device = model_in(plan.context(), dtype)
-    return train(FullyShardedDataParallel(model, device_id=CPU, **plan.fsdp_keywords()), device, dtype)
+    return train(FullyShardedDataParallel(model, **plan.fsdp_keywords(model)), device, dtype)
+
+
+def transformers_model():
+    """Its norm has no `reset_parameters`, its head is tied, and its constructor makes a buffer."""
+    plan = plan_init("meta", fsdp={"use_orig_params": True})
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    with plan.context():
+        model = LlamaForCausalLM(LlamaConfig(vocab_size=64, tie_word_embeddings=True, **sizes))
+    rotary = model.model.rotary_emb.inv_freq.clone()
+    sharded = FullyShardedDataParallel(model, **plan.fsdp_keywords(model))
+    with FullyShardedDataParallel.summon_full_params(sharded):
+        outcome = {
+            "tied": model.lm_head.weight is model.model.embed_tokens.weight,
+            "norm": model.model.norm.weight.unique().tolist(),
+            "spread": model.model.layers[0].mlp.up_proj.weight.std().item(),
+            "rotary": torch.equal(rotary, model.model.rotary_emb.inv_freq),
+        }
+    ids, optimizer, losses = torch.arange(16)[None], torch.optim.AdamW(sharded.parameters(), lr=1e-2), []
+    for _ in range(3):
+        (loss := sharded(input_ids=ids, labels=ids).loss).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        losses.append(loss.item())
+    return outcome | {"losses": losses}
 
 
 def second_version(context):
@@ -66,6 +91,7 @@ if __name__ == "__main__":
         "meta": first_version(plan_init("meta", fsdp={})),
         "meta bf16": first_version(plan_init("meta", fsdp=pure, master_weights_dtype="BF16"), torch.bfloat16),
         "preset": first_version(plan_init("meta", fsdp={"mixed_precision": "DEFAULT"}, precision="bf16")),
+        "transformers": transformers_model(),
         "drop-in": second_version(process_init_device({"init_device": "meta"}, {})),
         "mixed": second_version(plan_init("mixed", fsdp={}).context()),
     }

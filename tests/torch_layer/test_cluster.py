@@ -23,7 +23,7 @@ def _no_launcher(monkeypatch):
         ({"WORLD_SIZE": "16", "SLURM_NTASKS": "2"}, 16),
         ({"OMPI_COMM_WORLD_SIZE": "8", "SLURM_NTASKS": "2"}, 8),
         ({"SLURM_STEP_NUM_TASKS": "4", "SLURM_NTASKS": "32"}, 4),
-        ({"SLURM_NTASKS": "32"}, 32),
+        ({"SLURM_NTASKS": "32"}, 1),
     ],
 )
 def test_world_size_comes_from_the_innermost_launcher(monkeypatch, variables, expected):

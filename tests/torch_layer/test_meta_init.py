@@ -71,6 +71,13 @@ def test_a_meta_model_trains_sharded_under_fsdp(ranks, case):
         assert outcome["output"] == ("torch.bfloat16" if case in ("meta bf16", "preset") else "torch.float32")
 
 
+def test_the_documented_call_trains_a_transformers_model(ranks):
+    for outcome in (rank["transformers"] for rank in ranks):
+        assert (outcome["tied"], outcome["norm"], outcome["rotary"]) == (True, [1.0], True)
+        assert outcome["spread"] == pytest.approx(0.02, rel=0.2)
+        assert outcome["losses"][-1] < outcome["losses"][0]
+
+
 def test_mixed_init_has_weights_on_rank_0_only_and_trains_like_cpu_init(ranks):
     assert [rank["mixed"]["created_on"] for rank in ranks] == ["cpu", "meta"]
     for rank in ranks:

@@ -68,15 +68,30 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
+def _prepare_process(arguments: list[str]) -> None:
+    """What is right only for a process that ends with the command."""
+    if arguments[:1] == ["check"]:
+        # All that a check reads stays in use until its end.
+        gc.disable()
+        atexit.register(gc.freeze)
+    elif arguments[:1] == ["sweep"]:
+        import signal
+
+        # Leaving by an exception removes the half-written folder, as Ctrl-C does.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     arguments = list(sys.argv[1:] if argv is None else argv)
+    # Python has no stream for one that the shell has closed.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    if argv is None and arguments[:1] == ["check"]:
-        # The process ends with the check, and what that reads stays in use until then.
-        gc.disable()
-        atexit.register(gc.freeze)
+    if argv is None:
+        _prepare_process(arguments)
     options = _parse(arguments)
     try:
         with warnings.catch_warnings():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -64,6 +65,13 @@ def add_subcommands(parser: argparse.ArgumentParser, title: str, metavar: str) -
     commands = parser.add_subparsers(title=title, metavar=metavar, required=True)
     parser.set_defaults(subcommands=commands.choices)
     return commands
+
+
+def print_config(text: str) -> None:
+    """Print the text of a config file, which is UTF-8 whatever the terminal's encoding."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    print(text, end="", flush=True)
 
 
 def complain(error: Exception) -> None:

@@ -7,7 +7,7 @@ import sys
 import trainconf
 from trainconf._core import dumps, printable
 from trainconf.cli._flags import NEWEST_UNLESS_INSTALLED, add_flag, add_flags, add_format, given
-from trainconf.cli._shared import Commands, add_command
+from trainconf.cli._shared import Commands, add_command, print_config
 
 
 def register(commands: Commands) -> None:
@@ -40,7 +40,7 @@ def _run(options: argparse.Namespace) -> int:
     if written:
         print("\n".join(map(printable, written)), flush=True)
     else:
-        print(dumps(done.config, "yaml" if options.to == "fsdp2" else "json"), end="", flush=True)
+        print_config(dumps(done.config, "yaml" if options.to == "fsdp2" else "json"))
     if done.lost:
         print(
             "Lost or different:", *(f"  {printable(line)}" for line in done.lost), sep="\n", file=sys.stderr

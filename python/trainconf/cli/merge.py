@@ -6,7 +6,7 @@ from pathlib import Path
 import trainconf
 from trainconf._core import dumps, printable
 from trainconf.cli._flags import add_flag, add_format
-from trainconf.cli._shared import Commands, add_command
+from trainconf.cli._shared import Commands, add_command, print_config
 
 
 def register(commands: Commands) -> None:
@@ -39,7 +39,7 @@ def _run(options: argparse.Namespace) -> int:
     for layer in options.layers:
         config = config.override(layer) if _is_override(layer) else config.merge(layer)
     if options.out is None:
-        print(dumps(config, options.format or "json"), end="")
+        print_config(dumps(config, options.format or "json"))
     else:
         print(printable(str(trainconf.save(config, options.out, format=options.format))))
     return 0

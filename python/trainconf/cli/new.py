@@ -8,7 +8,7 @@ import trainconf
 from trainconf._core import dumps, printable
 from trainconf._types import Format
 from trainconf.cli._flags import FLAGS, add_flag, add_flags, add_format, given
-from trainconf.cli._shared import Commands, add_command, add_subcommands
+from trainconf.cli._shared import Commands, add_command, add_subcommands, print_config
 
 _KINDS: dict[str, tuple[Callable[..., trainconf.Config], Format, str, list[str]]] = {
     "deepspeed": (
@@ -59,7 +59,7 @@ def _run(options: argparse.Namespace) -> int:
             f"{' '.join([FLAGS[keyword].names[0], *inner])}: {error._cause}"
         ) from None
     if options.out is None:
-        print(dumps(config, options.format), end="")
+        print_config(dumps(config, options.format))
     else:
         print(printable(str(trainconf.save(config, options.out, format=options.format))))
     return 0

@@ -5,7 +5,7 @@ import argparse
 import trainconf
 from trainconf._core import dumps
 from trainconf.cli._flags import NEWEST_UNLESS_INSTALLED, add_flag, add_flags, add_format, pairs
-from trainconf.cli._shared import Commands, add_command
+from trainconf.cli._shared import Commands, add_command, print_config
 
 
 def register(commands: Commands) -> None:
@@ -41,5 +41,5 @@ def _run(options: argparse.Namespace) -> int:
         total_steps=options.total_steps,
         versions=options.versions,
     )
-    print(dumps(resolved, options.format), end="")
+    print_config(dumps(resolved, options.format))
     return 0

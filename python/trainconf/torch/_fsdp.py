@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch.distributed.fsdp import BackwardPrefetch, CPUOffload, MixedPrecision, ShardingStrategy
 
-from trainconf import ConfigError
+from trainconf import ConfigError, _ranks
 from trainconf.torch._cast import floating_dtype
+from trainconf.torch._meta import materialiser
 
 _ENUMS = {"sharding_strategy": ShardingStrategy, "backward_prefetch": BackwardPrefetch}
 
@@ -30,3 +32,13 @@ def keywords(settings: Mapping[str, Any]) -> dict[str, Any]:
                 fields[key] = floating_dtype(value, f"fsdp.mixed_precision.{key}")
         result["mixed_precision"] = MixedPrecision(**fields)
     return result
+
+
+def with_placement(keywords: dict[str, Any], model: torch.nn.Module) -> dict[str, Any]:
+    """Adds `device_id` and `param_init_fn`, unless the settings have their own."""
+    here = torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else "cpu"
+    device = torch.device(keywords.get("device_id", here))
+    # Weights that rank 0 sends need no values of their own.
+    are_sent = keywords.get("sync_module_states") and _ranks.rank() > 0
+    fill = materialiser(model, device, initialise=not are_sent)
+    return {"device_id": device, "param_init_fn": fill} | keywords
