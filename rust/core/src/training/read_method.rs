@@ -80,6 +80,11 @@ impl Training {
             stated.refuse("trl", OTHER_METHOD, "");
         }
         let Some(release) = trl.release_with("SFTConfig") else { return };
+        if release >= changes::CHECKPOINTING_NULL_BY_DEFAULT
+            && trl.value("gradient_checkpointing") == Some(&Value::Null)
+        {
+            self.checkpointing.get_or_insert(true);
+        }
         self.kbit_upcast = release < changes::NO_KBIT_PREPARATION
             && self.quantization.is_some()
             && !self.sharding.splits_weights();

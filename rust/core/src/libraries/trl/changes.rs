@@ -80,3 +80,8 @@ pub const LOSS_CHUNKED_BY_DEFAULT: Version = Version(1, 7, 0);
 ///
 /// `trainer/sft_trainer.py`, `SFTTrainer.__init__`.
 pub const LOSS_ALWAYS_CHUNKED: Version = Version(1, 15, 0);
+
+/// `gradient_checkpointing` is null by default, and no longer true. Null still switches checkpointing on.
+///
+/// `trainer/base_config.py`, `_BaseConfig.__post_init__`.
+pub const CHECKPOINTING_NULL_BY_DEFAULT: Version = Version(1, 20, 0);

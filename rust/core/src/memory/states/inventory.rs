@@ -10,6 +10,9 @@ use crate::training::Quantization;
 /// bitsandbytes keeps a scale for each block of 4-bit weights. Double quantization does the same to the scales.
 const WEIGHT_BLOCK: f64 = 64.0;
 const SCALE_BLOCK: f64 = 256.0;
+/// Each tensor also has the table of the values that 4 bits stand for, and one for its 8-bit scales.
+const TABLE: f64 = 16.0 * FP32;
+const SCALE_TABLE: f64 = 256.0 * FP32;
 
 /// Some of a model's parameters.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,11 +41,13 @@ impl Part {
             None => Self { frozen: size, ..none },
             Some(Quantization::Int8) => Self { packed: size, scales: FP32 * tensors.rows as f64, ..none },
             Some(Quantization::Nf4 | Quantization::Fp4) => {
-                Self { packed: size / 2.0, scales: FP32 * blocks, ..none }
+                Self { packed: size / 2.0, scales: FP32 * blocks + TABLE, ..none }
             }
-            Some(Quantization::Nf4Double | Quantization::Fp4Double) => {
-                Self { packed: size / 2.0, scales: blocks + FP32 * blocks / SCALE_BLOCK, ..none }
-            }
+            Some(Quantization::Nf4Double | Quantization::Fp4Double) => Self {
+                packed: size / 2.0,
+                scales: blocks + FP32 * blocks / SCALE_BLOCK + TABLE + SCALE_TABLE,
+                ..none
+            },
         };
         one * tensors.copies as f64
     }

@@ -8,8 +8,8 @@ use crate::training::{Optimizer, Storage};
 const EIGHT_BIT: f64 = 1.0 + FP32 / 256.0;
 /// bitsandbytes keeps the moments of a smaller tensor in fp32.
 const LEAST_EIGHT_BIT: u64 = 4096;
-/// Adafactor updates one tensor at a time, and holds the last one's update, the squares and their sum with a number.
-const FACTORED_TEMPORARIES: f64 = 3.0;
+/// Adafactor updates one tensor at a time, and holds the squares of its gradient and their sum with a number.
+const FACTORED_TEMPORARIES: f64 = 2.0;
 
 /// The tensors that an optimizer is given.
 #[derive(Clone, Copy, PartialEq, Eq)]
