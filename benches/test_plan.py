@@ -1,4 +1,4 @@
-"""Estimates and plans from a file, beside DeepSpeed's estimator. A plan should take under 10 ms."""
+"""Estimates and plans from a file, beside DeepSpeed's estimator. The widest plan should take under 50 ms."""
 
 from pathlib import Path
 
@@ -16,6 +16,13 @@ PARAMETERS = 6_738_415_616
 @pytest.mark.parametrize(("model", "offload"), [("llama-2-7b", "none"), ("llama-2-70b", "optimizer")])
 def test_plan(benchmark, model, offload):
     assert benchmark(tc.plan, MODELS / model, **CLUSTER)[0].offload == offload
+
+
+@pytest.mark.benchmark(group="plan")
+@pytest.mark.parametrize("model", ["llama-2-7b", "llama-2-70b"])
+def test_widest_plan(benchmark, model):
+    plans = benchmark(tc.plan, MODELS / model, **CLUSTER, strategies="all", methods=["full", "lora", "qlora"])
+    assert {plan.method for plan in plans} == {"full", "lora", "qlora"}
 
 
 @pytest.mark.benchmark(group="plan")

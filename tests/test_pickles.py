@@ -40,6 +40,7 @@ EXAMPLES = {
     "Config": lambda: tc.Config(CONFIG),
     "ConfigError": lambda: raised(tc.solve_batch, world_size=3, global_batch=8),
     "ConfigWarning": lambda: tc.ConfigWarning("a warning"),
+    "Conversion": lambda: tc.convert(ROOT / "examples/convert/fsdp1.yaml", to="deepspeed"),
     "Difference": lambda: tc.diff(CONFIG, CONFIG | {"train_batch_size": 4}, **TARGET)[0],
     "DoesNotFitError": lambda: raised(tc.plan, MODEL, **CLUSTER | {"gpu_memory": "2GiB"}),
     "Dropped": lambda: sweep().runs().dropped["duplicate"],

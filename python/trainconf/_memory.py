@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import enum
 import functools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from trainconf import _release
-from trainconf._core import Config, ConfigError, memory
+from trainconf._core import Config, ConfigError, check, memory
+from trainconf._launch import Launch
 from trainconf._memory_options import RunMemoryOptions, Size, Verdict, completed, spelt_out
 from trainconf._types import ConfigLike
 
@@ -18,6 +21,15 @@ if TYPE_CHECKING:
     from trainconf._model import ModelLike
 
 __all__ = ["Budget", "Estimate", "estimate"]
+
+
+class _Left(enum.Enum):
+    """An argument that is left out, where None has a meaning of its own."""
+
+    TO_THE_LAUNCH = enum.auto()
+
+    def __repr__(self) -> str:
+        return "<as the launch says>"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +95,7 @@ class Budget(memory.Budget):
     """A model and the GPU that it must fit, for `check` and `Sweep`.
 
     `gpu_memory` is a size such as "40GiB" or a name such as "H100". The other keywords are `estimate`'s.
+    The model and `seq_len` may be left out, for each script or recipe to state.
     """
 
     __module__ = "trainconf"
@@ -90,14 +103,21 @@ class Budget(memory.Budget):
 
     @spelt_out(RunMemoryOptions)
     def __new__(
-        cls, model: ModelLike, *, gpu_memory: Size, seq_len: int, **options: Unpack[RunMemoryOptions]
+        cls,
+        model: ModelLike | _Left = _Left.TO_THE_LAUNCH,
+        *,
+        gpu_memory: Size,
+        seq_len: int | None = None,
+        **options: Unpack[RunMemoryOptions],
     ) -> Budget:
         values = {"seq_len": seq_len} | completed(options, RunMemoryOptions, "Budget")
-        return super().__new__(cls, _locate(model, values["parameters"]), values, gpu_memory)
+        located = None if isinstance(model, _Left) else _locate(model, values["parameters"])
+        return super().__new__(cls, located, values, gpu_memory)
 
-    def __reduce__(self) -> tuple[Callable[..., Budget], tuple[Config]]:
+    def __reduce__(self) -> tuple[Callable[..., Budget], tuple[Config, ...]]:
         model, options = self._parts()
-        return functools.partial(type(self), gpu_memory=f"{self.gpu_memory}B", **options), (model,)
+        make = functools.partial(type(self), gpu_memory=f"{self.gpu_memory}B", **options)
+        return make, () if model is None else (model,)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Budget) and (self.gpu_memory, self._parts()) == (
@@ -112,21 +132,25 @@ class Budget(memory.Budget):
         model, options = self._parts()
         given = "".join(f", {name}={value!r}" for name, value in options.items() if value)
         size = memory.format_size(self.gpu_memory)
-        return f"Budget(<{model.get('model_type', 'any model')}>, gpu_memory={size!r}{given})"
+        name = "the launch's model" if model is None else model.get("model_type", "any model")
+        return f"Budget(<{name}>, gpu_memory={size!r}{given})"
 
 
 @spelt_out(RunMemoryOptions)
 def estimate(
-    model: ModelLike,
-    config: ConfigLike | None,
+    model: ModelLike | Launch,
+    config: ConfigLike | Launch | _Left | None = _Left.TO_THE_LAUNCH,
     *,
-    world_size: int,
-    seq_len: int,
+    world_size: int | _Left = _Left.TO_THE_LAUNCH,
+    seq_len: int | _Left = _Left.TO_THE_LAUNCH,
     gpus_per_node: int | None = None,
     deepspeed: str | None = None,
     **options: Unpack[RunMemoryOptions],
 ) -> Estimate:
     """The memory that one GPU needs to train a model. Nothing is run.
+
+    `estimate(launch)` takes a `Launch`, or the path of a script or a recipe, and needs nothing that this
+    states. `estimate(model, launch)` gives it another model. Keywords win over the launch.
 
     Args:
         model: A Hugging Face `config.json`: a mapping, a file, a folder, a hub id or a Transformers config.
@@ -158,10 +182,39 @@ def estimate(
         reserve: A size that replaces the allowance for the CUDA context and fragmentation.
         deepspeed: The DeepSpeed release; by default the installed one, else the newest known.
     """
-    values = {"seq_len": seq_len} | completed(options, RunMemoryOptions, "estimate")
-    sizes = (world_size, gpus_per_node)
+    values = {"seq_len": None if isinstance(seq_len, _Left) else seq_len} | completed(
+        options, RunMemoryOptions, "estimate"
+    )
+    sizes = (None if isinstance(world_size, _Left) else world_size, gpus_per_node)
+    # A default must not outweigh what a launch states.
+    given = {name: values[name] for name in ("seq_len", *options)}
+    if isinstance(config, _Left):
+        if not isinstance(model, Launch | str | os.PathLike):
+            raise TypeError(
+                "estimate needs a model and a config, or else a Launch or the path of a script or recipe"
+            )
+        return _of_launch(None, given, model, sizes, deepspeed)
+    if isinstance(model, Launch):
+        raise TypeError("a Launch has its own config; call estimate(launch) or estimate(model, launch)")
+    located = _locate(model, values["parameters"])
+    if isinstance(config, Launch) or (isinstance(config, str | os.PathLike) and memory.is_launch(config)):
+        return _of_launch(located, given, config, sizes, deepspeed)
+    if isinstance(world_size, _Left) or isinstance(seq_len, _Left):
+        raise TypeError("estimate needs world_size and seq_len, unless it is given a script or a recipe")
     release, _ = _release.chosen(deepspeed)
-    return Estimate(**memory.estimate(_locate(model, values["parameters"]), values, config, sizes, release))
+    return Estimate(**memory.estimate(located, values, config, (world_size, gpus_per_node), release))
+
+
+def _of_launch(
+    model: ConfigLike | None,
+    keywords: dict[str, Any],
+    launch: ConfigLike | Launch,
+    sizes: tuple[int | None, int | None],
+    deepspeed: str | None,
+) -> Estimate:
+    source, index, surroundings = launch._source if isinstance(launch, Launch) else (launch, None, {})
+    options = check.Options(sizes[0], None, *_release.asked(deepspeed), **surroundings)
+    return Estimate(**memory.estimate_launch(model, keywords, source, index, options, sizes[1]))
 
 
 def _locate(model: ModelLike, parameters: int | None) -> ConfigLike:

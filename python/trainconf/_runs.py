@@ -11,6 +11,7 @@ from trainconf import _points
 from trainconf._core import ConfigError, ConfigWarning
 from trainconf._core import sweep as _core
 from trainconf._points import Dropped, Outcome, Run
+from trainconf._slurm_options import sbatch_options
 from trainconf._types import PathLike
 
 if TYPE_CHECKING:
@@ -119,13 +120,7 @@ class Runs:
             max_array_size: The cluster's `MaxArraySize`.
             progress: Called now and then with the amount done and the total.
         """
-        if not isinstance(sbatch, Mapping | None):
-            raise TypeError(f"sbatch: must be a mapping of option names to values, not {sbatch!r}")
-        options = [
-            "--" + str(name).lstrip("-").replace("_", "-") + ("" if value is True else f"={value}")
-            for name, value in (sbatch or {}).items()
-            if value is not None and value is not False
-        ]
+        options = sbatch_options(sbatch)
         keywords = {
             "launcher": launcher,
             "gpus_per_node": gpus_per_node,

@@ -25,7 +25,7 @@ def command(capsys):
 
 
 def test_it_writes_both_files_and_prints_the_command(command, tmp_path):
-    status, out, err = command("--out", tmp_path, "--choice", 3)
+    status, out, err = command("--out", tmp_path, "--choice", 2)
     launcher, config = sorted(tmp_path.iterdir())
     assert (status, err) == (0, "")
     assert json.loads(config.read_text())["zero_optimization"]["stage"] == 2

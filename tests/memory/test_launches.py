@@ -129,5 +129,5 @@ def test_only_sizes_of_the_same_card_are_suggested():
         return str(caught.value)
 
     assert refusal("A100").endswith("or A100-40GB or A100-80GB")
-    # An L40 is not an L40S, so the whole list is shown.
-    assert "T4, " in refusal("L40")
+    # An A4 is not an A40, so the whole list is shown.
+    assert "T4, " in refusal("A4")

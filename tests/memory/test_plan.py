@@ -33,12 +33,16 @@ def test_each_plan_fits_with_the_largest_micro_batch_that_does():
         assert chosen.estimate.peak <= 40 * GIB
         doubled = {"train_micro_batch_size_per_gpu": 2 * chosen.micro_batch}
         doubled["gradient_accumulation_steps"] = chosen.accumulation // 2
-        assert estimate(chosen, chosen.config.merge(doubled)).peak > 40 * GIB
+        larger = estimate(chosen, chosen.config.merge(doubled))
+        if chosen.estimate.verdict(40 * GIB) == "fits":
+            assert larger.verdict(40 * GIB) != "fits"
+        else:
+            assert larger.peak > 40 * GIB
 
 
 def test_a_micro_batch_whose_activations_alone_overflow_is_not_chosen():
     # Sixteen samples peak at 41.4 GiB.
-    (chosen,) = [p for p in plan(offload=False, checkpointing=True) if p.stage == 3]
+    (chosen,) = [p for p in plan(offload=False, checkpointing=True, reserve="3GiB") if p.stage == 3]
     assert chosen.micro_batch == 8
 
 
@@ -92,7 +96,7 @@ def test_every_plan_passes_check_with_no_warning(nodes, gpus_per_node, precision
 
 
 def test_the_files_name_each_other(tmp_path):
-    best = plan()[0]
+    best = next(each for each in plan() if each.stage == 3)
     config, launcher = best.save(tmp_path / "new" / "folder")
     assert json.loads(config.read_text()) == best.config.to_dict()
     launch = yaml.safe_load(launcher.read_text())

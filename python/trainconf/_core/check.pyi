@@ -68,6 +68,7 @@ class Flags:
         budget: Mapping[str, Any],
         command: bytes | None,
         standard_input: bytes | None,
+        estimates: bool,
     ) -> Flags: ...
 
 @final

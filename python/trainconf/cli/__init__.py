@@ -31,6 +31,7 @@ _COMMANDS = (
     "schema",
     "sweep",
     "status",
+    "estimate",
     "plan",
 )
 

@@ -151,6 +151,8 @@ DECLARED = (
     Flag("--reserve", "your own allowance for the CUDA context and fragmentation", metavar="SIZE"),
     Flag("--host-memory", "the most that offloading may take on each node", metavar="SIZE"),
     Flag("--no-offload", "never offload to host memory", **_SWITCH),
+    Flag("--strategies", "what to search: single, ddp, fsdp2 and zero, or all", **_NAMES, metavar="NAME,..."),
+    Flag("--methods", "what may be trained: full, lora and qlora", **_NAMES, metavar="NAME,..."),
     Flag("--choice", "the row to describe and write", **_INT),
     Flag("--script", "the script in the launch command", metavar="FILE"),
     # Findings
@@ -188,7 +190,7 @@ DECLARED = (
     Flag("--seed", "the seed of the draws (default: 0)", **_INT),
     Flag("--threads", "threads to work with (default: one for each core)", **_INT),
     Flag("--manifest", "write the runs as JSON Lines", metavar="FILE"),
-    Flag("--slurm", "write the configs, job arrays and submit.sh", metavar="DIR"),
+    Flag("--slurm", "write the files and their Slurm scripts into this folder", metavar="DIR"),
     Flag("--command", "a command line", metavar="TEXT"),
     Flag(
         "--launcher",

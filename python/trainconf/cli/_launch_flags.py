@@ -1,4 +1,4 @@
-"""The flags with which `check` and `show` are told of a launch."""
+"""The flags with which `check`, `show` and `estimate` are told of a launch."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import sys
 
 from trainconf import TYPE_CHECKING, _release
 from trainconf._core import check as core
-from trainconf.cli._flags import NEWEST_UNLESS_INSTALLED, add_flag, add_flags, pairs
+from trainconf.cli._flags import BUDGET, NEWEST_UNLESS_INSTALLED, add_flag, add_flags, given, pairs
 
 if TYPE_CHECKING:
     from typing import Any
@@ -19,7 +19,7 @@ _MOST_READ = 1 << 25
 
 
 def add_launch_flags(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that both commands have."""
+    """Add the flags that all three commands have."""
     add_flag(parser, "command", detail=" to read in place of a file")
     add_flags(parser, "cwd", "env", "world_size")
     add_flag(parser, "host", unless_given="inferred")
@@ -27,8 +27,23 @@ def add_launch_flags(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "versions")
 
 
+def budget_flags(options: argparse.Namespace) -> dict[str, Any]:
+    """Those of a budget's flags that were given, with the model as a path."""
+    keywords = given(options, BUDGET)
+    if "model" in keywords:
+        from trainconf._model import locate
+
+        keywords["model"] = locate(keywords["model"])
+    return keywords
+
+
 def read_launch_flags(
-    options: argparse.Namespace, names: list[str], budget: dict[str, Any], **more: Any
+    options: argparse.Namespace,
+    names: list[str],
+    budget: dict[str, Any],
+    *,
+    estimates: bool = False,
+    **more: Any,
 ) -> tuple[list[str], core.Flags]:
     """The paths among `names`, and the flags with any pasted text. `more` goes to `Options`."""
     # A release that is not named is left to the project's table, and only then to what is installed.
@@ -46,4 +61,4 @@ def read_launch_flags(
     command = None if options.command is None else os.fsencode(options.command)
     piped = sys.stdin.buffer.read(_MOST_READ) if STANDARD_INPUT in names else None
     paths = [name for name in names if name != STANDARD_INPUT]
-    return paths, core.Flags(target, options.versions is not None, budget, command, piped)
+    return paths, core.Flags(target, options.versions is not None, budget, command, piped, estimates)

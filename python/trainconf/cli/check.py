@@ -8,13 +8,12 @@ import sys
 from trainconf import TYPE_CHECKING, ConfigError
 from trainconf._core import check as core
 from trainconf._core import printable
-from trainconf.cli._flags import BUDGET, add_flags, add_format, given
-from trainconf.cli._launch_flags import add_launch_flags, read_launch_flags
+from trainconf.cli._flags import BUDGET, add_flags, add_format
+from trainconf.cli._launch_flags import add_launch_flags, budget_flags, read_launch_flags
 from trainconf.cli._shared import Commands, add_command, complain, wants_colour
 
 if TYPE_CHECKING:
     from pathlib import Path
-    from typing import Any
 
 
 def register(commands: Commands) -> None:
@@ -45,20 +44,14 @@ def register(commands: Commands) -> None:
     add_flags(
         parser.add_argument_group("what the script does"), "trainer_arg", "client_optimizer", "model_kind"
     )
-    add_flags(parser.add_argument_group("whether it fits (give the first three together)"), *BUDGET)
+    add_flags(
+        parser.add_argument_group("whether it fits (give the GPU, and what the launch does not state)"),
+        *BUDGET,
+    )
     add_flags(parser.add_argument_group("fixing"), "fix", "unsafe_fixes", "diff", "upgrade_from")
     output = parser.add_argument_group("output")
     add_format(output, "text", "json", "github")
     add_flags(output, "notes", "quiet", "strict", "ignore", "exclude", "only_configs")
-
-
-def _budget(options: argparse.Namespace) -> dict[str, Any]:
-    keywords = given(options, BUDGET)
-    if "model" in keywords:
-        from trainconf._model import locate
-
-        keywords["model"] = locate(keywords["model"])
-    return keywords
 
 
 def _show_diff(file: Path, before: str, after: str) -> None:
@@ -95,7 +88,7 @@ def _run(options: argparse.Namespace) -> int:
     keywords = {
         name: getattr(options, name) for name in ("client_optimizer", "model_kind", "upgrade_from", "ignore")
     }
-    paths, flags = read_launch_flags(options, options.paths, _budget(options), **keywords)
+    paths, flags = read_launch_flags(options, options.paths, budget_flags(options), **keywords)
     survey = core.Survey(
         paths,
         flags,

@@ -9,6 +9,7 @@ mod config;
 mod convert;
 mod dict_merge;
 mod errors;
+mod fit;
 mod from_python;
 mod key_cache;
 mod memory;

@@ -2,9 +2,10 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use trainconf::Map;
 use trainconf::launch::ConfigOrFile;
 use trainconf::libraries::deepspeed::DEEPSPEED;
-use trainconf::memory::{self, Estimate, EstimateOptions, Gpu, Totals, Workload};
+use trainconf::memory::{self, Estimate, EstimateOptions, Gpu, LaunchBudget, Sizing, Totals};
 use trainconf::schema::Release;
 
 use crate::config::Config;
@@ -13,18 +14,23 @@ use crate::from_python::{self, integer, optional_integer};
 
 /// A model, a sequence length and a GPU. `trainconf.Budget` derives from it.
 #[pyclass(frozen, subclass, module = "trainconf._core.memory")]
-pub struct Budget(pub memory::Budget);
+pub struct Budget(pub LaunchBudget, Map);
 
 #[pymethods]
 impl Budget {
     #[new]
     fn new(
-        model: &Bound<'_, PyAny>,
+        model: Option<&Bound<'_, PyAny>>,
         options: &Bound<'_, PyAny>,
         gpu_memory: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
-        let gpu = gpu(gpu_memory)?;
-        Ok(Self(memory::Budget::new(workload(model, options)?, gpu.bytes)))
+        let (gpu, mut sizing) = (gpu(gpu_memory)?, sizing(model, options)?);
+        let given = sizing.options.clone();
+        // Python fills in this default, which must not outweigh what a launch states.
+        if sizing.given("attention") == Some(&"sdpa".into()) {
+            sizing.options = given.with("attention", None);
+        }
+        Ok(Self(LaunchBudget::new(sizing, gpu.bytes).or_raise()?, given))
     }
 
     /// The bytes that one GPU has.
@@ -33,19 +39,19 @@ impl Budget {
         self.0.gpu_memory()
     }
 
-    /// The model's config and the options.
-    fn _parts(&self) -> (Config, Config) {
-        (Config(self.0.workload().model().clone()), Config(self.0.workload().options().clone()))
+    /// The model's config, unless a launch is to name it, and the options.
+    fn _parts(&self) -> (Option<Config>, Config) {
+        let model = match &self.0.sizing().model {
+            Some(ConfigOrFile::Config(model)) => Some(Config(model.clone())),
+            _ => None,
+        };
+        (model, Config(self.1.clone()))
     }
 }
 
-pub fn workload(model: &Bound<'_, PyAny>, options: &Bound<'_, PyAny>) -> PyResult<Workload> {
+pub fn sizing(model: Option<&Bound<'_, PyAny>>, options: &Bound<'_, PyAny>) -> PyResult<Sizing> {
     let options = from_python::config(options)?;
-    match from_python::input(model)? {
-        ConfigOrFile::Config(model) => Workload::new(&model, &options),
-        ConfigOrFile::File(path) => Workload::from_file(&path, &options),
-    }
-    .or_raise()
+    Sizing::new(model.map(from_python::input).transpose()?, &options).or_raise()
 }
 
 pub fn gpu(gpu_memory: &Bound<'_, PyAny>) -> PyResult<Gpu> {
@@ -92,7 +98,7 @@ fn estimate<'py>(
     sizes: [Bound<'py, PyAny>; 2],
     deepspeed: Option<&str>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let workload = workload(model, options)?;
+    let workload = sizing(Some(model), options)?.workload().or_raise()?;
     let world_size = integer(&sizes[0], "world_size")?;
     let gpus_per_node = optional_integer(Some(&sizes[1]), "gpus_per_node")?;
     let options = EstimateOptions { release: release(deepspeed)?, world_size, gpus_per_node };
@@ -130,6 +136,7 @@ fn format_size(size: u64) -> String {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Budget>()?;
     module.add_function(wrap_pyfunction!(estimate, module)?)?;
+    crate::fit::register(module)?;
     crate::plan::register(module)?;
     module.add_function(wrap_pyfunction!(verdict, module)?)?;
     module.add_function(wrap_pyfunction!(gpu_bytes, module)?)?;

@@ -6,13 +6,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use trainconf::build::float_dtype;
 use trainconf::memory;
-use trainconf::plan::{self as planner, Cluster, Outcome, Plan, Request};
+use trainconf::plan::{self as planner, Cluster, Job, Outcome, Plan, Request, Scope};
 use trainconf::training::{Device, Training};
 
 use crate::config::Config;
 use crate::errors::OrRaise;
 use crate::from_python::{self, integer};
-use crate::memory::{estimate_fields, gpu, release, workload};
+use crate::memory::{estimate_fields, gpu, release, sizing};
 
 fn cluster([nodes, gpus_per_node]: &[Bound<'_, PyAny>; 2]) -> PyResult<Cluster> {
     Ok(Cluster { nodes: integer(nodes, "nodes")?, gpus_per_node: integer(gpus_per_node, "gpus_per_node")? })
@@ -27,6 +27,11 @@ fn plan_fields<'py>(py: Python<'py>, plan: Plan) -> PyResult<Bound<'py, PyDict>>
         (_, Device::None) => "optimizer",
         _ => "all",
     };
+    fields.set_item("strategy", plan.strategy.name())?;
+    fields.set_item("method", plan.method.name())?;
+    fields.set_item("nodes", plan.cluster.nodes)?;
+    fields.set_item("gpus_per_node", plan.cluster.gpus_per_node)?;
+    fields.set_item("model_arguments", Config(plan.model_arguments))?;
     fields.set_item("stage", sharding.stage())?;
     fields.set_item("offload", offloaded)?;
     fields.set_item("checkpointing", checkpointing)?;
@@ -53,6 +58,7 @@ fn plan<'py>(
     offload: bool,
     checkpointing: Option<bool>,
     deepspeed: Option<&str>,
+    scope: &Bound<'py, PyAny>,
 ) -> PyResult<(Vec<Bound<'py, PyDict>>, Option<Shortfall>)> {
     let host_memory = Some(from_python::value(&memories[1], "host_memory")?).filter(|size| !size.is_null());
     let request = Request {
@@ -67,9 +73,10 @@ fn plan<'py>(
         offload,
         checkpointing,
         release: release(deepspeed)?,
+        scope: Scope::new(&from_python::config(scope)?).or_raise()?,
     };
-    let (py, workload) = (model.py(), workload(model, options)?);
-    Ok(match py.detach(|| planner::plan(&workload, &request)).or_raise()? {
+    let (py, sizing) = (model.py(), sizing(Some(model), options)?);
+    Ok(match py.detach(|| planner::plan(&sizing, &request)).or_raise()? {
         Outcome::Fits(plans) => {
             (plans.into_iter().map(|plan| plan_fields(py, plan)).collect::<PyResult<_>>()?, None)
         }
@@ -103,8 +110,30 @@ fn launch_command(
     planner::launch_command(&launcher, nodes, &script, &arguments.get().0).or_raise()
 }
 
+/// Writes the Slurm script that starts a script with a saved launcher file, and gives its path.
+#[pyfunction]
+fn write_job(
+    files: [PathBuf; 3],
+    sizes: [Bound<'_, PyAny>; 2],
+    arguments: &Config,
+    setup: Vec<String>,
+    sbatch: Vec<String>,
+) -> PyResult<PathBuf> {
+    let [directory, launcher, script] = &files;
+    let job = Job {
+        cluster: cluster(&sizes)?,
+        launcher,
+        script,
+        arguments: &arguments.0,
+        setup: &setup,
+        sbatch: &sbatch,
+    };
+    job.write(directory).or_raise()
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(plan, module)?)?;
+    module.add_function(wrap_pyfunction!(write_job, module)?)?;
     module.add_function(wrap_pyfunction!(save, module)?)?;
     module.add_function(wrap_pyfunction!(launch_command, module)?)
 }

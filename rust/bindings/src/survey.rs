@@ -23,7 +23,7 @@ const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(20);
 
 /// What a command line says of the run, and the texts that it gives in place of files.
 #[pyclass(frozen, module = "trainconf._core.check")]
-pub struct Flags(project::Flags, Vec<Source>);
+pub struct Flags(pub project::Flags, pub Vec<Source>);
 
 #[pymethods]
 impl Flags {
@@ -34,13 +34,15 @@ impl Flags {
         budget: &Bound<'_, PyAny>,
         command: Option<&[u8]>,
         standard_input: Option<&[u8]>,
+        estimates: bool,
     ) -> PyResult<Self> {
         let mut options = options.0.clone();
         options.launch.versions = options.launch.versions.for_one_run();
         let texts =
             command.map(pasted::command).into_iter().chain(standard_input.map(pasted::standard_input));
         let texts = texts.collect::<Result<Vec<_>, _>>().or_raise()?;
-        let flags = project::Flags { options, names_versions, budget: from_python::config(budget)? };
+        let flags =
+            project::Flags { options, names_versions, budget: from_python::config(budget)?, estimates };
         Ok(Self(flags.with_pasted(&texts), texts))
     }
 }

@@ -48,6 +48,8 @@ pub mod compat;
 #[doc(hidden)]
 pub mod convert;
 #[doc(hidden)]
+pub mod fit;
+#[doc(hidden)]
 pub mod plan;
 #[doc(hidden)]
 pub mod show;

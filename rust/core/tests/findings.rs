@@ -37,7 +37,7 @@ mod adapter {
     use trainconf::check::{self, CheckOptions as Options, render, rules};
     use trainconf::launch::Versions;
     use trainconf::libraries::deepspeed::{Host, ModelKind};
-    use trainconf::memory::{Budget, Workload};
+    use trainconf::memory::{LaunchBudget, Sizing};
     use trainconf::read::{Reader, parse};
     use trainconf::source::Source;
     use trainconf::system::{Disk, PythonProgram, System};
@@ -113,9 +113,10 @@ mod adapter {
                 "cwd" => options.launch.cwd = Some(folder.join(value).components().collect()),
                 "ignore" => options.ignore.push(rules::named(value).unwrap()),
                 "gpu_gib" => {
-                    let model = folder.join("model.json");
-                    let workload = Workload::from_file(&model, &map! {"seq_len" => 2048}).unwrap();
-                    options.budget = Some(Budget::new(workload, value.parse::<u64>().unwrap() << 30));
+                    let model = trainconf::launch::ConfigOrFile::File(folder.join("model.json"));
+                    let sizing = Sizing::new(Some(model), &map! {"seq_len" => 2048}).unwrap();
+                    options.budget =
+                        Some(LaunchBudget::new(sizing, value.parse::<u64>().unwrap() << 30).unwrap());
                 }
                 _ => trainer.push(format!("\"{}\": {value}", name.strip_prefix("trainer.").expect(name))),
             }

@@ -14,9 +14,9 @@ const LAYERS: [&[&str]; 10] = [
     &["identity"],
     &["memory"],
     &["check"],
-    &["audit", "build", "compat", "convert", "plan", "show", "sweep"],
+    &["audit", "build", "compat", "convert", "fit", "plan", "show", "sweep"],
 ];
-const WITHIN_LAST_ROW: [(&str, &str); 2] = [("convert", "build"), ("plan", "build")];
+const WITHIN_LAST_ROW: [(&str, &str); 3] = [("convert", "build"), ("fit", "show"), ("plan", "build")];
 
 /// Ways to reach the disk or the process's surroundings without a `System`.
 const OUTSIDE: [&str; 9] = [

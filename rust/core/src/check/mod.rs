@@ -26,7 +26,7 @@ pub use run::{check_input, check_settings};
 use crate::error::Result;
 use crate::launch::{FileKind, Input, LaunchOptions, Releases, Versions};
 use crate::libraries::deepspeed::{Host, HostReleases, Settings, Target};
-use crate::memory::Budget;
+use crate::memory::LaunchBudget;
 use crate::schema::{Library, Release};
 use crate::value::Map;
 
@@ -36,7 +36,7 @@ pub struct CheckOptions {
     /// The releases that the launch was written for, to report the defaults that have changed since.
     pub upgrade_from: Option<Versions>,
     /// The model and the GPU that the run must fit.
-    pub budget: Option<Budget>,
+    pub budget: Option<LaunchBudget>,
     /// Rules to silence.
     pub ignore: Vec<&'static Rule>,
     pub per_file_ignores: Option<Arc<project::PerFileIgnores>>,

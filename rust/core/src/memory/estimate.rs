@@ -39,7 +39,7 @@ impl Estimate {
 }
 
 /// The most ranks that are taken to share a node, unless told.
-const USUAL_NODE: i64 = 8;
+pub(super) const USUAL_NODE: i64 = 8;
 
 /// The machines that an estimate is for.
 #[derive(Clone, Copy, Debug)]

@@ -6,28 +6,38 @@ use crate::text::{brief, listing};
 use crate::value::Value;
 
 /// Name, the MiB that the driver reports, and whether it computes in bf16.
-const GPUS: [(&str, u32, bool); 21] = [
+const GPUS: [(&str, u32, bool); 31] = [
     ("T4", 15_360, false),
     ("V100-16GB", 16_384, false),
     ("V100-32GB", 32_768, false),
     ("A10", 23_028, true),
     ("A10G", 23_028, true),
+    ("A30", 24_576, true),
     ("A40", 46_068, true),
     ("A100-40GB", 40_960, true),
     ("A100-80GB", 81_920, true),
     ("A800", 81_920, true),
     ("L4", 23_034, true),
+    ("L20", 46_068, true),
+    ("L40", 46_068, true),
     ("L40S", 46_068, true),
     ("H20", 97_871, true),
     ("H100", 81_559, true),
     ("H200", 143_771, true),
     ("H800", 81_559, true),
+    ("H100-NVL", 95_830, true),
+    ("GH200", 97_871, true),
     ("B200", 183_359, true),
     ("MI300X", 196_592, true),
     ("RTX-3090", 24_576, true),
+    ("RTX-4080", 16_376, true),
     ("RTX-4090", 24_564, true),
     ("RTX-5090", 32_607, true),
+    ("RTX-A4000", 16_376, true),
+    ("RTX-A5000", 24_564, true),
     ("RTX-A6000", 49_140, true),
+    ("RTX-6000-Ada", 49_140, true),
+    ("RTX-PRO-6000", 97_887, true),
 ];
 
 /// One GPU.

@@ -1,24 +1,33 @@
-//! Finds the ZeRO stage, offload, checkpointing and micro batch that fit a cluster, and writes files that start.
+//! Finds the sharding, offload, checkpointing and micro batch that fit a cluster, and writes files that start.
 //!
-//! Choices are ranked by what they cost in time: less offload first, then no checkpointing, then the lower
-//! stage. Each has the largest micro batch that fits.
+//! What fits comes before what is tight, and then the cheaper [`Candidate`] before the dearer. Each has the largest
+//! micro batch that earns its verdict.
 
 mod candidate;
+mod choice;
 mod files;
+mod job;
+mod method;
 mod shortfall;
 
+use serde::Deserialize;
+
+pub use candidate::Strategy;
 pub use files::{Files, launch_command, save};
+pub use job::Job;
+pub use method::Method;
 pub use shortfall::Shortfall;
 
-use self::candidate::Candidate;
+use self::choice::Choice;
 use crate::error::{Error, Result};
+use crate::libraries::advisories;
 use crate::libraries::deepspeed::batch::{self, Batch, Topology, positive};
 use crate::libraries::deepspeed::{Host, Settings, Target};
-use crate::libraries::{advisories, transformers};
-use crate::memory::{Estimate, Footprint, Gpu, Workload};
+use crate::memory::{Estimate, Gpu, Sizing, Verdict, Workload};
 use crate::schema::Release;
 use crate::training::{Dtype, Training};
-use crate::value::Map;
+use crate::typed::{OneOrMany, from_map};
+use crate::value::{Map, Value};
 
 /// Nodes with equally many GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +44,41 @@ impl Cluster {
         (positive("nodes", self.nodes)?.checked_mul(positive("gpus_per_node", self.gpus_per_node)?))
             .ok_or_else(|| Error::config("nodes", "the number of GPUs is more than 64 bits hold"))
     }
+}
+
+/// What is searched beyond ZeRO and the workload's own method.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Scope {
+    strategies: Option<OneOrMany<Strategy>>,
+    methods: Option<OneOrMany<Method>>,
+    /// The caller named no strategy, so one that is refused is only left out.
+    #[serde(skip)]
+    is_all: bool,
+}
+
+impl Scope {
+    /// Reads the keywords `strategies`, which may also be `all`, and `methods`.
+    pub fn new(keywords: &Map) -> Result<Self> {
+        let is_all = keywords
+            .get("strategies")
+            .is_some_and(|given| *given == "all".into() || *given == vec![Value::from("all")].into());
+        let mut scope: Self =
+            from_map(&if is_all { keywords.with("strategies", None) } else { keywords.clone() })?;
+        if is_all {
+            (scope.strategies, scope.is_all) = (Some(OneOrMany(Strategy::ALL.to_vec())), true);
+        }
+        sort_once("strategies", &mut scope.strategies)?;
+        sort_once("methods", &mut scope.methods)?;
+        Ok(scope)
+    }
+}
+
+fn sort_once<T: Ord>(keyword: &str, given: &mut Option<OneOrMany<T>>) -> Result<()> {
+    let Some(OneOrMany(items)) = given else { return Ok(()) };
+    items.sort();
+    items.dedup();
+    if items.is_empty() { Err(Error::config(keyword, "must name at least one")) } else { Ok(()) }
 }
 
 /// What to plan for, apart from the workload.
@@ -56,17 +100,24 @@ pub struct Request {
     pub checkpointing: Option<bool>,
     /// The DeepSpeed release.
     pub release: Release,
+    pub scope: Scope,
 }
 
 /// One way to run that fits.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    pub strategy: Strategy,
+    pub method: Method,
+    /// The part of the cluster that it uses.
+    pub cluster: Cluster,
     /// The run. If it checkpoints, the script must switch that on.
     pub training: Training,
-    /// The DeepSpeed config, for the Transformers Trainer or Accelerate.
+    /// Under ZeRO the DeepSpeed config, for the Transformers Trainer or Accelerate. Otherwise the launcher config.
     pub config: Map,
     /// The Trainer's arguments that must agree with it.
     pub trainer_arguments: Map,
+    /// How the script must load and adapt the model, under TRL's names.
+    pub model_arguments: Map,
     /// Its memory.
     pub estimate: Estimate,
 }
@@ -80,55 +131,81 @@ pub enum Outcome {
     Short(Shortfall),
 }
 
-/// A candidate with the run that it stands for. Only the batch is still open.
-struct Choice<'a> {
-    candidate: Candidate,
-    workload: &'a Workload,
-    training: Training,
-}
-
 /// Searches for the plans that fit.
-pub fn plan(workload: &Workload, request: &Request) -> Result<Outcome> {
-    workload.ensure_runnable()?;
-    let world_size = request.cluster.world_size()?;
-    let mut micro_batches = batch::micro_batches(Topology::of(world_size), request.global_batch)?;
-    let mut checkpointing = request.checkpointing.map_or(vec![false, true], |fixed| vec![fixed]);
-    if workload.is_states_only() {
-        // Nothing is known of the activations, so they are kept as small as they can be.
-        micro_batches.truncate(1);
-        checkpointing.drain(..checkpointing.len() - 1);
-    }
+pub fn plan(sizing: &Sizing, request: &Request) -> Result<Outcome> {
+    let workloads = workloads(sizing, request)?;
+    batch::micro_batches(Topology::of(request.cluster.world_size()?), request.global_batch)?;
+    let choices = choices(&workloads, request)?;
 
-    let mut choices = Vec::new();
-    for candidate in Candidate::all(request.precision()?, request.offload) {
-        let config = candidate.config(workload, request, request.batch(world_size, 1))?;
-        let training = request.training(&config, workload)?;
-        workload.footprint(&training)?;
-        choices.extend(checkpointing.iter().map(|&checkpointing| Choice {
-            candidate: Candidate { checkpointing, ..candidate },
-            workload,
-            training: Training { checkpointing: Some(checkpointing), ..training.clone() },
-        }));
+    let mut found = Vec::new();
+    for choice in choices.iter().filter(|choice| choice.is_offered(request)) {
+        found.extend(choice.largest_micro_batch(request)?.map(|(verdict, size)| (verdict, choice, size)));
     }
-    choices.sort_by_key(|choice| choice.candidate);
-
-    let mut plans = Vec::new();
-    for choice in &choices {
-        let mut batches =
-            micro_batches.iter().rev().map(|micro_batch| request.batch(world_size, *micro_batch));
-        if let Some(batch) = batches.find(|batch| request.excess(&choice.footprint(*batch)) == [0, 0]) {
-            plans.push(choice.finish(request, batch)?);
-        }
-    }
+    found.sort_by_key(|(verdict, choice, _)| (*verdict, choice.candidate));
+    let mut plans =
+        found.iter().map(|(_, choice, size)| choice.finish(request, *size)).collect::<Result<Vec<_>>>()?;
     // A plan that the release trains wrongly is no plan, unless nothing else fits.
     if plans.iter().any(|plan| request.trains_rightly(plan)) {
         plans.retain(|plan| request.trains_rightly(plan));
+    }
+    if request.is_wide() {
+        plans = without_needless(plans, request);
     }
     Ok(if plans.is_empty() {
         Outcome::Short(Shortfall::of(&choices, request)?)
     } else {
         Outcome::Fits(plans)
     })
+}
+
+fn workloads(sizing: &Sizing, request: &Request) -> Result<Vec<(Method, Workload)>> {
+    let options = match &request.scope.methods {
+        Some(methods) => Method::options_of_each(&methods.0, &sizing.options)?,
+        None => vec![(Method::of(&sizing.options), sizing.options.clone())],
+    };
+    let workload = |(method, options)| {
+        let workload = Sizing { options, model: sizing.model.clone() }.workload()?;
+        workload.ensure_runnable().map(|()| (method, workload))
+    };
+    options.into_iter().map(workload).collect()
+}
+
+/// The choices that can be estimated. A strategy that the caller names is refused if it has none.
+fn choices<'a>(workloads: &'a [(Method, Workload)], request: &Request) -> Result<Vec<Choice<'a>>> {
+    let (mut choices, mut first_refusal) = (Vec::new(), None);
+    for strategy in request.strategies() {
+        let (before, mut refusal) = (choices.len(), None);
+        for (method, workload) in workloads {
+            for choice in Choice::all(*strategy, *method, workload, request)? {
+                match choice {
+                    Ok(choice) => choices.push(choice),
+                    Err(error) => _ = refusal.get_or_insert(error),
+                }
+            }
+        }
+        match refusal.filter(|_| choices.len() == before) {
+            Some(refusal) if !request.scope.is_all => return Err(refusal),
+            refusal => first_refusal = first_refusal.or(refusal),
+        }
+    }
+    choices.sort_by_key(|choice| choice.candidate);
+    first_refusal.filter(|_| choices.is_empty()).map_or(Ok(choices), Err)
+}
+
+/// Leaves out a plan that only costs more than an earlier one of its kind that fits, for no larger micro batch.
+fn without_needless(plans: Vec<Plan>, request: &Request) -> Vec<Plan> {
+    let mut kept: Vec<Plan> = Vec::new();
+    for plan in plans {
+        let outdoes = |earlier: &Plan| {
+            (earlier.strategy, earlier.method) == (plan.strategy, plan.method)
+                && earlier.training.batch.micro_batch >= plan.training.batch.micro_batch
+                && earlier.estimate.verdict(request.gpu.bytes) == Verdict::Fits
+        };
+        if !kept.iter().any(outdoes) {
+            kept.push(plan);
+        }
+    }
+    kept
 }
 
 impl Request {
@@ -146,43 +223,18 @@ impl Request {
         Batch { global_batch: self.global_batch, micro_batch, accumulation, data_parallel: world_size }
     }
 
-    fn training(&self, config: &Map, workload: &Workload) -> Result<Training> {
-        let target = Target::new(self.release, Host::Transformers, Some(self.cluster.world_size()?));
-        Training::of_deepspeed(&Settings::new(config, target), workload.script())
-    }
-
     fn trains_rightly(&self, plan: &Plan) -> bool {
         let target = Target::new(self.release, Host::Transformers, plan.training.batch.processes);
-        advisories::met_by(&Settings::new(&plan.config, target)).next().is_none()
+        plan.strategy != Strategy::Zero
+            || advisories::met_by(&Settings::new(&plan.config, target)).next().is_none()
     }
 
-    /// The bytes that are missing on each GPU and on each node.
-    fn excess(&self, rank: &Footprint) -> [u64; 2] {
-        let host = rank.host.saturating_mul(self.cluster.gpus_per_node as u64);
-        [rank.peak.saturating_sub(self.gpu.bytes), host.saturating_sub(self.host_memory.unwrap_or(u64::MAX))]
-    }
-}
-
-impl Choice<'_> {
-    fn footprint(&self, batch: Batch) -> Footprint {
-        self.workload
-            .footprint(&Training { batch: batch.into(), ..self.training.clone() })
-            .expect("the search has estimated this choice with another batch")
+    /// Whether the caller asks for more than the ZeRO plans of the workload as it is.
+    fn is_wide(&self) -> bool {
+        self.scope.strategies.is_some() || self.scope.methods.is_some()
     }
 
-    fn finish(&self, request: &Request, batch: Batch) -> Result<Plan> {
-        let training = Training { batch: batch.into(), ..self.training.clone() };
-        let (precision, checkpointing) = (training.precision.compute(), self.candidate.checkpointing);
-        Ok(Plan {
-            config: self.candidate.config(self.workload, request, batch)?,
-            trainer_arguments: transformers::arguments_for(
-                batch.micro_batch,
-                batch.accumulation,
-                precision,
-                checkpointing,
-            ),
-            estimate: self.workload.estimate(&training, request.cluster.gpus_per_node as u64)?,
-            training,
-        })
+    fn strategies(&self) -> &[Strategy] {
+        self.scope.strategies.as_ref().map_or(&[Strategy::Zero], |named| &named.0)
     }
 }

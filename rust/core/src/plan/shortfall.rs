@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Choice, Request};
 use crate::error::{Error, Result};
-use crate::libraries::deepspeed::batch::{Batch, divisors};
+use crate::libraries::deepspeed::batch::divisors;
 use crate::memory::format_size;
 use crate::text::counted;
 
@@ -25,11 +25,13 @@ pub struct Shortfall {
 
 impl Shortfall {
     pub(super) fn of(choices: &[Choice<'_>], request: &Request) -> Result<Self> {
-        let smallest = request.batch(request.cluster.world_size()?, 1);
-        let (closest, rank) = (choices.iter().map(|choice| (choice, choice.footprint(smallest))))
-            .min_by_key(|(_, rank)| request.excess(rank).into_iter().fold(0, u64::saturating_add))
-            .ok_or_else(|| Error::config("", "there is nothing to choose from"))?;
-        let [gpu_excess, host_excess] = request.excess(&rank);
+        let world_size = request.cluster.world_size()?;
+        let offered = choices.iter().filter(|choice| choice.is_offered(request));
+        let (closest, rank) = (offered
+            .filter_map(|choice| Some((choice, choice.footprint(request, world_size, 1)?))))
+        .min_by_key(|(choice, rank)| choice.excess(request, rank).into_iter().fold(0, u64::saturating_add))
+        .ok_or_else(|| Error::config("", "there is nothing to choose from"))?;
+        let [gpu_excess, host_excess] = closest.excess(request, &rank);
 
         let lacks = [
             (gpu_excess, request.gpu.bytes, "on each GPU"),
@@ -41,10 +43,10 @@ impl Shortfall {
                 format!("{needed} {place}, {excess} too much")
             })
             .collect();
-        let fewest_gpus = fewest_gpus(choices, request, smallest.data_parallel);
+        let fewest_gpus = fewest_gpus(choices, request, world_size);
         let message = format!(
             "nothing fits. The closest ({}, micro batch 1) needs {}.\n{}\n{}",
-            closest.candidate,
+            if request.is_wide() { closest.candidate.with_its_kind() } else { closest.candidate.to_string() },
             needs.join(", and "),
             advice(fewest_gpus, rank.activation_peak, request),
             closest.workload.basis().join("\n"),
@@ -56,11 +58,15 @@ impl Shortfall {
 /// The fewest GPUs that divide the global batch and fit; failing that, the fewest that fit.
 fn fewest_gpus(choices: &[Choice<'_>], request: &Request, world_size: i64) -> Option<i64> {
     let node = request.cluster.gpus_per_node;
-    let fits = |batch: Batch| choices.iter().any(|choice| request.excess(&choice.footprint(batch)) == [0, 0]);
+    let fits = |gpus: i64| {
+        choices.iter().any(|choice| {
+            choice.footprint(request, gpus, 1).is_some_and(|rank| choice.excess(request, &rank) == [0, 0])
+        })
+    };
     let node_counts = divisors(request.global_batch / node).unwrap_or_default();
     let mut dividing = node_counts.into_iter().map(|nodes| nodes * node).filter(|gpus| *gpus > world_size);
-    dividing.find(|gpus| fits(request.batch(*gpus, 1))).or_else(|| {
-        let fits = |nodes: i64| fits(request.batch(nodes * node, 1));
+    dividing.find(|gpus| fits(*gpus)).or_else(|| {
+        let fits = |nodes: i64| fits(nodes * node);
         let (mut too_few, mut enough) = (request.cluster.nodes, MOST_GPUS / node);
         if enough <= too_few || !fits(enough) {
             return None;

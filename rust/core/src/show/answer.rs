@@ -80,7 +80,7 @@ impl Answer {
 }
 
 /// The kind of an origin, words for it, and its fields.
-fn whence(origin: &Origin) -> (&'static str, String, Map) {
+pub(crate) fn whence(origin: &Origin) -> (&'static str, String, Map) {
     let key = origin.to_string();
     match (origin.place(true), &origin.holder) {
         (Some(place), _) => {

@@ -6,6 +6,7 @@ mod method;
 
 use std::path::Path;
 
+pub(crate) use answer::whence;
 use answer::{Answer, Reader};
 
 use crate::check::project::{Flags, Projects};
@@ -35,7 +36,7 @@ pub fn show(file: &Path, flags: &Flags) -> Result<Map> {
     Ok(input.mask(std::iter::empty(), &options.launch).map(&shown))
 }
 
-fn refuse_unreadable(input: &Input) -> Result<()> {
+pub(crate) fn refuse_unreadable(input: &Input) -> Result<()> {
     if let Some(fault) = &input.undecodable {
         return Err(Error::Config(Box::new(fault.clone())));
     }

@@ -56,6 +56,12 @@ pub struct Sweep {
 impl Sweep {
     /// The grid that the axes span over a base config.
     pub fn new(base: Map, mut axes: Vec<Axis>, mut options: SweepOptions) -> Result<Self> {
+        if options.check.budget.as_ref().is_some_and(|budget| budget.alone().is_none()) {
+            return Err(Error::config(
+                "budget",
+                "a config states no model and no length, so the budget must",
+            ));
+        }
         let launch = &mut options.check.launch;
         *launch = LaunchOptions {
             system: Arc::new(Remembered::above(Arc::clone(&launch.system))),

@@ -1,6 +1,7 @@
 //! The one door to the disk and to the installed packages.
 
 pub mod atomic;
+pub mod hub;
 mod in_memory;
 pub mod output;
 pub mod queue;

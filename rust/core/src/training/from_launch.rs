@@ -17,7 +17,7 @@ impl Training {
         let launcher = launch.accelerate.as_ref();
         launcher.map_or(Ok(()), refuse_other_parallelism)?;
         if let Some(settings) = launch.deepspeed_settings() {
-            return Ok(Self::of_deepspeed(settings, script)?.with_method_of(launch));
+            return Ok(Self::of_deepspeed(settings, script)?.with_flags_of(launch).with_method_of(launch));
         }
         if launch.files.iter().any(|file| file.config.is_none()) {
             return Err(Error::config("", "a config of the launch cannot be read"));
@@ -45,7 +45,7 @@ impl Training {
             checkpointing: trainer.checkpointing(),
             ..Self::default()
         };
-        Ok(under_fsdp(plain, launch)?.with_method_of(launch))
+        Ok(under_fsdp(plain.with_flags_of(launch), launch)?.with_method_of(launch))
     }
 }
 

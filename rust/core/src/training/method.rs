@@ -16,6 +16,8 @@ pub struct Adapters {
 }
 
 impl Adapters {
+    /// The rank that is proposed where the caller gives none.
+    pub const USUAL_RANK: u64 = 16;
     pub const LARGEST_RANK: u64 = 1 << 23;
 }
 

@@ -4,16 +4,19 @@ mod from_deepspeed;
 mod from_launch;
 mod method;
 mod optimizer;
+mod own_loop;
 mod read_fsdp;
 mod read_method;
 mod sharding;
 mod stated;
+mod subject;
 mod write;
 
 pub use from_deepspeed::{FromScript, Undescribed};
 pub use method::{Adapters, Frozen, Loss, Quantization, Uncovered};
 pub use optimizer::{Optimizer, Storage};
 pub use sharding::{Fsdp, Sharding, Wrapping, Zero};
+pub use subject::Subject;
 
 pub use crate::libraries::torch::{Device, Dtype};
 use crate::version::Version;

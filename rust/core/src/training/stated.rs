@@ -25,13 +25,13 @@ impl<'a> Stated<'a> {
     }
 
     /// What the launch writes under a name.
-    fn written(&self, name: &str) -> Option<&Known<Value>> {
+    pub fn written(&self, name: &str) -> Option<&Known<Value>> {
         let flag = self.flags.iter().rfind(|flag| flag.name == name).map(|flag| &flag.value);
         let in_recipe = self.launch.recipe.as_ref().and_then(|recipe| Some(&recipe.get(name)?.value));
         in_recipe.or(flag)
     }
 
-    fn default(&self, name: &str) -> Option<Value> {
+    pub fn default(&self, name: &str) -> Option<Value> {
         let Launch { recipe, program, trl, trainer, .. } = self.launch;
         let of_trl = || {
             let fields = trl.as_ref()?.classes.iter().flat_map(|class| class.fields());

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::Project;
 use crate::check::CheckOptions;
 use crate::error::{Error, Result};
-use crate::launch::{FileKind, Input, LaunchOptions};
+use crate::launch::{ConfigOrFile, FileKind, Input, LaunchOptions};
 use crate::libraries::deepspeed::Host;
-use crate::memory::{Budget, Gpu, Workload};
+use crate::memory::{Gpu, LaunchBudget, Sizing};
 use crate::source::Source;
 use crate::system::{InMemory, System};
-use crate::value::{Map, Value};
+use crate::value::Map;
 
 /// What a command line says of the run.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Flags {
     pub names_versions: bool,
     /// Those of a budget's keywords that are given, with `model` as the path of a file.
     pub budget: Map,
+    /// The command estimates memory, for which it needs no GPU.
+    pub estimates: bool,
 }
 
 /// What the files of one project are checked against.
@@ -30,6 +32,9 @@ pub struct Target {
     for_config: CheckOptions,
     /// Without what the table says of the run's processes and host, since a launch says that itself.
     for_launch: CheckOptions,
+    /// What is said of the model, and the GPU.
+    pub sizing: Sizing,
+    pub gpu: Option<Gpu>,
 }
 
 impl Flags {
@@ -57,10 +62,11 @@ impl Flags {
             env: table.env.iter().chain(&flags.env).cloned().collect(),
             ..flags.clone()
         };
+        let (sizing, gpu) = self.sizing_over(project)?;
         let for_launch = CheckOptions {
             launch: launch.with_installed_deepspeed(),
             upgrade_from: self.options.upgrade_from.clone().or_else(|| project.options.upgrade_from.clone()),
-            budget: self.budget_over(project)?,
+            budget: self.budget(&sizing, gpu, project)?,
             ignore: [&project.options.ignore[..], &self.options.ignore].concat(),
             per_file_ignores: project.options.per_file_ignores.clone(),
         };
@@ -74,45 +80,56 @@ impl Flags {
             launch.training_arguments =
                 Some(arguments.merge(&flags.training_arguments.clone().unwrap_or_default()));
         }
-        Ok(Target { for_config, for_launch })
+        Ok(Target { for_config, for_launch, sizing, gpu })
     }
 
-    fn budget_over(&self, project: &Project) -> Result<Option<Budget>> {
+    /// The flags' keywords of a budget, over the table's.
+    fn sizing_over(&self, project: &Project) -> Result<(Sizing, Option<Gpu>)> {
         let is_model = |name: &str| matches!(name, "model" | "parameters");
         let names_model = self.budget.iter().any(|(name, _)| is_model(name));
         let of_table = project.budget.iter().filter(|(name, _)| !(names_model && is_model(name)));
         let keywords: Map = of_table.chain(&self.budget).cloned().collect();
-        let budget =
-            (!keywords.is_empty()).then(|| budget(&keywords, &*self.options.launch.system)).transpose();
-        budget.map_err(|error| match error {
-            Error::Config(fault) if !project.budget.is_empty() && fault.file.is_none() => {
-                let key = format!("tool.trainconf.budget.{}", fault.key.replace('_', "-"));
-                Error::config(key.trim_end_matches('.'), fault.cause).in_file(&project.file, None)
-            }
-            other => other,
-        })
+        sizing(&keywords, &*self.options.launch.system).map_err(|error| blame_table(error, project))
+    }
+
+    fn budget(&self, sizing: &Sizing, gpu: Option<Gpu>, project: &Project) -> Result<Option<LaunchBudget>> {
+        let is_asked = sizing.model.is_some() || !sizing.options.is_empty();
+        let budget = match gpu {
+            Some(gpu) => LaunchBudget::new(sizing.clone(), gpu.bytes).map(Some),
+            None if is_asked && !self.estimates => Err(incomplete_budget()),
+            None => Ok(None),
+        };
+        budget.map_err(|error| blame_table(error, project))
     }
 }
 
-fn budget(keywords: &Map, system: &dyn System) -> Result<Budget> {
-    let has = |name| keywords.get(name).is_some();
-    let Some(gpu) =
-        keywords.get("gpu_memory").filter(|_| has("seq_len") && (has("model") || has("parameters")))
-    else {
-        return Err(Error::config("", "a memory check needs --model, --gpu-memory and --seq-len"));
-    };
-    let gpu = Gpu::parse("gpu_memory", gpu)?;
-    let others = keywords.iter().filter(|(name, _)| !matches!(name.as_str(), "model" | "gpu_memory"));
-    let options: Map = others.cloned().collect();
-    let workload = match keywords.get("model").map(Value::as_text) {
-        None => Workload::new(&Map::default(), &options),
-        Some(None) => Err(Error::config("model", "must be the path of a config.json or of its folder")),
-        Some(Some(path)) if system.is_folder(Path::new(path)) => {
-            Workload::from_file(&Path::new(path).join("config.json"), &options)
+/// The error for a budget that neither the caller nor a launch completes.
+pub fn incomplete_budget() -> Error {
+    Error::config("", "a memory check needs --model, --gpu-memory and --seq-len")
+}
+
+fn blame_table(error: Error, project: &Project) -> Error {
+    match error {
+        Error::Config(fault) if !project.budget.is_empty() && fault.file.is_none() => {
+            let key = format!("tool.trainconf.budget.{}", fault.key.replace('_', "-"));
+            Error::config(key.trim_end_matches('.'), fault.cause).in_file(&project.file, None)
         }
-        Some(Some(path)) => Workload::from_file(Path::new(path), &options),
+        other => other,
+    }
+}
+
+fn sizing(keywords: &Map, system: &dyn System) -> Result<(Sizing, Option<Gpu>)> {
+    let gpu = keywords.get("gpu_memory").map(|gpu| Gpu::parse("gpu_memory", gpu)).transpose()?;
+    let model = match keywords.get("model").map(|model| model.as_text().map(Path::new)) {
+        None => None,
+        Some(None) => {
+            return Err(Error::config("model", "must be the path of a config.json or of its folder"));
+        }
+        Some(Some(path)) if system.is_folder(path) => Some(path.join("config.json")),
+        Some(Some(path)) => Some(path.to_owned()),
     };
-    Ok(Budget::new(workload?, gpu.bytes))
+    let options = keywords.with("model", None).with("gpu_memory", None);
+    Ok((Sizing::new(model.map(ConfigOrFile::File), &options)?, gpu))
 }
 
 impl Target {

@@ -4,7 +4,7 @@ mod flags;
 mod patterns;
 mod table;
 
-pub use flags::{Flags, Target};
+pub use flags::{Flags, Target, incomplete_budget};
 pub use patterns::{Patterns, PerFileIgnores};
 
 use std::path::{Path, PathBuf};

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
-use super::project::{Flags, Patterns, Projects, Target};
+use super::project::{Flags, Patterns, Projects, Target, incomplete_budget};
 use super::{ChangedFile, Report, check_input, drop_repeats, fix_file, render};
 use crate::error::{Error, Result};
 use crate::finding::Severity;
+use crate::launch::FileKind;
 use crate::launch::discover::{self, Verdict};
 use crate::system;
 use threads::Workers;
@@ -129,6 +130,15 @@ impl Survey {
         let cause = "there is no launch script, recipe, or DeepSpeed or Accelerate config in this folder";
         let errors: Vec<_> = empty.map(|folder| Error::config("", cause).in_file(folder, None)).collect();
         survey.errors.extend(errors);
+        // Only a script or a recipe can state the model and the length that the flags leave out.
+        let may_state = |report: &Report| matches!(report.kind, FileKind::Script | FileKind::Recipe(_));
+        let is_open = |target: &Target| target.gpu.is_some() && !target.sizing.is_complete();
+        if jobs.iter().any(|(.., target)| is_open(target))
+            && !survey.reports.iter().any(may_state)
+            && survey.errors.is_empty()
+        {
+            return Err(incomplete_budget());
+        }
         drop_repeats(&mut survey.reports);
         Ok(survey)
     }

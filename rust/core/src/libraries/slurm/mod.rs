@@ -2,6 +2,7 @@
 
 mod header;
 mod job;
+pub mod quote;
 mod request;
 
 pub use header::{Header, HeaderFault, HeaderFaultKind};

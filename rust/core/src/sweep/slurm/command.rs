@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::{Launcher, quote};
+use super::Launcher;
 use crate::error::{Error, Result};
+use crate::libraries::slurm::quote;
 use crate::sweep::axis::Place;
 use crate::sweep::constraint::{Name, PointValues};
 use crate::sweep::{Point, Run, Sweep};

@@ -4,7 +4,6 @@ mod command;
 mod corrected;
 mod earlier;
 mod options;
-mod quote;
 mod scripts;
 mod status;
 
@@ -18,6 +17,7 @@ use super::folder::MANIFEST;
 use super::{Run, Runs, Sweep, Watch, record};
 use crate::error::{Error, Result};
 use crate::identity::fingerprint::digest;
+use crate::libraries::slurm::quote;
 use crate::system::output;
 use crate::text::is_unprintable;
 use crate::write::json_line;

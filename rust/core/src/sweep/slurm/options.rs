@@ -1,8 +1,8 @@
 //! What the caller says of the cluster, and the `#SBATCH` lines that follow from it.
 
-use super::quote::directive;
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::batch::{divisors, positive};
+use crate::libraries::slurm::quote::directive;
 use crate::text::brief;
 
 /// Options whose values follow from the runs.

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::options::{JobOptions, Launcher, Shape};
-use super::quote::word;
 use super::{SUBMIT, Task, short_digest};
 use crate::error::Result;
+use crate::libraries::slurm::quote::word;
 use crate::identity::RunId;
 
 /// Slurm's default `max_script_size` is twice this.

@@ -2,21 +2,19 @@
 
 use crate::check::rules::prelude::*;
 use crate::libraries::accelerate;
-use crate::training::Training;
 
 rule! {
-    /// A memory budget was given, and this launch is of a kind that has no estimate.
+    /// A memory budget was given, and this launch has no estimate.
     ///
-    /// That is so for model parallelism, for methods such as DPO, and for what the libraries refuse. `estimate` refuses
-    /// the same launches. The report's list of what was not checked gives the cause.
+    /// That is so if neither you nor the launch names a model that is found and a length, for model parallelism, for
+    /// methods such as DPO, and for what the libraries refuse. `estimate` refuses the same launches. The report's list
+    /// of what was not checked gives the cause.
     "budget-not-checked", Launch(check)
 }
 
 fn check(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> Option<()> {
     let budget = options.budget.as_ref()?;
-    let judgement =
-        Training::of(launch, budget.workload().script()).and_then(|training| budget.judge(&training));
-    if judgement.is_ok() {
+    if budget.judge(launch, &options.launch).is_ok() {
         return None;
     }
     let launcher =

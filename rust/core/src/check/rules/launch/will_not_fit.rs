@@ -3,15 +3,15 @@
 use crate::check::rules::prelude::*;
 use crate::finding::{Holder, Origin, Unchecked};
 use crate::libraries::{accelerate, deepspeed};
-use crate::memory::{Budget, Doubt, Judgement, Overflow, format_size};
-use crate::training::Training;
+use crate::memory::{Doubt, Judgement, Overflow, format_size};
 
 const QUESTION: &str = "whether the run fits the GPU";
 
 rule! {
     /// By the memory estimate, the run does not fit the GPU.
     ///
-    /// This rule runs when you give a model, a sequence length and a GPU size. It is a warning because the estimate
+    /// This rule runs when you give a GPU, and either you or the launch names a model and a sequence length.
+    /// It is a warning because the estimate
     /// includes allowances; docs/memory.md says which. Whatever the launch leaves open is taken at its cheapest. If such
     /// a run fits at its cheapest, is tight, or cannot be estimated at all, the report lists the question as not checked.
     "will-not-fit", Launch(check)
@@ -20,7 +20,7 @@ rule! {
 fn check(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> Option<()> {
     let budget = options.budget.as_ref()?;
     // The caller asked whether it fits, so silence would read as yes.
-    match Training::of(launch, budget.workload().script()).and_then(|training| budget.judge(&training)) {
+    match budget.judge(launch, &options.launch) {
         Err(error) => out.unchecked(Unchecked::new(QUESTION, format!("it cannot be estimated ({error})"))),
         Ok(Judgement::Overflows(overflow)) => {
             out.warning(|| Finding::new(culprit(launch, &overflow), overflow.to_string()))
@@ -29,11 +29,6 @@ fn check(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> Option<
         Ok(Judgement::Fits) => {}
     }
     Some(())
-}
-
-/// How a lone DeepSpeed config overflows its budget, cheaply enough for every point of a sweep.
-pub fn overflow(budget: &Budget, settings: &deepspeed::Settings) -> Option<Overflow> {
-    budget.overflow(&Training::of_deepspeed(settings, budget.workload().script()).ok()?)
 }
 
 /// The setting that is likeliest to make the run fit.

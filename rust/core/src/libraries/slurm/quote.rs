@@ -5,7 +5,7 @@ use crate::system::quote::shell_word;
 use crate::text::{brief, is_unprintable};
 
 /// One word for bash, on one line.
-pub(super) fn word(text: &str) -> Result<String> {
+pub fn word(text: &str) -> Result<String> {
     let quoted = shell_word("command", text)?;
     if !text.contains(is_unprintable) {
         return Ok(quoted);
@@ -15,7 +15,7 @@ pub(super) fn word(text: &str) -> Result<String> {
 }
 
 /// An `#SBATCH` line for `--name` or `--name=value`.
-pub(super) fn directive(option: &str) -> Result<String> {
+pub fn directive(option: &str) -> Result<String> {
     let (name, value) = option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value)));
     let is_name = name
         .strip_prefix("--")
