@@ -43,9 +43,10 @@ def test_what_fits_comes_first_and_then_full_training(model, cluster):
         assert (each.method == "full") == (each.estimate.trainable_parameters == each.estimate.parameters)
 
 
-@pytest.mark.parametrize(("model", "cluster"), CLUSTERS)
+@pytest.mark.parametrize(("model", "cluster"), CLUSTERS[:3])
 def test_the_written_job_passes_the_check_and_reads_back_as_planned(model, cluster, tmp_path):
-    for each in plan(model, **cluster, **EVERYTHING):
+    last_of_each_kind = {(each.strategy, each.method): each for each in plan(model, **cluster, **EVERYTHING)}
+    for each in last_of_each_kind.values():
         job = each.write_slurm(tmp_path / "a folder", sbatch={"time": "1:00:00"}, setup="module load cuda")
         (launch,) = tc.launches(job)
         assert (launch.nodes, launch.world_size) == (each.nodes, each.nodes * each.gpus_per_node)

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use trainconf::build::{BuildOptions, Dtype, LauncherOptions, ReleaseSource, build_at_lowest_stage, build_with_warnings, float_dtype};
+use trainconf::build::{
+    BuildOptions, Dtype, LauncherOptions, ReleaseSource, build_at_lowest_stage, build_with_warnings,
+    float_dtype,
+};
 use trainconf::typed::from_map;
 
 use crate::config::Config;

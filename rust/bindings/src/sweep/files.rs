@@ -71,7 +71,9 @@ fn stored_ids<'py>(
     sweep: &Sweep,
 ) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
     let ids = watched(py, None, |watch| sweep::stored_ids(&path, &sweep.0, watch))?;
-    let list = |ids: Vec<RunId>| PyList::new(py, ids.into_iter().map(|id| id.with_text(|text| PyString::new(py, text))));
+    let list = |ids: Vec<RunId>| {
+        PyList::new(py, ids.into_iter().map(|id| id.with_text(|text| PyString::new(py, text))))
+    };
     Ok((list(ids.bare)?, list(ids.present)?))
 }
 

@@ -44,7 +44,8 @@ fn pack<'py>(py: Python<'py>, runs: &[Run]) -> PyResult<Bound<'py, PyBytes>> {
     PyBytes::new_with(py, runs.len() * PACKED_BYTES, |bytes| {
         for (packed, run) in bytes.chunks_exact_mut(PACKED_BYTES).zip(runs) {
             packed[..16].copy_from_slice(&run.id.digest);
-            packed[16..].copy_from_slice(&(run.index | u64::from(run.id.scheme - 1) << SCHEME_BIT).to_le_bytes());
+            packed[16..]
+                .copy_from_slice(&(run.index | u64::from(run.id.scheme - 1) << SCHEME_BIT).to_le_bytes());
         }
         Ok(())
     })
@@ -55,8 +56,7 @@ fn unpack(bytes: &[u8], sweep: &sweep::Sweep) -> PyResult<Vec<Run>> {
         let (id, index) = packed.split_first_chunk()?;
         let index = u64::from_le_bytes(index.try_into().ok()?);
         let id = RunId { scheme: 1 + (index >> SCHEME_BIT) as u8, digest: *id };
-        Some(Run { id, index: index & !(1 << SCHEME_BIT) })
-            .filter(|run| run.index < sweep.size())
+        Some(Run { id, index: index & !(1 << SCHEME_BIT) }).filter(|run| run.index < sweep.size())
     };
     let runs: Option<Vec<Run>> = bytes.chunks(PACKED_BYTES).map(run).collect();
     runs.ok_or_else(|| Error::config("", "the pickled runs are damaged")).or_raise()

@@ -58,7 +58,10 @@ pub fn id_of(
     require_target(&target, options)?;
     let id = if scheme == Some(1) { first_run_id } else { run_id }(config, target, params)?;
     if scheme.is_some_and(|scheme| scheme != i64::from(id.scheme)) {
-        return Err(Error::config("scheme", "scheme 1 describes this run rightly, so it has no id of scheme 2"));
+        return Err(Error::config(
+            "scheme",
+            "scheme 1 describes this run rightly, so it has no id of scheme 2",
+        ));
     }
     Ok(id.to_string())
 }

@@ -31,7 +31,8 @@ impl RunId {
     /// The id of scheme 2 that this one of scheme 1 becomes, if [`IdSettings::corrections`] gave any.
     #[inline]
     pub fn corrected(self, corrections: Option<Digest>) -> Self {
-        corrections.map_or(self, |other| Self { scheme: 2, digest: digest([self.digest, other].as_flattened()) })
+        corrections
+            .map_or(self, |other| Self { scheme: 2, digest: digest([self.digest, other].as_flattened()) })
     }
 }
 
@@ -42,7 +43,8 @@ impl IdSettings {
         if self.scaler_takes_its_own_defaults() {
             found.extend([(keys::SCALE_POWER, Value::Int(32)), (keys::HYSTERESIS, Value::Int(1))]);
         }
-        let mut restore = |ids: &[KeyId]| found.extend(ids.iter().filter_map(|id| Some((*id, self.dropped(*id)?))));
+        let mut restore =
+            |ids: &[KeyId]| found.extend(ids.iter().filter_map(|id| Some((*id, self.dropped(*id)?))));
         if self.bf16_is_divided_by_the_scale() {
             restore(&[keys::LOSS_SCALE, keys::SCALE_POWER, keys::SCALE_WINDOW, keys::MIN_LOSS_SCALE]);
         }

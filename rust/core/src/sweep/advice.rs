@@ -108,7 +108,8 @@ pub(super) fn defects(sweep: &Sweep, evaluators: &[Evaluator]) -> Result<Vec<Str
         let (point, ending) = (sweep.point(*index)?, format!("(advisory {name})"));
         let report = sweep.report(&point)?;
         let finding = report.findings.iter().find(|finding| finding.message.ends_with(&ending));
-        warnings.extend(finding.map(|finding| format!("at point {index} and any like it, {}", finding.message)));
+        warnings
+            .extend(finding.map(|finding| format!("at point {index} and any like it, {}", finding.message)));
     }
     Ok(warnings)
 }

@@ -105,7 +105,8 @@ pub(super) fn id_on_line(text: &str, sweep: &Sweep) -> Result<Option<(RunId, Opt
             return Err(Error::config("", "the line is neither a run id nor a line of a manifest"));
         };
         let id = RunId::parse(id)?;
-        let today = line.config.as_map().map(|config| sweep.present_id(id, config, line.world_size.as_whole()));
+        let today =
+            line.config.as_map().map(|config| sweep.present_id(id, config, line.world_size.as_whole()));
         return Ok(Some((id, today.transpose()?)));
     }
     let compared: [(&str, Value, Value); 4] = [

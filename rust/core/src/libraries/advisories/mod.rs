@@ -148,7 +148,9 @@ impl Advisory {
     /// Whether a release has the defect.
     #[inline]
     pub fn affects(&self, version: Version) -> bool {
-        self.since.is_none_or(|since| version >= since) && self.before.is_none_or(|before| version < before) && !self.except.contains(&version)
+        self.since.is_none_or(|since| version >= since)
+            && self.before.is_none_or(|before| version < before)
+            && !self.except.contains(&version)
     }
 
     /// The settings under which it shows, in words.
@@ -166,6 +168,10 @@ impl Advisory {
             (Some(first), None) => format!("{first} and later"),
             (None, None) => "all".to_owned(),
         };
-        if self.except.is_empty() { span } else { format!("{span}, but for {}", listing(&self.except, "and")) }
+        if self.except.is_empty() {
+            span
+        } else {
+            format!("{span}, but for {}", listing(&self.except, "and"))
+        }
     }
 }

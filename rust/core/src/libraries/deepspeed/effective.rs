@@ -66,8 +66,13 @@ fn is_read_out_of_place(settings: &Settings, key: &Key) -> bool {
 
 /// Whether ZeRO's loss scaler may start from defaults of its own, as older releases' does if none of its keys is written.
 pub fn scaler_takes_its_own_defaults(settings: &Settings) -> bool {
-    let dynamic =
-        [keys::SCALE_POWER, keys::SCALE_WINDOW, keys::MIN_LOSS_SCALE, keys::HYSTERESIS, keys::CONSECUTIVE_HYSTERESIS];
+    let dynamic = [
+        keys::SCALE_POWER,
+        keys::SCALE_WINDOW,
+        keys::MIN_LOSS_SCALE,
+        keys::HYSTERESIS,
+        keys::CONSECUTIVE_HYSTERESIS,
+    ];
     !settings.since(changes::FP16_SECTION_ALWAYS_READ)
         && !dynamic.into_iter().any(|id| settings.has(id))
         && settings.flag(keys::FP16_ENABLED) != Some(false)

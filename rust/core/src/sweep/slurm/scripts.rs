@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::options::{JobOptions, Launcher, Shape};
 use super::{SUBMIT, Task, short_digest};
 use crate::error::Result;
-use crate::libraries::slurm::quote::word;
 use crate::identity::RunId;
+use crate::libraries::slurm::quote::word;
 
 /// Slurm's default `max_script_size` is twice this.
 const MOST_SCRIPT_BYTES: usize = 2 << 20;
@@ -67,7 +67,8 @@ impl Scripts<'_> {
     }
 
     fn submit(&self, stamp: &str, arrays: &[&str], largest: usize, calls: &str) -> Result<String> {
-        let former: String = self.former_ids.iter().map(|(id, former)| format!("\n    [{id}]={former} ")).collect();
+        let former: String =
+            self.former_ids.iter().map(|(id, former)| format!("\n    [{id}]={former} ")).collect();
         let limit = |most: Option<i64>| most.map(|most| most.to_string()).unwrap_or_default();
         Ok(format!(
             "#!/bin/bash\n\

@@ -55,10 +55,12 @@ pub fn status(folder: &Path) -> Result<Map> {
     for (id, command) in listed.filter(|(id, _)| RunId::is_spelt_by(id)) {
         let tasks = tasks_of.get(id).map_or(&[][..], Vec::as_slice);
         let finished_as = former_id.get(id).filter(|former| finished_under(folder, former).is_some());
-        let state = state_of(folder, finished_as.unwrap_or(&id), command, tasks, &mut queues).unwrap_or_else(|cause| {
-            queue_error = Some(cause);
-            "unknown"
-        });
+        let state = state_of(folder, finished_as.unwrap_or(&id), command, tasks, &mut queues).unwrap_or_else(
+            |cause| {
+                queue_error = Some(cause);
+                "unknown"
+            },
+        );
         let log = tasks
             .last()
             .map(|task| folder.join(format!("logs/{}.log", task.split('@').next().unwrap_or(task))));

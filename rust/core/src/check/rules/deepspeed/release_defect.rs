@@ -39,7 +39,9 @@ fn check_launch(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> 
     visit_defects(launch, options, is_left, |met, run| {
         let Advisory { library, at, .. } = met.advisory;
         let origin = match (run.deepspeed, &launch.accelerate, &launch.trainer) {
-            (Some(s), ..) if library.package == DEEPSPEED.package => return report_in_config(s, met, run, out),
+            (Some(s), ..) if library.package == DEEPSPEED.package => {
+                return report_in_config(s, met, run, out);
+            }
             (_, Some(launcher), _) if library.package == ACCELERATE.package => {
                 launcher.schema.find(at).map(|key| launcher.place_for(key.id))
             }
@@ -53,7 +55,11 @@ fn check_launch(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> 
 }
 
 /// The names of the advisories that this rule warns a launch of, among those that are `wanted`.
-pub fn warned_of(launch: &Launch, options: &CheckOptions, wanted: impl Fn(&str) -> bool) -> Vec<&'static str> {
+pub fn warned_of(
+    launch: &Launch,
+    options: &CheckOptions,
+    wanted: impl Fn(&str) -> bool,
+) -> Vec<&'static str> {
     let mut names = Vec::new();
     let is_wanted = |advisory: &Advisory| advisory.severity == Severity::Warning && wanted(&advisory.name);
     visit_defects(launch, options, is_wanted, |met, _| {
@@ -113,6 +119,7 @@ fn report_in_config(s: &Settings, met: &Met, run: &Run, out: &mut Findings) {
         let id = |path: &str| s.schema.find(path).map(|key| key.id);
         let finding = s.about(id(&met.advisory.at).unwrap_or(keys::ROOT), met.message(run));
         let change = met.advisory.harmless_change.iter().next().filter(|_| met.open.is_empty());
-        finding.with(change.and_then(|(path, value)| Some(Fix::set(s.origin(id(path)?), value.clone(), false))))
+        finding
+            .with(change.and_then(|(path, value)| Some(Fix::set(s.origin(id(path)?), value.clone(), false))))
     });
 }

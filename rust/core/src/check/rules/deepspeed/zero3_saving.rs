@@ -18,7 +18,8 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.stage()? != 3 {
         if s.host_gathers_tensor_parallel_weights() && s.is_off(keys::GATHER_ON_SAVE) {
             out.warning(|| {
-                let cause = format!("while it is off, {} cannot save a model that AutoTP has split", s.host());
+                let cause =
+                    format!("while it is off, {} cannot save a model that AutoTP has split", s.host());
                 s.about(keys::GATHER_ON_SAVE, cause).choose(true)
             });
         }
