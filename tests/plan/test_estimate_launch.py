@@ -174,6 +174,18 @@ def test_what_is_assumed_is_said(capsys):
     assert capsys.readouterr().out.endswith("with what is assumed above.\n")
 
 
+def test_a_lone_recipe_may_be_sharded_by_its_launcher(capsys):
+    recipe = write(
+        "recipe.yaml", "model_name_or_path: llama\nmax_length: 8\nper_device_train_batch_size: 1\n"
+    )
+    assert report(capsys, recipe, "--world-size=2")[1]["values"]["sharding"]["source"] == "assumed"
+
+
+def test_training_on_preferences_is_refused_before_any_flag_is_asked_for():
+    with pytest.raises(tc.ConfigError, match=r"beta: .* supervised training only"):
+        tc.estimate(write("dpo.yaml", "model_name_or_path: llama\nbeta: 0.1\noutput_dir: out\n"))
+
+
 def test_each_of_several_launches_is_estimated(capsys):
     write("train.sh", command(max_length=None) + command())
     with pytest.raises(tc.ConfigError, match="2 launches"):

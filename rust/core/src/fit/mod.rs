@@ -117,7 +117,9 @@ fn data(premise: &Premise) -> Value {
         Decided::Launch(Some(origin)) => ("launch", whence(origin).1),
         Decided::Launch(None) => ("launch", "from the launch".to_owned()),
         Decided::Caller => ("option", format!("given as {flag}")),
-        Decided::Assumed if premise.keyword == "sharding" => ("assumed", "assumed for \"auto\"".to_owned()),
+        Decided::Assumed if premise.keyword == "sharding" => {
+            ("assumed", "assumed; give the script or the launcher file that decides it".to_owned())
+        }
         Decided::Assumed => ("assumed", format!("assumed; give {flag}")),
     };
     map! { "value" => premise.value.clone(), "source" => source, "message" => message }.into()

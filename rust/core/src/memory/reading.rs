@@ -53,7 +53,11 @@ impl Sizing {
         let whole = self.completed(&subject, launch, options, &mut missing);
         let processes =
             missing.need("world_size", "the number of processes", Some(&launch.processes.world_size));
-        self.ask_for_batch(&Training::of(launch, FromScript::default())?, launch, &mut missing);
+        let unsized_run = Training::of(launch, FromScript::default())?;
+        // There is no use in asking for flags if none would help.
+        let beyond_help = unsized_run.uncovered.iter().find(|uncovered| uncovered.keyword.is_empty());
+        beyond_help.map_or(Ok(()), |uncovered| Err(uncovered.error()))?;
+        self.ask_for_batch(&unsized_run, launch, &mut missing);
         missing.refuse()?;
 
         let workload = whole.workload()?;
@@ -174,10 +178,17 @@ impl Sizing {
             .and_then(|settings| settings.optimizer()?.class)
             .map(|class| class.name.into());
         let optimizer = own_optimizer.or(self.given("optimizer").or(argument("optim")).cloned());
+        // A recipe does not show the launcher file that it is started with.
+        let may_be_sharded =
+            run.sharding == Sharding::Replicas && launch.invocation.is_none() && launch.accelerate.is_none();
         let mut premises = vec![
             premise("micro_batch", run.batch.micro_batch.into(), stated.batch.micro_batch.is_some()),
             premise("accumulation", run.batch.accumulation.into(), stated.batch.accumulation.is_some()),
-            premise("sharding", sharding_in_words(run.sharding).into(), !stated.open.sharding),
+            premise(
+                "sharding",
+                sharding_in_words(run.sharding).into(),
+                !stated.open.sharding && !may_be_sharded,
+            ),
             premise("mixed_precision", mixed.into(), is_mix_stated),
             premise(
                 "checkpointing",

@@ -8,6 +8,8 @@ use crate::libraries::trl::{Class, changes};
 use crate::value::Value;
 
 const ALL_LINEAR: &str = "all-linear";
+const OF_OTHER_METHODS: [&str; 5] =
+    ["beta", "dpo_beta", "num_generations", "max_completion_length", "reward_model_path"];
 const OTHER_METHOD: &str = "the memory estimate covers pretraining and supervised training only";
 const OTHER_ADAPTERS: &str =
     "the memory estimate covers plain LoRA only, with nothing else trained beside it";
@@ -73,6 +75,11 @@ impl Training {
         let double = ["use_bnb_nested_quant", "use_nested_quant", "double_quant"];
         self.quantize(stated, bits, &["bnb_4bit_quant_type", "quant_type"], &double);
         stated.refuse_any(&["activation_offloading"], OFFLOADED);
+        stated.refuse_any(&["use_unsloth"], OWN_KERNELS);
+        // Where the program's classes are not seen, these settings show that it trains on preferences or rewards.
+        if let Some(key) = OF_OTHER_METHODS.into_iter().find(|key| stated.written(key).is_some()) {
+            stated.refuse(key, OTHER_METHOD, "");
+        }
 
         let Some(trl) = &stated.launch.trl else { return };
         let trains = |class: &&Class| class.derives_from("TrainingArguments");

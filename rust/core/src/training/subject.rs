@@ -107,7 +107,7 @@ fn attention(stated: &Stated) -> Option<Known<String>> {
             _ if name.contains("flash") || matches!(name.as_str(), "fa2" | "fa3") => {
                 Known::Is(FLASH.into(), origin)
             }
-            _ => Known::unknown(format!("the memory of the attention \"{}\" is not known", brief(&name))),
+            _ => Known::unknown(format!("\"{}\" is none of SDPA, eager and flash attention", brief(&name))),
         },
         other => other,
     })
