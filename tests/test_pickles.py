@@ -35,6 +35,7 @@ def report():
 
 
 EXAMPLES = {
+    "Audit": lambda: tc.audit({"transformers": "4.57.1", "accelerate": "0.20.3", "deepspeed": "0.18.0"}),
     "Batch": lambda: tc.solve_batch(world_size=2, global_batch=8),
     "Budget": lambda: tc.Budget(MODEL, gpu_memory="H100", seq_len=64, lora_rank=8, lora_targets={"q_proj"}),
     "Config": lambda: tc.Config(CONFIG),

@@ -320,6 +320,8 @@ def test_a_warning_describes_the_real_run(runs, number):
 
 def test_every_launcher_rule_is_put_to_the_real_library():
     names = {name for name, _ in core.rule_summaries() if name.startswith(("launcher-", "fsdp-"))}
+    # These need a command line, and meet the real library in tests/script/test_real_launchers.py.
+    names -= {"launcher-unknown-flag", "launcher-flag-value", "launcher-overridden", "fsdp-wrapped-class"}
     assert names <= set(ERRORS) | {rule for rule, _, _ in WARNINGS}
 
 

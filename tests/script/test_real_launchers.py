@@ -162,3 +162,35 @@ def test_accelerate(line, monkeypatch):
 
     monkeypatch.setattr(launch, "default_config_file", "absent.yaml")
     assert_same("accelerate launch", line, real, monkeypatch)
+
+
+def rules_of(command):
+    Path("job.sh").write_text(command + "\n")
+    return [finding.rule for finding in tc.check("job.sh", versions="installed").findings]
+
+
+def test_the_later_of_two_flags_wins():
+    run = pytest.importorskip("torch.distributed.run")
+    line = "--nproc_per_node 2 --nproc-per-node 4 train.py"
+    assert run.parse_args(line.split()).nproc_per_node == "4"
+    assert "launcher-overridden" in rules_of(f"torchrun {line}")
+
+
+@pytest.mark.parametrize("layer", ["LlamaDecoderLayer", "Qwen2DecoderLayer"])
+def test_a_wrapped_class_must_be_the_models(layer):
+    accelerate, transformers = map(pytest.importorskip, ["accelerate", "transformers"])
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=8, **sizes))
+    model.save_pretrained("model")
+    Path("train.py").write_text("from transformers import Trainer\nTrainer().train()\n")
+    wrapping = {"auto_wrap_policy": "transformer_based_wrap", "transformer_cls_names_to_wrap": [layer]}
+    plugin = accelerate.FullyShardedDataParallelPlugin(**wrapping)
+    try:
+        plugin.set_auto_wrap_policy(model)
+    except ValueError:
+        raises = True
+    else:
+        raises = False
+    flags = f"--use_fsdp --fsdp_auto_wrap_policy TRANSFORMER_BASED_WRAP --fsdp_transformer_layer_cls_to_wrap {layer}"
+    found = rules_of(f"accelerate launch --num_processes 2 {flags} train.py --model_name_or_path model")
+    assert ("fsdp-wrapped-class" in found) == raises == (layer != "LlamaDecoderLayer")

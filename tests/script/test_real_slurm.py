@@ -1,7 +1,5 @@
 """The variables that follow from `#SBATCH` and `srun` are those that a real Slurm sets."""
 
-import os
-
 import pytest
 
 import trainconf as tc
@@ -26,12 +24,9 @@ REFUSED = ["#SBATCH --nodes=$NODES", "#SBATCH --nodes = 2", "#SBATCH -J two word
 
 @pytest.fixture(scope="module")
 def cluster():
-    if obstacle := slurm.obstacle():
-        (pytest.fail if os.environ.get("TRAINCONF_REQUIRE_SLURM") else pytest.skip)(obstacle)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(slurm, "CONFIG", slurm.CONFIG.replace("CPUs=1", "CPUs=16"))
-        with slurm.cluster() as started:
-            yield started
+    slurm.require()
+    with slurm.cluster(node="CPUs=16") as started:
+        yield started
 
 
 def test_variables(cluster, tmp_path):

@@ -41,11 +41,14 @@ def warn_of_findings(
     host: Host | None,
     world_size: int | None = None,
     client_optimizer: bool | None = None,
+    trains: bool = True,
 ) -> None:
     """Give a `ConfigWarning` for each error and warning that `check` finds."""
+    # Wrong gradients do no harm where none are computed.
+    ignore = None if trains else ["release-defect"]
     try:
         findings = trainconf.check(
-            config, world_size=world_size, host=host, client_optimizer=client_optimizer
+            config, world_size=world_size, host=host, client_optimizer=client_optimizer, ignore=ignore
         ).findings
     except (ConfigError, TypeError) as error:
         warn(f"the config could not be checked: {error}")

@@ -48,7 +48,8 @@ def get_deepspeed_config(args: Any) -> dict[str, Any]:
     _log.info("%s", pprint.pformat(config))
     _warn_of_misread_arguments(args, config)
     # These scripts train with a torch optimizer of their own.
-    _common.warn_of_findings(config, host="deepspeed", client_optimizer=True if args.do_train else None)
+    trains = bool(args.do_train)
+    _common.warn_of_findings(config, host="deepspeed", client_optimizer=trains or None, trains=trains)
     return config
 
 

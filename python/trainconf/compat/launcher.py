@@ -125,7 +125,7 @@ def get_eval_ds_config(offload: bool, pin_memory: bool = True, stage: int = 0) -
             f"zero_optimization.stage: stage {stage} shards an optimizer, and DeepSpeed refuses to start it "
             "without one; evaluate with stage=0 or stage=3"
         )
-    _common.warn_of_findings(config, host=None)
+    _common.warn_of_findings(config, host=None, trains=False)
     return config
 
 

@@ -3,10 +3,10 @@
 use crate::libraries::accelerate::ACCELERATE;
 use crate::libraries::deepspeed::DEEPSPEED;
 use crate::libraries::recipes::Framework;
-use crate::schema::KeyId;
+use crate::schema::{KeyId, ValueType};
 use crate::source::Source;
 use crate::text::closest;
-use crate::value::Map;
+use crate::value::{Map, Text, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
@@ -59,13 +59,20 @@ impl FileKind {
         if kind != Self::DeepSpeed {
             return kind;
         }
-        let root = DEEPSPEED.newest().schema.key(KeyId::ROOT);
-        let names = || root.children().into_iter().map(|id| DEEPSPEED.newest().schema.key(id).name);
+        let schema = DEEPSPEED.newest().schema;
+        let root = schema.key(KeyId::ROOT);
+        let names = || root.children().into_iter().map(|id| schema.key(id).name);
         let (own, foreign) = own_and_foreign(config, |name| {
             root.child(name).is_some()
                 || DEEPSPEED.lifetime(name).is_some()
                 || closest(name, names()).is_some()
         });
+        // Other programs have a switch where DeepSpeed has a section, such as `activation_checkpointing`.
+        let is_switch = |(name, value): &&(Text, Value)| {
+            let is_section = |(id, _)| schema.key(id).kind == ValueType::Section;
+            value.as_bool().is_some() && root.child(name).is_some_and(is_section)
+        };
+        let own = own.saturating_sub(config.entries().iter().filter(is_switch).count());
         let is_foreign = if DEEPSPEED_KEYS.iter().any(|key| config.get(key).is_some()) {
             foreign > own && foreign >= MANY_FOREIGN_KEYS && !is_meant_for_deepspeed
         } else {
