@@ -12,7 +12,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import releases
-from gradient_audit import audit, design, equal_ids, ranks
+from gradient_audit import audit, design, equal_ids, ranks, trainer
 from gradient_audit.record import Record
 
 
@@ -27,6 +27,7 @@ def main() -> int:
     choice.add_argument(
         "--ids", action="store_true", help="train configs with equal run ids; exit 1 if unlike"
     )
+    choice.add_argument("--trainer", action="store_true", help="the releases named are of Transformers")
     parser.add_argument("--scheme", type=int, help="with --ids, the scheme of those ids")
     parser.add_argument("--check", action="store_true", help="run again; exit 1 if a verdict has changed")
     options = parser.parse_args()
@@ -35,6 +36,10 @@ def main() -> int:
     if options.bisect:
         while step := Record.read().next_to_bisect(chosen):
             audit.extend_record(*step)
+        return 0
+    if options.trainer:
+        for release in options.release:
+            ranks.under(releases.known()[-1], functools.partial(trainer.audit, release=release))
         return 0
     if options.ids:
         work = functools.partial(equal_ids.faults, scheme=options.scheme)
