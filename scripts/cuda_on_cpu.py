@@ -38,6 +38,13 @@ def _gives(value: Any) -> Any:
     return lambda *_, **__: value
 
 
+def _by_type(tensors: list[Any]) -> list[tuple[str, list[Any]]]:
+    groups: dict[str, list[Any]] = {}
+    for tensor in tensors:
+        groups.setdefault(tensor.type(), []).append(tensor)
+    return list(groups.items())
+
+
 def redirect(accelerator: Any) -> None:
     """Turn DeepSpeed's CUDA accelerator into one that uses the CPU."""
     torch = sys.modules["torch"]
@@ -51,7 +58,7 @@ def redirect(accelerator: Any) -> None:
         **dict.fromkeys(["total_memory", "available_memory"], 2**34),
         "current_device": "cpu",
         "device_count": 1,
-        "memory_stats": {},
+        "memory_stats": {"num_alloc_retries": 0},
         "communication_backend_name": "gloo",
     }
     members = {name: _gives(answer) for name, answer in answers.items()}
@@ -59,6 +66,10 @@ def redirect(accelerator: Any) -> None:
     members |= {"Stream": _Finished, "Event": _Finished, "pin_memory": lambda _, tensor, **__: tensor}
     accelerator.__class__ = type("CudaOnCpu", (type(accelerator),), members)
     torch.Tensor.record_stream = _gives(None)
+    # The engine looks for a device's name in the name of a gradient's type, where the CPU has none.
+    engine = sys.modules["deepspeed.runtime.engine"]
+    if "supported_dtypes" not in engine.split_half_float_double_sparse.__code__.co_names:
+        vars(engine)["split_half_float_double_sparse"] = _by_type
     # The oldest releases compile an extension that only calls these two functions of torch's.
     if builder := accelerator.get_op_builder("UtilsBuilder"):
         flatten, unflatten = torch._utils._flatten_dense_tensors, torch._utils._unflatten_dense_tensors

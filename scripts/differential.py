@@ -15,9 +15,10 @@ import releases
 import trainconf
 
 
-def cases(seed: str, *, parse: int, train: int) -> list[oracle.Case]:
-    """Cases for `DeepSpeedConfig` alone, then cases for training."""
-    parsing, training = mutations.Generator(seed, training=False), mutations.Generator(seed, training=True)
+def cases(seed: str, *, parse: int, train: int, release: str | None = None) -> list[oracle.Case]:
+    """Cases for `DeepSpeedConfig` alone, then cases for training, which keep to the keys of `release`."""
+    parsing = mutations.Generator(seed, training=False)
+    training = mutations.Generator(seed, training=True, release=release)
     drawn: list[oracle.Case] = []
     for _ in range(parse):
         drawn.append({"config": parsing.mutated(), "world_size": parsing.random.choice([1, 2, 3, 8])})
@@ -79,7 +80,7 @@ def main() -> int:
     options = parser.parse_args()
     total = 0
     for release in options.release or releases.known():
-        drawn = cases(f"{options.seed}/{release}", parse=options.parse, train=options.train)
+        drawn = cases(f"{options.seed}/{release}", parse=options.parse, train=options.train, release=release)
         found = list(disagreements(release, drawn, timeout=600 + 5 * options.train))
         print(*found, f"{release}: {len(found)} disagreements in {len(drawn)} configs", sep="\n", flush=True)
         total += len(found)

@@ -5,6 +5,7 @@ import random
 from typing import Any
 
 import releases
+from generate import spans
 
 Config = dict[str, Any]
 
@@ -62,13 +63,18 @@ def put(config: Config, dotted: str, value: Any) -> None:
 
 
 class Generator:
-    """Draws configs. With `training`, it keeps to keys whose outcome a CPU run can show."""
+    """Draws configs. With `training`, it keeps to keys whose outcome a CPU run can show.
 
-    def __init__(self, seed: str, *, training: bool) -> None:
+    With a `release` it keeps to that release's keys, since an old one refuses most others before it trains.
+    """
+
+    def __init__(self, seed: str, *, training: bool, release: str | None = None) -> None:
         self.random = random.Random(seed)
-        keys = json.loads(releases.SCHEMA_FILE.read_text())["keys"]
+        stored = json.loads(releases.SCHEMA_FILE.read_text())
+        newest = {name: history[-1] for name, history in stored["keys"].items()}
+        keys = spans.expand(stored)[release]["keys"] if release else newest
         skipped = _UNDESCRIBED + (_NOT_FOR_TRAINING if training else ())
-        self.facts = {name: spans[-1] for name, spans in keys.items() if not name.startswith(skipped)}
+        self.facts = {name: facts for name, facts in keys.items() if not name.startswith(skipped)}
         aliases = [
             f"{name.rpartition('.')[0]}.{facts['alias']}"
             for name, facts in self.facts.items()

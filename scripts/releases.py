@@ -73,12 +73,14 @@ def activate(release: str) -> None:
         agent.setdefault("_get_socket_with_port", None)
         vars(importlib.import_module("numpy")).setdefault("BUFSIZE", 8192)
     if number(release) < (0, 14):
-        _import_for_cuda()
+        _import_for_cuda(release)
 
 
-def _import_for_cuda() -> None:
+def _import_for_cuda(release: str) -> None:
     """Import a release that needs pydantic 1 and a GPU, and give it the CPU in that GPU's place."""
     os.environ["DS_ACCELERATOR"] = "cuda"
+    if (0, 12, 4) <= number(release) < (0, 13):
+        del os.environ["DS_ACCELERATOR"]  # these recurse without end on that name, and take CUDA by default
     importlib.import_module("torch._dynamo")
     # With Triton there, the import would ask the GPU what it can do.
     stand_ins: dict[str, Any] = {"pydantic": importlib.import_module("pydantic.v1"), "triton": None}

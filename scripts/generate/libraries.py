@@ -39,7 +39,7 @@ LIBRARIES = {
     "accelerate": Library("accelerate", "0.20.0", DATA / "accelerate/keys.json", accelerate.read),
     "deepspeed": Library(
         "deepspeed",
-        "0.14.0",
+        "0.9.0",
         DATA / "deepspeed/keys.json",
         deepspeed.read,
         alphabetical=True,

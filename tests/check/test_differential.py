@@ -15,6 +15,11 @@ def test_what_deepspeed_refuses_is_an_error_and_what_trains_is_not(release):
     assert list(differential.disagreements(release, drawn)) == []
 
 
+def test_so_it_is_in_a_release_that_needs_pydantic_1():
+    drawn = differential.cases("0/0.10.0", parse=1000, train=20, release="0.10.0")
+    assert list(differential.disagreements("0.10.0", drawn)) == []
+
+
 def test_the_schema_is_what_the_installed_release_generates():
     done = run([sys.executable, ROOT / "scripts/generate", "deepspeed", "--check", "0.20.3"])
     assert done.returncode == 0, done.stdout

@@ -75,7 +75,7 @@ def test_a_newer_release_is_checked_as_the_newest_with_unknown_keys_as_warnings(
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"deepspeed": "0.8.3"}, "0.8.3 is older than the releases that trainconf knows, 0.14.0 to"),
+        ({"deepspeed": "0.8.3"}, "0.8.3 is older than the releases that trainconf knows, 0.9.0 to"),
         ({"deepspeed": "0.16"}, "not a full version number"),
         ({"host": "trainer"}, "host: must be"),
         ({"world_size": 0}, "world_size: must be at least 1"),

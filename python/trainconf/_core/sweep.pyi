@@ -14,7 +14,8 @@ __all__ = [
     "Sweep",
     "draw",
     "is_run_id",
-    "present_id", "probe_folder",
+    "present_id",
+    "probe_folder",
     "read_file",
     "read_with_flags",
     "stored_ids",
@@ -71,7 +72,14 @@ class Sweep:
 
 @final
 class Scan:
-    def __new__(cls, sweep: Sweep, skip: Iterable[str], threads: int | None, unique: bool, skip_exactly: Iterable[str] | None = None) -> Scan: ...
+    def __new__(
+        cls,
+        sweep: Sweep,
+        skip: Iterable[str],
+        threads: int | None,
+        unique: bool,
+        skip_exactly: Iterable[str] | None = None,
+    ) -> Scan: ...
     def finish(self, progress: _Progress) -> tuple[Runs, list[str]]: ...
     def next_runs(self, progress: _Progress) -> list[_RunRow]: ...
     def write_manifest(self, path: PathLike, skipped: Sequence[PathLike], progress: _Progress) -> int: ...

@@ -43,7 +43,7 @@ mod tests {
 
     #[test]
     fn a_lifetime_spans_the_releases_that_read_the_key() {
-        assert_eq!(DEEPSPEED.lifetime("amp"), Some((Version(0, 14, 0), Some(Version(0, 19, 8)))));
+        assert_eq!(DEEPSPEED.lifetime("amp"), Some((Version(0, 9, 0), Some(Version(0, 19, 8)))));
         assert_eq!(DEEPSPEED.lifetime("torch_autocast"), Some((Version(0, 17, 2), None)));
         assert_eq!(DEEPSPEED.lifetime("no_such_key"), None);
     }

@@ -72,6 +72,12 @@ pub const BATCH_SEARCH_BELOW_STAGE_3: Version = Version(4, 45, 0);
 /// `integrations/deepspeed.py`, `HfTrainerDeepSpeedConfig.trainer_config_finalize`.
 pub const WHOLE_PREFETCH_BUCKET: Version = Version(4, 45, 0);
 
+/// The Trainer leaves its `Accelerator` to read the accumulation from the launcher, where `auto` is no number.
+/// It does so until [`ACCUMULATION_PASSED_AGAIN`].
+///
+/// `trainer.py`, `Trainer.create_accelerator_and_postprocess`.
+pub const ACCUMULATION_LEFT_TO_LAUNCHER: Version = Version(4, 46, 2);
+
 /// The Trainer, which has divided the loss already, tells DeepSpeed not to divide it by the accumulation.
 ///
 /// `trainer.py`, `Trainer.training_step`.
@@ -101,6 +107,11 @@ pub const ADAFACTOR_IGNORED: Version = Version(5, 0, 0);
 ///
 /// `integrations/deepspeed.py`, `HfTrainerDeepSpeedConfig.trainer_config_process`.
 pub const APEX_DROPPED: Version = Version(5, 0, 0);
+
+/// The Trainer gives its `Accelerator` the accumulation again.
+///
+/// `trainer.py`, `Trainer.create_accelerator_and_postprocess`.
+pub const ACCUMULATION_PASSED_AGAIN: Version = Version(5, 2, 0);
 
 /// A run without warm-up fills in one step of it, and no longer 0.
 ///

@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::libraries::accelerate::ACCELERATE;
+use crate::libraries::transformers::changes::{ACCUMULATION_LEFT_TO_LAUNCHER, ACCUMULATION_PASSED_AGAIN};
 
 rule! {
     /// A value in a launcher file has the wrong type, or is none of the choices.
@@ -12,8 +13,9 @@ rule! {
     /// `fsdp_sharding_strategy` must be a number.
     ///
     /// `gradient_accumulation_steps: auto` works under the Trainer, but not in a script that builds its own
-    /// `Accelerator()`. That is an error with the host `accelerate`, and a warning if no host is given.
-    "launcher-invalid-value", Accelerate(check)
+    /// `Accelerator()`. That is an error with the host `accelerate`, and a warning if no host is given. The Trainers
+    /// from 4.46.2 to 5.1 fail on it too.
+    "launcher-invalid-value", Accelerate(check), Launch(check_under_trainer)
 }
 
 fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
@@ -113,4 +115,18 @@ fn check_placeholders(launcher: &Launcher, out: &mut Findings) {
                 .removable(true)
         });
     }
+}
+
+fn check_under_trainer(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
+    let launcher = launch.accelerate.as_ref().filter(|launcher| launcher.holds(when::DEEPSPEED_WITHOUT_FILE))?;
+    let entry = launcher.given(keys::GRADIENT_ACCUMULATION_STEPS).filter(|entry| entry.read.is_some_and(Value::is_auto))?;
+    let release = launch.deepspeed_settings()?.script().releases.transformers?;
+    if (ACCUMULATION_LEFT_TO_LAUNCHER..ACCUMULATION_PASSED_AGAIN).contains(&release) {
+        out.error(|| {
+            entry
+                .about(format!("the Trainer of Transformers {release} fails on \"auto\"; without the key, its own number applies"))
+                .removable(true)
+        });
+    }
+    Some(())
 }
