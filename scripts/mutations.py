@@ -48,7 +48,7 @@ _NOT_FOR_TRAINING = (
     *(f"zero_optimization.{name}" for name in ("reflow", "zenflow", "zero_quantized", "mics", "zeropp")),
     "zero_optimization.offload_optimizer.super_offload",
 )
-# The contents of these removed features are not described, so only their presence is checked.
+# Of these removed features, only what DeepSpeed itself tests is checked, and not the type of each key.
 _UNDESCRIBED = ("compression_training.", "sparse_attention.", "nebula.", "elasticity.", "quantize_training")
 
 

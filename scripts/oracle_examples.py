@@ -4,7 +4,9 @@
 What is set under `run` is no part of the config: it goes to the oracle, as `run.world_size=2` does.
 """
 
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import oracle
 
@@ -27,6 +29,7 @@ _PREFIXES = {
     "OFFLOAD.": "zero_optimization.offload_optimizer.",
     "ZENFLOW.": "zero_optimization.zenflow.",
     "LTD.": "data_efficiency.data_routing.random_ltd.",
+    "CT.": "compression_training.",
     "SAMPLING.": "data_efficiency.data_sampling.",
     "METRIC.": "data_efficiency.data_sampling.curriculum_learning.curriculum_metrics.length.",
 }
@@ -46,6 +49,7 @@ SHORTHANDS = {
     "COMPILE": "compile.deepcompile=true run={stand_ins:[compiler],calls:[compile],steps:0}",
     "TP": "TP.autotp_size=2 TWO run.model=Llama",
     "EP": "expert_parallel={enabled:true,autoep_size:2,use_grouped_mm:false} TWO run.model=Mixtral",
+    "EP1": "EP.enabled=true",
     "DEEPEP": "EP BF16 expert_parallel={comm_backend:deepep,comm_max_tokens_per_rank:64,use_grouped_mm:true}",
     "REGIONS": "EP compile.autoep_non_moe=true run={calls:[compile],steps:0}",
     "MESH": "sequence_parallel_size=2 data_parallel_size=1 TWO",
@@ -73,16 +77,20 @@ def _overrides(example: str) -> Iterator[str]:
 def case(example: str) -> oracle.Case:
     """The oracle's case for an example."""
     config = SOUND.override(*_overrides(example)).to_dict()
-    return {"train": True, **config.pop("run", {}), "config": config}
+    run = config.pop("run", {})
+    return {"train": True, **run, "stand_ins": ["no_builds", *run.get("stand_ins", [])], "config": config}
 
 
 def report(case: oracle.Case, release: str) -> trainconf.Report:
     """What trainconf says of a case, when it is told what the oracle's script does."""
-    return trainconf.check(
-        case["config"],
-        world_size=case.get("world_size", 1),
-        host="deepspeed",
-        deepspeed=release,
-        client_optimizer=case.get("client_optimizer"),
-        model_kind=case.get("model_kind"),
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "ds_config.json")
+        file.write_text(case.get("text", ""), encoding=case.get("encoding", "utf-8"))
+        return trainconf.check(
+            file if "text" in case else case["config"],
+            world_size=case.get("world_size", 1),
+            host="deepspeed",
+            deepspeed=release,
+            client_optimizer=case.get("client_optimizer"),
+            model_kind=case.get("model_kind"),
+        )

@@ -121,6 +121,15 @@ def _compiler() -> None:
     _replace("compile.backend", register_custom_ops=_Idle)
 
 
+def _no_builds() -> None:
+    """Any other kernel is refused, where building it would take minutes."""
+
+    def refuse(builder: Any, *_: Any) -> None:
+        raise RuntimeError(f"the oracle has no stand-in for the kernel {builder.name}")
+
+    importlib.import_module("deepspeed.ops.op_builder.builder").OpBuilder.jit_load = refuse
+
+
 def _two_devices() -> None:
     sys.modules["deepspeed"].get_accelerator().device_count = lambda: 2
 
@@ -130,6 +139,7 @@ STAND_INS: dict[str, Callable[[], None]] = {
     "super_offload": _super_offload,
     "reflow": _reflow,
     "compiler": _compiler,
+    "no_builds": _no_builds,
     "two_devices": _two_devices,
 }
 
@@ -137,5 +147,6 @@ CALLS: dict[str, Callable[[Any], object]] = {
     "compile": lambda engine: engine.compile(backend="eager"),
     "loader": lambda engine: engine.deepspeed_io(list(range(64))),
     "save": lambda engine: engine.save_checkpoint("checkpoint"),
+    "save_weights": lambda engine: engine.save_16bit_model("weights"),
     "checkpointing": lambda engine: sys.modules["deepspeed"].checkpointing.configure(None, engine.config),
 }

@@ -41,14 +41,14 @@ def sites(path: str, text: str) -> list[Site]:
 
 def _short(function: str) -> str:
     """A function without its class, or the class for its constructor."""
-    return re.split(r"[. ]", function.removesuffix(".__init__").removesuffix(" std::runtime_error"))[-1]
+    return function.removesuffix(".__init__").rpartition(".")[2] or "module"
 
 
 def _in_kernel(text: str) -> Iterator[tuple[range, str, str]]:
     for check in _KERNEL_CHECK.finditer(text):
         arguments = _KERNEL_TEXT.sub("", check[2]).partition(",")[0]
         line = text.count("\n", 0, check.start()) + 1
-        yield range(line, line + 1), check[1], " ".join(arguments.split())
+        yield range(line, line + 1), check[1].split()[0], " ".join(arguments.split())
 
 
 def _in_python(

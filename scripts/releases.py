@@ -57,6 +57,13 @@ def folder(release: str) -> Path:
     return installed_apart(f"deepspeed-{release}", [f"deepspeed=={release}"], *options)
 
 
+def package(release: str) -> Path:
+    """A release's `deepspeed` package, which is the installed one if that is the release."""
+    installed = importlib.metadata.distribution("deepspeed")
+    root = Path(str(installed.locate_file(""))) if release == installed.version else folder(release)
+    return root / "deepspeed"
+
+
 def activate(release: str) -> None:
     """Make `import deepspeed` load this release, on the CPU. Call it before that import."""
     os.environ["DS_ACCELERATOR"] = "cpu"

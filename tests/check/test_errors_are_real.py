@@ -8,7 +8,6 @@ import oracle
 import oracle_examples
 import pytest
 
-import trainconf as tc
 from support import ROOT
 from trainconf._core.check import rule_summaries
 
@@ -193,6 +192,12 @@ PAIRS = [
     Pair("zenflow", "ZENFLOW optimizer.params.bias_correction=true", "Z.stage=3"),
     Pair("master-weights", "ZENFLOW bf16.bf16_master_weights_and_grads=true", "~Z.zenflow"),
     Pair("untested-optimizer", "ZENFLOW", "zero_allow_untested_optimizer=true", "0.18.9"),
+    Pair(
+        "compression",
+        "CT.row_pruning.different_groups.all.params.dense_ratio=0.5",
+        "CT.row_pruning.different_groups.all.modules=[dense]",
+        "0.16.9",
+    ),
     Pair("reflow", "Z.reflow={}", "Z.reflow=null"),
     Pair("reflow", "REFLOW optimizer.type=Adagrad", "optimizer.type=Lion"),
     Pair(
@@ -269,24 +274,17 @@ def verdicts():
     return answers
 
 
-def error_rules(case, release, folder):
-    config = case.get("config")
-    if config is None:
-        config = folder / "ds_config.json"
-        config.write_text(case["text"], encoding=case.get("encoding", "utf-8"))
-    script = {name: case.get(name) for name in ("client_optimizer", "model_kind")}
-    report = tc.check(
-        config, world_size=case.get("world_size", 1), host="deepspeed", deepspeed=release, **script
-    )
-    return {finding.rule for finding in report.findings if finding.severity == "error"}
+def error_rules(case, release):
+    findings = oracle_examples.report(case, release).findings
+    return {finding.rule for finding in findings if finding.severity == "error"}
 
 
 @pytest.mark.parametrize("index", range(len(PAIRS)), ids=lambda index: f"{PAIRS[index].rule}-{index}")
-def test_the_fault_fails_and_the_cure_trains(index, verdicts, tmp_path):
+def test_the_fault_fails_and_the_cure_trains(index, verdicts):
     pair = PAIRS[index]
     (faulty, mended), (failure, success) = pair.cases(), verdicts[index]
-    assert error_rules(faulty, pair.release, tmp_path) == {pair.rule}
-    assert error_rules(mended, pair.release, tmp_path) == set()
+    assert error_rules(faulty, pair.release) == {pair.rule}
+    assert error_rules(mended, pair.release) == set()
     assert failure["error"] not in (None, "a rank hangs")
     assert success["error"] is None
 

@@ -294,6 +294,14 @@ pub const ZENFLOW_TESTED_WITH_ZERO: Version = Version(0, 19, 3);
 /// `runtime/superoffload/superoffload_stage3.py`, `SuperOffloadOptimizer_Stage3.__init__`.
 pub const SUPER_OFFLOAD_STARTS: Version = Version(0, 18, 4);
 
+// Compression
+
+/// `compression_training.shared_parameters.enabled` makes DeepSpeed read `quantize_training`. Until then that section's
+/// name was not defined, and the switch failed.
+///
+/// `runtime/config.py`, `get_eigenvalue_config`.
+pub const EIGENVALUE_SECTION_READ: Version = Version(0, 19, 3);
+
 // DeepCompile
 
 /// At a ZeRO stage that it has no pass for, DeepCompile gives way to `torch.compile`. Until then it failed.

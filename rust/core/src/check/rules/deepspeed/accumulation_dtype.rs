@@ -14,11 +14,17 @@ rule! {
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let gradients = s.dtype(keys::ACCUMULATION_DTYPE)?;
     let stage = s.stage()?;
-    if stage > 0 && s.since(changes::ZERO_TAKES_ANY_GRADIENT_DTYPE) || !s.trains() {
+    if stage > 0 && (s.since(changes::ZERO_TAKES_ANY_GRADIENT_DTYPE) || !s.trains()) {
         return None;
     }
     let model = s.model_dtype()?;
     let works = match (model, gradients) {
+        // Without an optimizer, only a bf16 model is still wrapped.
+        _ if !s.trains() => {
+            model != Dtype::Bf16
+                || matches!(gradients, Dtype::Bf16 | Dtype::Fp32)
+                || !s.since(changes::BF16_GRADIENTS_IN_PIPELINES)
+        }
         // The optimizer that takes this pair keeps its parameters on the GPU, where a CPU optimizer refuses them.
         (Dtype::Bf16, Dtype::Fp32) if stage == 1 => !s.builds_cpu_optimizer(),
         _ if stage > 0 => model == gradients,

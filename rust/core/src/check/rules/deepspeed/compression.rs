@@ -53,6 +53,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             if group.require(&["params"], Severity::Error, out) {
                 group.child("params").require(needed, Severity::Error, out);
             }
+            check_patterns(s, &group, out);
         }
     }
     let shared = |name| section.child(name).child("shared_parameters");
@@ -70,6 +71,20 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         out.error(|| weights.child("enabled").about("without quantize_weight_in_forward, it needs fp16"));
     }
     Some(())
+}
+
+/// The patterns are regular expressions, and their default is a lone star, which is none.
+fn check_patterns(s: &Settings, group: &Nested, out: &mut Findings) {
+    if !s.trains() || !group.require(&["modules"], Severity::Error, out) {
+        return;
+    }
+    let modules = group.child("modules");
+    let starts_with_star = |pattern: &&Nested| pattern.text().is_some_and(|text| text.starts_with('*'));
+    for pattern in modules.children().iter().chain([&modules]).filter(starts_with_star) {
+        out.error(|| {
+            pattern.about("it is a regular expression, which cannot start with a star; \".*\" matches all")
+        });
+    }
 }
 
 /// A group's bits count only once the script has called `init_compression`.
@@ -108,10 +123,13 @@ fn check_momentum_pruning(shared: &Nested, out: &mut Findings) {
 
 /// DeepSpeed looks for this switch directly under the section, not under a technique.
 fn check_eigenvalues(s: &Settings, section: &Nested, out: &mut Findings) {
-    let switch = Nested::at(s, keys::QUANTIZE_TRAINING).child("eigenvalue").child("enabled");
-    if switch.is_on() && section.child("shared_parameters").child("enabled").is_on() {
+    let switch = section.child("shared_parameters").child("enabled");
+    let eigenvalues = Nested::at(s, keys::QUANTIZE_TRAINING).child("eigenvalue").child("enabled");
+    if switch.is_on() && !s.since(changes::EIGENVALUE_SECTION_READ) {
+        out.error(|| switch.about("DeepSpeed fails on this switch, which belongs under weight_quantization"));
+    } else if switch.is_on() && eigenvalues.is_on() {
         out.error(|| {
-            switch.about("DeepSpeed refuses a schedule of quantization by eigenvalues").choose(false)
+            eigenvalues.about("DeepSpeed refuses a schedule of quantization by eigenvalues").choose(false)
         });
     }
 }

@@ -6,11 +6,21 @@ rule! {
     /// ZeRO refuses a setting when it builds its optimizer.
     ///
     /// `legacy_stage1` has not worked since 0.5.9. Stages 1 and 2 need an even `allgather_bucket_size`, and quantized
-    /// gradients need `reduce_scatter`.
+    /// gradients need `reduce_scatter`. MiCS needs a model that is built under its own context, which Transformers does not use.
     "zero-setting", DeepSpeed(check)
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    let uses_mics = s.int(keys::MICS_SHARD_SIZE) > Some(0) && !s.schema.key(keys::MICS_SHARD_SIZE).removed;
+    if uses_mics && s.host() == Host::Transformers && s.stage() == Some(3) {
+        out.warning(|| {
+            s.about(
+                keys::MICS_SHARD_SIZE,
+                "MiCS refuses a model built under zero.Init, as from_pretrained builds it",
+            )
+            .removable(false)
+        });
+    }
     let odd = s.int(keys::ALLGATHER_BUCKET).filter(|size| size % 2 != 0);
     let (legacy, quantized) = (s.is_on(keys::LEGACY_STAGE1), s.is_on(keys::QUANTIZED_GRADIENTS));
     if !(odd.is_some() || legacy || quantized) || !s.uses_zero_optimizer()? {
