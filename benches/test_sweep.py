@@ -130,6 +130,46 @@ def test_runs(benchmark, sample, threads):
         assert tc.check(config, **target).ok == (tc.run_id(config, **target) in ids)
 
 
+@pytest.mark.benchmark(group="sweep: 108,000 points")
+def test_every_id_and_dict(benchmark):
+    def work():
+        count = 0
+        for run in tc.Sweep(BASE, AXES, deepspeed=RELEASE).runs():
+            count += len(run.id) == 34 and len(run.config.to_dict()) == len(BASE)
+        return count
+
+    assert benchmark(work) == 22_800
+    record(benchmark, 22_800)
+
+
+@pytest.mark.benchmark(group="sweep: the Trainer's arguments")
+def test_trainer_axes_beside_config_axes(benchmark):
+    """The same grid of rates and batches, written as keys of the config and as the Trainer's arguments."""
+    values = [tc.log_uniform(1e-6, 1e-4, 100), [1, 2, 4, 8], [1, 2, 4, 8, 16], tc.uniform(0, 0.1, 25)]
+    keys = ["optimizer.params.lr", "train_micro_batch_size_per_gpu", "gradient_accumulation_steps"]
+    keys.append("optimizer.params.weight_decay")
+    names = ["learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps", "weight_decay"]
+    base = tc.Config(BASE).override("~scheduler", "~train_batch_size", *(f"{key}=auto" for key in keys))
+
+    def count(keys):
+        axes = {ZERO + "stage": [2, 3], **dict(zip(keys, values, strict=True))}
+        return len(tc.Sweep(base, axes, deepspeed=RELEASE, world_size=8).runs(threads=1))
+
+    assert benchmark(count, [f"trainer.{name}" for name in names]) == count(keys) > 90_000
+    record(benchmark, 100_000)
+    if benchmark.stats is not None:
+        by_keys = min(timeit.repeat(lambda: count(keys), number=1, repeat=7))
+        benchmark.extra_info["times_config_axes"] = benchmark.stats.stats.min / by_keys
+
+
+@pytest.mark.benchmark(group="sweep: a script")
+def test_script(benchmark):
+    script = Path(__file__).parent.parent / "examples/launch/train.sh"
+    axes = {"trainer.seed": range(100), "trainer.per_device_train_batch_size": [8], ZERO + "stage": [2, 3]}
+    assert len(benchmark(lambda: tc.Sweep(script, axes, deepspeed=RELEASE).runs(threads=1))) == 200
+    record(benchmark, 200)
+
+
 @pytest.mark.benchmark(group="sweep: peers on 300 points")
 def test_deepcopy_deepspeed_md5(benchmark, sample, monkeypatch):
     monkeypatch.setenv("DS_ACCELERATOR", "cpu")
@@ -223,7 +263,7 @@ def test_ten_million_points(benchmark, kind):
     before, after = (result["seconds"] / result["points"] * 1e6 for result in (small, large))
     # A growth of 1 is linear time.
     benchmark.extra_info.update(large, microseconds_per_point=after, growth_per_point=after / before)
-    assert large["points"] >= 10**7 and large["peak_bytes"] < 1 << 30
+    assert large["points"] >= 10**7 and large["peak_bytes"] < 500 << 20
     assert large["runs"] == (large["points"] // POINTS * 22_800 if kind == "realistic" else 10**7)
 
 

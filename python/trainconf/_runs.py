@@ -82,7 +82,12 @@ class Runs:
         self._runs.write_manifest(path, self._skipped_files, progress)
 
     def write_configs(self, directory: PathLike, *, progress: Progress | None = None) -> Path:
-        """Write `ID.json` for each run, and `manifest.jsonl`, whose path is returned."""
+        """Write `manifest.jsonl`, whose path is returned, and `ID.json` for each run.
+
+        If the base is a script, a recipe or a launcher file, each run gets a folder `ID` instead, with a
+        copy of that file and of the configs that it names.
+        """
+        warn(self._sweep._grid.copy_warnings())
         return self._runs.write_configs(directory, progress)
 
     def write_slurm(
@@ -160,7 +165,7 @@ class Runs:
         return _points.run_of(self._sweep._grid, row)
 
     def __iter__(self) -> Iterator[Run]:
-        return (self[place] for place in range(len(self)))
+        return iter(self._runs)
 
     def __contains__(self, run: object) -> bool:
         id = run.id if isinstance(run, Run) else run
@@ -219,7 +224,7 @@ class RunStream(Iterator[Run]):
         self._skipped_files = skipped_files
         self._sweep, self._scan, self._arguments, self._progress = sweep, scan, arguments, progress
         self._grid = sweep._grid
-        self._ready: Iterator[_core._RunRow] = iter(())
+        self._ready: Iterator[Run] = iter(())
         self._passed_on = 0
         self._started = self._ended = False
 
@@ -241,11 +246,15 @@ class RunStream(Iterator[Run]):
 
     def __next__(self) -> Run:
         self._started = True
-        row = self._next_row()
-        if row is None:
+        run = next(self._ready, None)
+        if run is None:
+            self._ready, _ = self._scan.next_runs(0, self._progress)
+            run = next(self._ready, None)
+        if run is None:
             self._end()
             raise StopIteration
-        return _points.run_of(self._grid, row)
+        self._passed_on += 1
+        return run
 
     def __getstate__(self) -> dict[str, Any]:
         position = (self._passed_on, self._started, self._ended)
@@ -263,18 +272,12 @@ class RunStream(Iterator[Run]):
         RunStream.__init__(
             self, sweep, _core.Scan(sweep._grid, *arguments), arguments, None, state.get("skipped_files", ())
         )
-        passed_on, self._started, self._ended = state["position"]
+        self._passed_on, self._started, self._ended = state["position"]
         # A stream that has ended has also looked past its last run.
-        for _ in range(passed_on + self._ended):
-            self._next_row()
-
-    def _next_row(self) -> _core._RunRow | None:
-        row = next(self._ready, None)
-        if row is None:
-            self._ready = iter(self._scan.next_runs(self._progress))
-            row = next(self._ready, None)
-        self._passed_on += row is not None
-        return row
+        behind = self._passed_on + self._ended
+        while behind > 0:
+            self._ready, count = self._scan.next_runs(behind, None)
+            behind = behind - count if count else 0
 
     def _end(self) -> None:
         if not self._ended:

@@ -41,12 +41,14 @@ class Sweep(Sequence[Point]):
     """A lazy grid of configs. The last axis varies fastest.
 
     Args:
-        base: The config that the axes' values are laid over.
+        base: What the axes' values are laid over: a DeepSpeed config, a launcher config, a recipe, or the
+            path of one of these or of a script.
         axes: Maps a dotted key to its values, or a tuple of keys to tuples that vary together. `"world_size"`
             is a key too, `"trainer.NAME"` is an argument of the Trainer, and `"params.NAME"` is a
             hyperparameter of your own. A list of texts in Hydra's spelling, such as
             `"zero_optimization.stage=2,3"`, will do as well.
-        deepspeed: The release, or `"installed"`. It is never guessed.
+        deepspeed: The release, or `"installed"`. A DeepSpeed config needs it; any other base has the one that
+            `check` finds.
         host: The library that reads the config. By default it is inferred.
         world_size: The number of processes, unless it is an axis.
         params: Hyperparameters of your own that every run has.
@@ -55,6 +57,8 @@ class Sweep(Sequence[Point]):
         ignore: Rules whose errors drop no point.
         budget: The model and the GPU that a run must fit.
         versions: Where the releases of the other libraries come from, as in `check`.
+        cwd: The folder that a launch starts in, as in `check`.
+        env: The variables that are set when a script starts, as in `check`.
     """
 
     __module__ = "trainconf"
@@ -62,10 +66,10 @@ class Sweep(Sequence[Point]):
 
     def __init__(
         self,
-        base: ConfigLike,
+        base: ConfigLike | _core.Base,
         axes: Axes,
         *,
-        deepspeed: str,
+        deepspeed: str | None = None,
         host: Host | None = None,
         world_size: int | None = None,
         params: Mapping[str, Any] | None = None,
@@ -74,13 +78,18 @@ class Sweep(Sequence[Point]):
         ignore: str | Iterable[str] | None = None,
         budget: Budget | None = None,
         versions: Versions | None = None,
+        cwd: PathLike | None = None,
+        env: Mapping[str, object] | None = None,
     ) -> None:
         if not isinstance(budget, memory.Budget | None):
             raise TypeError(f"budget: must be a trainconf.Budget, not {type(budget).__name__}")
         # The keywords that the core cannot give back.
         self._held: dict[str, Any] = {"budget": budget, "versions": _release.kept(versions)}
-        target = (world_size, host, _release.named(deepspeed), False, training_arguments)
-        options = Options(*target, ignore=_texts(ignore, "ignore"), **self._held)
+        self._held["env"] = None if env is None else dict(env)
+        release = _release.asked(None) if deepspeed is None else (_release.named(deepspeed), False)
+        target = (world_size, host, *release, training_arguments)
+        folder = None if cwd is None else os.path.realpath(cwd)
+        options = Options(*target, ignore=_texts(ignore, "ignore"), cwd=folder, **self._held)
         self._grid = _core.Sweep(
             base, _axes(axes), options, {} if params is None else params, _texts(where, "where")
         )
@@ -110,7 +119,7 @@ class Sweep(Sequence[Point]):
 
     @property
     def base(self) -> Config:
-        """The base config."""
+        """The base config. That of a script is its DeepSpeed config."""
         return self._grid.base
 
     @property
@@ -121,13 +130,12 @@ class Sweep(Sequence[Point]):
     @property
     def deepspeed(self) -> str:
         """The release."""
-        return str(self._grid.options()["deepspeed"])
+        return self._grid.deepspeed
 
     @property
     def host(self) -> Host:
         """The library that reads the configs."""
-        host: Host = self._grid.options()["host"]
-        return host
+        return self._grid.host
 
     def sample(self, count: int, *, seed: int = 0) -> Sweep:
         """A sweep of `count` of the points, drawn without replacement. A larger count adds to its end."""
@@ -209,6 +217,7 @@ class Sweep(Sequence[Point]):
         return {
             "version": _points.PICKLE_VERSION,
             "base": self.base,
+            "files": self._grid.inputs(),
             "axes": [(axis.keys, axis.rows()) for axis in self._grid.axes],
             "options": self._grid.options() | self._held,
             "samples": self._grid.samples,
@@ -223,6 +232,8 @@ class Sweep(Sequence[Point]):
             key.split(".")[0] == "trainer" for keys in axes for key in keys
         ):
             base = {**base, "trainer": base.get("trainer", {})}
+        if files := state.get("files"):
+            base = _core.Base(files)
         Sweep.__init__(self, base, axes, **options)
         for count, seed in state["samples"]:
             self._grid = self._grid.sample(count, seed)
@@ -232,6 +243,8 @@ def _budget(arguments: _core._BudgetArguments) -> Budget:
     fields, file, model_path = arguments
     model = fields.pop("model", None)
     try:
+        if model is None and "parameters" not in fields:
+            return Budget(**fields)
         return Budget(model_path or model, **fields)
     except (ConfigError, TypeError) as error:
         start = printable(f"{file}: budget") if file else "budget"

@@ -156,7 +156,8 @@ def test_a_budget_drops_what_will_not_fit():
     runs = pickle.loads(pickle.dumps(grid)).runs()
     for point in grid:
         size = tc.estimate(model, point.config, world_size=point.world_size, seq_len=2048, checkpointing=True)
-        assert runs.outcome(point.index).reason == ("will-not-fit" if size.peak > 40 << 30 else None)
+        is_dropped = size.verdict("40GiB") == "does not fit"
+        assert runs.outcome(point.index).reason == ("will-not-fit" if is_dropped else None)
     assert 0 < len(runs) < len(grid)
     assert len(sweep(grid.axes, budget=budget, ignore="will-not-fit").runs()) == len(grid)
     assert "over its 40" in runs.dropped["will-not-fit"].example.message
@@ -288,7 +289,7 @@ def test_a_later_pickle_is_refused():
         ({}, {"ignore": "batch-mismatc"}, tc.ConfigError, "did you mean batch-mismatch"),
         ({}, {"params": [1]}, TypeError, "params: must be a mapping"),
         ({}, {"budget": "40GiB"}, TypeError, "must be a trainconf.Budget"),
-        ({}, {"base": {"distributed_type": "NO"}}, tc.ConfigError, "launcher config"),
+        ({"distributed_type": ["NO"]}, {}, tc.ConfigError, "launcher config"),
         ({}, {"where": lambda point: True}, TypeError, "where: must be text"),
         ({STAGE: [1]}, {"where": "stage > 1"}, tc.ConfigError, f"did you mean {STAGE}?"),
         ({}, {"where": "params.seed"}, tc.ConfigError, "params.seed is not a key"),

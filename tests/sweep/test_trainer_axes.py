@@ -223,3 +223,12 @@ def test_wandb_files_and_the_command_line_reach_the_trainer(tmp_path, monkeypatc
     _, *rows = map(json.loads, (tmp_path / "runs.jsonl").read_text().splitlines())
     assert [row["batch"]["global_batch"] for row in rows] == [8, 8, 32, 32]
     assert [row["training_arguments"]["bf16"] for row in rows] == [True] * 4
+
+
+def test_a_run_that_the_budget_cannot_judge_gets_a_warning():
+    arguments = {"bf16": True, "gradient_checkpointing": True}
+    grid = sweep({SIZE: [1, None]}, AUTO, training_arguments=arguments, budget=budget())
+    with pytest.warns(
+        tc.ConfigWarning, match="point 1 .* may not fit the GPU, since the micro batch is not known"
+    ):
+        assert len(grid.runs()) == 2

@@ -177,7 +177,7 @@ DECLARED = (
     Flag("--out", "write the files into this folder", metavar="DIR"),
     Flag("--dry-run", "show what would be done, and write nothing", **_SWITCH),
     # Sweeps
-    Flag("--base", "the base config, in place of the sweep file's", metavar="FILE"),
+    Flag("--base", "the base, in place of the sweep file's", metavar="FILE"),
     Flag("--where", "a condition that each run must meet", action="append", metavar="TEXT"),
     Flag(
         "--skip",

@@ -3,9 +3,10 @@
 import json
 import shlex
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from trainconf import Dropped, Run, Sweep
+from trainconf import Dropped, Run, Runs, Sweep
 from trainconf._core import printable
 from trainconf.cli._drawing import table
 
@@ -19,7 +20,8 @@ def as_text(sweep: Sweep, count: int, dropped: Mapping[str, Dropped], shown: Seq
         rows.append((f"{each.count:,}", reason, f"point {each.example.point.index}: {each.example.message}"))
     rows.append((f"{count:,}", "run" if count == 1 else "runs", ""))
     points = f"{len(sweep):,} point{'s' * (len(sweep) != 1)}"
-    lines = [f"{points} for DeepSpeed {sweep.deepspeed}, host {sweep.host}", ""]
+    release = f"DeepSpeed {sweep.deepspeed}, " if sweep._grid.may_use_deepspeed else ""
+    lines = [f"{points} for {release}host {sweep.host}", ""]
     lines += table(rows, ["right", "left", "left"])
     if shown:
         lines.append("")
@@ -31,9 +33,16 @@ def as_text(sweep: Sweep, count: int, dropped: Mapping[str, Dropped], shown: Seq
     return "\n".join(map(printable, lines))
 
 
-def written_text(written: Mapping[str, str], *, dry_run: bool) -> str:
-    """A line for each output, with the command that submits the jobs."""
+def written_text(written: Mapping[str, str], runs: Runs, *, dry_run: bool) -> str:
+    """A line for each output, with the command that starts a script's copy or submits the jobs."""
     lines = [f"{'would write' if dry_run else 'wrote'} {path}" for path in written.values()]
+    grid = runs.sweep._grid
+    if "out" in written and runs and grid.kind == "script" and not dry_run:
+        copy = Path(written["out"], runs[0].id, grid.inputs()[0][0].name)
+        command = f"bash {shlex.quote(str(copy))}"
+        if not Path.cwd().samefile(folder := str(grid.starting_folder)):
+            command = f"cd {shlex.quote(folder)} && bash {shlex.quote(str(copy.absolute()))}"
+        lines.append(f"start the first with: {command}")
     if "slurm" in written and not dry_run:
         lines.append(f"submit with: bash {shlex.quote(written['slurm'].rstrip('/') + '/submit.sh')}")
     return "\n".join(map(printable, lines))

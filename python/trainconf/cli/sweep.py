@@ -30,19 +30,24 @@ def register(commands: Commands) -> None:
         examples=[
             "sweep.yaml --dry-run",
             "ds.json zero_optimization.stage=2,3 'world_size=range(8,33,8)' --deepspeed 0.20.3 --out configs",
+            "train.sh trainer.learning_rate=1e-5,2e-5 zero_optimization.stage=2,3 --out runs",
             "wandb.yaml --base ds.json --world-size 8 --deepspeed installed --manifest runs.jsonl",
             "sweep.yaml --slurm jobs --gpus-per-node 8 --command 'train.py --deepspeed {config}'",
         ],
         intermixed=True,
     )
-    parser.add_argument("file", metavar="FILE", help="a sweep file, W&B's sweep YAML, or a base config")
+    parser.add_argument(
+        "file", metavar="FILE", help="a sweep file, W&B's YAML, or a base: a config, a recipe or a script"
+    )
     axes = "key=a,b,c or key=range(start,stop,step); ~key deletes a key of the base"
     parser.add_argument("axes", nargs="*", default=[], metavar="AXIS", help=axes)
     add_flags(parser, "base", "world_size", "deepspeed", "versions", "trainer_arg", "param", "threads")
+    add_flags(parser, "cwd", "env")
     add_flag(parser, "host", unless_given="inferred")
     add_flags(parser.add_argument_group("choosing points"), "where", "ignore", "skip", "sample", "seed")
     add_flags(
-        parser.add_argument_group("dropping what will not fit (give the first three together)"), *BUDGET
+        parser.add_argument_group("dropping what will not fit (a config needs the first three together)"),
+        *BUDGET,
     )
     output = parser.add_argument_group("output")
     add_flags(output, "manifest", "out", "slurm", "dry_run")
@@ -78,12 +83,16 @@ def _run(options: argparse.Namespace) -> int:
     if options.format == "json":
         print(summary.as_json(sweep, len(runs), dropped, {} if options.dry_run else outputs))
     elif outputs:
-        print("\n" + summary.written_text(outputs, dry_run=options.dry_run))
+        print("\n" + summary.written_text(outputs, runs, dry_run=options.dry_run))
     return FOUND_FAULTS if is_barren else 0
 
 
 def _sweep(options: argparse.Namespace) -> Sweep:
     flags = given(options, ("deepspeed", "versions", "host", "world_size", "where", "ignore"))
+    if options.cwd:
+        flags["cwd"] = options.cwd
+    if options.env:
+        flags["env"] = dict(options.env)
     if options.param:
         flags["params"] = pairs(options.param)
     if options.trainer_arg:

@@ -8,7 +8,7 @@ use trainconf::Value;
 use trainconf::identity::fingerprint::digest_of;
 
 use crate::errors::{ConfigError, OrRaise};
-use crate::{dict_merge, from_python, to_python};
+use crate::{dict_merge, from_python, similar_dicts, to_python};
 
 /// An immutable config, made from any mapping or the path of a file.
 ///
@@ -55,7 +55,7 @@ impl Config {
 
     /// The content as fresh dicts and lists.
     fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        to_python::dict(py, &self.0)
+        similar_dicts::shared(py, &self.0)
     }
 
     /// The value under a key, or the default.

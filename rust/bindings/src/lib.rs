@@ -18,6 +18,7 @@ mod plan;
 mod resolve;
 mod schema;
 mod secrets;
+mod similar_dicts;
 mod store;
 mod survey;
 mod sweep;

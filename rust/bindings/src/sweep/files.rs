@@ -9,6 +9,7 @@ use trainconf::sweep::{self, file};
 use trainconf::system::output;
 
 use super::axis::Axis;
+use super::base::{self, Base};
 use super::grid::Sweep;
 use super::watched;
 use crate::config::Config;
@@ -19,11 +20,11 @@ use crate::to_python;
 /// The fields, the sweep file if they all come from it, and the path of a model beside that file.
 type Budget<'py> = (Bound<'py, PyDict>, Option<PathBuf>, Option<PathBuf>);
 /// The base, the axes, the sample, the options and the budget.
-type Definition<'py> = (Config, Vec<Axis>, Option<(i64, i64)>, Bound<'py, PyDict>, Option<Budget<'py>>);
+type Definition<'py> = (Base, Vec<Axis>, Option<(i64, i64)>, Bound<'py, PyDict>, Option<Budget<'py>>);
 
 fn file_choices([base, count, seed]: &[Bound<'_, PyAny>; 3]) -> PyResult<file::Choices> {
     Ok(file::Choices {
-        base: (!base.is_none()).then(|| from_python::config(base)).transpose()?,
+        base: (!base.is_none()).then(|| base::read(base)).transpose()?,
         count: optional_integer(Some(count), "count")?,
         seed: optional_integer(Some(seed), "seed")?,
     })
@@ -35,7 +36,7 @@ fn definition(py: Python<'_>, read: file::Definition) -> PyResult<Definition<'_>
         None => None,
     };
     let axes = read.axes.into_iter().map(Axis).collect();
-    Ok((Config(read.base), axes, read.sample, to_python::dict(py, &read.options)?, budget))
+    Ok((Base(read.base), axes, read.sample, to_python::dict(py, &read.options)?, budget))
 }
 
 #[pyfunction]

@@ -1,12 +1,15 @@
 //! The lazy grid.
 
+use std::path::{Path, PathBuf};
+
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyBytes, PyDict};
 use trainconf::Value;
 use trainconf::sweep;
 
 use super::axis::Axis;
+use super::base;
 use crate::config::Config;
 use crate::errors::OrRaise;
 use crate::from_python::{self, integer};
@@ -36,7 +39,16 @@ impl Sweep {
         };
         let options = sweep::SweepOptions { check: options.0.clone(), params, constraints };
         let axes = axes.iter().map(|axis| axis.0.clone()).collect();
-        sweep::Sweep::new(from_python::config(base)?, axes, options).map(Self).or_raise()
+        let (base, launch) = (base::read(base)?, &options.check.launch);
+        if matches!(base, sweep::Base::Config(_))
+            && (launch.deepspeed.is_none() || launch.deepspeed_is_installed)
+        {
+            let need = "a version such as \"0.20.3\", or \"installed\"";
+            return Err(PyTypeError::new_err(format!(
+                "deepspeed: must be {need}, when the base is a DeepSpeed config"
+            )));
+        }
+        sweep::Sweep::new(base, axes, options).map(Self).or_raise()
     }
 
     #[getter]
@@ -59,11 +71,52 @@ impl Sweep {
         self.0.samples()
     }
 
+    #[getter]
+    fn deepspeed(&self) -> String {
+        self.0.release().asked.to_string()
+    }
+
+    #[getter]
+    fn may_use_deepspeed(&self) -> bool {
+        self.0.may_use_deepspeed()
+    }
+
+    #[getter]
+    fn host(&self) -> &'static str {
+        self.0.host().name()
+    }
+
+    #[getter]
+    fn kind(&self) -> &'static str {
+        self.0.kind().name()
+    }
+
+    #[getter]
+    fn starting_folder(&self) -> Option<&Path> {
+        self.0.starting_folder()
+    }
+
+    /// The path and the content of each file of a base that is a launch.
+    fn inputs<'py>(&self, py: Python<'py>) -> Vec<(PathBuf, Bound<'py, PyBytes>)> {
+        self.0
+            .inputs()
+            .iter()
+            .map(|source| (source.path.clone(), PyBytes::new(py, &source.to_bytes())))
+            .collect()
+    }
+
+    fn copy_warnings(&self) -> PyResult<Vec<String>> {
+        self.0.copy_warnings().or_raise()
+    }
+
     /// The keywords of `trainconf.Sweep`, as far as the core holds them.
     fn options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (options, keywords) = (self.0.options(), PyDict::new(py));
-        keywords.set_item("deepspeed", self.0.release().asked.to_string())?;
-        keywords.set_item("host", self.0.host().name())?;
+        let launch = &options.check.launch;
+        let named = launch.deepspeed.filter(|_| !launch.deepspeed_is_installed);
+        keywords.set_item("deepspeed", named.map(|release| release.asked.to_string()))?;
+        keywords.set_item("host", launch.host.map(|host| host.name()))?;
+        keywords.set_item("cwd", &launch.cwd)?;
         keywords.set_item("world_size", options.check.launch.world_size)?;
         let arguments = options.check.launch.training_arguments.as_ref();
         keywords

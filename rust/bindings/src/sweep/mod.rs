@@ -1,6 +1,8 @@
 //! `trainconf._core.sweep`. `trainconf._sweep` and `trainconf._runs` give it keywords and result types.
 
 mod axis;
+mod base;
+mod delivery;
 mod files;
 mod grid;
 mod jobs;
@@ -37,6 +39,8 @@ fn watched<T: Send>(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     axis::register(module)?;
+    module.add_class::<base::Base>()?;
+    module.add_class::<delivery::Delivery>()?;
     module.add_class::<grid::Sweep>()?;
     module.add_class::<runs::Runs>()?;
     jobs::register(module)?;

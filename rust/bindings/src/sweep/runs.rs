@@ -9,6 +9,7 @@ use trainconf::Error;
 use trainconf::identity::RunId;
 use trainconf::sweep::{self, Dropped, PointOutcome, Run};
 
+use super::delivery::Delivery;
 use super::grid::Sweep;
 use super::{Progress, watched};
 use crate::errors::OrRaise;
@@ -85,6 +86,11 @@ impl Runs {
 
     fn __len__(&self) -> usize {
         self.0.list().len()
+    }
+
+    fn __iter__(&self, py: Python<'_>) -> PyResult<Delivery> {
+        let runs = self.0.clone();
+        Delivery::of(py, self.0.sweep(), (0..runs.list().len()).map(move |place| runs.list()[place]))
     }
 
     fn at(&self, place: usize) -> Option<RunRow> {

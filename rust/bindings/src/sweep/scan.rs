@@ -9,8 +9,9 @@ use pyo3::prelude::*;
 use trainconf::libraries::deepspeed::batch::positive;
 use trainconf::sweep::{self, ScanOptions, StoredIds};
 
+use super::delivery::Delivery;
 use super::grid::Sweep;
-use super::runs::{DroppedRow, RunRow, Runs, dropped_rows, ids, run_row};
+use super::runs::{DroppedRow, Runs, dropped_rows, ids};
 use super::{Progress, watched};
 use crate::errors::OrRaise;
 use crate::from_python::optional_integer;
@@ -52,11 +53,14 @@ impl Scan {
         Ok((Runs(runs), warnings))
     }
 
-    /// The next runs, which are none only at the end.
-    fn next_runs(&self, py: Python<'_>, progress: Progress) -> PyResult<Vec<RunRow>> {
-        let runs =
-            self.with(|scan| scan.as_mut().map(|scan| watched(py, progress, |watch| scan.next_runs(watch))))?;
-        Ok(runs.into_iter().flatten().map(run_row).collect())
+    /// The next runs, without the first `passed` of them, and their number. That is 0 only at the end.
+    fn next_runs(&self, py: Python<'_>, passed: usize, progress: Progress) -> PyResult<(Delivery, usize)> {
+        let next = |scan: &mut sweep::Scan| {
+            let runs = watched(py, progress, |watch| scan.next_runs(watch))?.unwrap_or_default();
+            let count = runs.len();
+            Ok((Delivery::of(py, scan.sweep(), runs.into_iter().skip(passed))?, count))
+        };
+        self.with(|scan| scan.as_mut().map(next))
     }
 
     fn write_manifest(

@@ -120,7 +120,7 @@ fn own_and_foreign(config: &Map, is_own: impl Fn(&str) -> bool) -> (usize, usize
 }
 
 /// Whether a file is a shell script, by its ending or its first lines.
-pub(super) fn is_script(source: &Source) -> bool {
+pub(crate) fn is_script(source: &Source) -> bool {
     let first_line = source.text.lines().next().unwrap_or_default().trim_end();
     let names_shell = first_line.split([' ', '/']).any(|word| matches!(word, "sh" | "bash" | "zsh" | "dash"));
     has_ending(&source.path, &SCRIPT_ENDINGS)

@@ -20,12 +20,14 @@ pub mod template;
 pub use deepspeed_config::{DeepSpeedConfig, FileProblem, NamedFile};
 pub use input::{ConfigOrFile, Input};
 pub use kind::FileKind;
+pub(crate) use kind::is_script;
 pub use options::LaunchOptions;
 pub use parsed_file::ParsedFile;
 pub use releases::{Basis, Chosen, Releases, Versions, installed_on};
 pub use resolve::resolve;
 pub use script::{
-    Invocation, LauncherKind, Placement, Program, ProgramArguments, Start, TrainerFiles, VISIBLE_DEVICES,
+    Invocation, LauncherKind, Placement, Program, ProgramArguments, Start, Supplier, TrainerFiles,
+    VISIBLE_DEVICES,
 };
 
 use crate::error::Result;

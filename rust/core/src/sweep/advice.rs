@@ -3,8 +3,10 @@
 use super::axis::Place;
 use super::evaluator::Evaluator;
 use super::{Axis, Run, Sweep, trainer};
-use crate::check::rules;
+use crate::check::rules::launch::will_not_fit;
+use crate::check::{Report, rules};
 use crate::error::{Error, Result};
+use crate::finding::Reason;
 use crate::libraries::deepspeed::effective::{self, NoEffect};
 use crate::libraries::deepspeed::{Host, Settings, keys};
 use crate::path::KeyPath;
@@ -25,7 +27,7 @@ impl Sweep {
         let paths: Vec<_> = unknown
             .filter_map(|place| if let Place::Config(path) = place { Some(path) } else { None })
             .collect();
-        if paths.is_empty() {
+        if paths.is_empty() || self.template().is_some() {
             return Ok(Vec::new());
         }
         let point = self.point(0)?;
@@ -59,7 +61,12 @@ impl Sweep {
 
 pub(super) fn world_size_missing(sweep: &Sweep) -> Error {
     let near = sweep.axes().iter().flat_map(Axis::keys).find(|key| closest(key, ["world_size"]).is_some());
-    let advice = near.map(|key| format!("; is the axis {key} misspelt?")).unwrap_or_default();
+    let launch = sweep.point(0).and_then(|point| sweep.launch(&point)).ok();
+    let reason = launch
+        .filter(|launch| launch.invocation.is_some())
+        .and_then(|launch| launch.processes.world_size.reason().cloned());
+    let advice = near.map(|key| format!("; is the axis {key} misspelt?"));
+    let advice = advice.or(reason.map(|reason| format!(", since {reason}"))).unwrap_or_default();
     Error::config(
         "world_size",
         format!("runs need the number of processes, as an axis or as one number{advice}"),
@@ -75,8 +82,9 @@ pub(super) fn idle_axes(sweep: &Sweep, firsts: &[Run], evaluators: &[Evaluator])
         let mut causes = Vec::new();
         for (column, (name, place)) in axis.keys().iter().zip(&axis.places).enumerate() {
             let varies = axis.column(column).any(|value| *value != axis.row(0)[column]);
-            if let (Place::Trainer(path), true) = (place, varies) {
-                warnings.extend(sweep.argument_warning(number, path.name(), *first)?);
+            let is_of_launch = matches!(place, Place::Config(_)) && sweep.template().is_some();
+            if varies && (is_of_launch || matches!(place, Place::Trainer(_))) {
+                warnings.extend(sweep.argument_warning(number, name, *first)?);
             }
             let Some(key) = sweep.key_of(place).filter(|key| varies && key.kind != ValueType::Section) else {
                 continue;
@@ -112,6 +120,23 @@ pub(super) fn defects(sweep: &Sweep, evaluators: &[Evaluator]) -> Result<Vec<Str
             .extend(finding.map(|finding| format!("at point {index} and any like it, {}", finding.message)));
     }
     Ok(warnings)
+}
+
+/// A warning if the budget has admitted a run without being sure of it.
+pub(super) fn doubted_budget(sweep: &Sweep, evaluators: &[Evaluator]) -> Result<Option<String>> {
+    let Some(index) = evaluators.iter().filter_map(|evaluator| evaluator.first_doubted).min() else {
+        return Ok(None);
+    };
+    let report = sweep.report(&sweep.point(index)?)?;
+    let warning =
+        |reason| format!("point {index} and any like it are kept but may not fit the GPU, since {reason}");
+    Ok(budget_doubt(sweep, &report).map(|reason| report.mask.text(&warning(reason)).into()))
+}
+
+/// Why a report does not say whether its launch fits the sweep's GPU.
+pub(super) fn budget_doubt<'r>(sweep: &Sweep, report: &'r Report) -> Option<&'r Reason> {
+    let doubt = report.unchecked.iter().find(|unchecked| unchecked.what == will_not_fit::QUESTION)?;
+    (!sweep.ignores(will_not_fit::RULE.name)).then_some(&doubt.reason)
 }
 
 fn idleness(settings: &Settings, key: &Key) -> Option<String> {

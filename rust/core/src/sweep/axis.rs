@@ -1,5 +1,6 @@
 //! One dimension of a grid.
 
+use std::fmt;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
@@ -81,6 +82,17 @@ impl Place {
             }
         }
         Ok(())
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Config(path) => path.fmt(f),
+            Self::Param(path) => write!(f, "params.{path}"),
+            Self::Trainer(path) => write!(f, "trainer.{path}"),
+            Self::WorldSize => f.write_str("world_size"),
+        }
     }
 }
 

@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use super::source_file::SourceFile;
-use super::{Axis, hydra, own_format, wandb};
+use super::{Axis, Base, hydra, own_format, wandb};
 use crate::error::{Error, Result};
-use crate::system::output;
+use crate::launch::is_script;
+use crate::system::{self, output};
 use crate::text::listing;
 use crate::value::{Map, Text, Value};
 
 /// All that makes a sweep.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Definition {
-    pub base: Map,
+    pub base: Base,
     pub axes: Vec<Axis>,
     /// The count and the seed of a sample to take.
     pub sample: Option<(i64, i64)>,
@@ -36,7 +37,7 @@ pub struct BudgetArguments {
 /// What a caller chooses in place of the file's base and sample.
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
-    pub base: Option<Map>,
+    pub base: Option<Base>,
     /// The number of points to draw.
     pub count: Option<i64>,
     pub seed: Option<i64>,
@@ -45,7 +46,7 @@ pub struct Choices {
 /// What a file says, after the caller's [`Choices`].
 #[derive(Default)]
 pub(super) struct FileContent {
-    pub base: Option<Map>,
+    pub base: Option<Base>,
     pub axes: Vec<Axis>,
     pub sample: Option<(i64, i64)>,
     /// As [`Definition::options`], and `budget`.
@@ -60,14 +61,16 @@ pub fn read(path: &Path, choices: Choices, replaced: &[String]) -> Result<Defini
     content.complete(path, &Map::default(), has_release)
 }
 
-/// Reads a sweep file or a base config, and lays a command line over it.
+/// Reads a sweep file or a base, and lays a command line over it.
 ///
 /// `axes` are in Hydra's spelling, or `~key` to delete a key of the base. `flags` has the keys of a sweep file.
 pub fn read_with_flags(path: &Path, choices: Choices, axes: &[String], flags: &Map) -> Result<Definition> {
-    let file = SourceFile::read(path)?;
-    let is_sweep_file =
-        ["axes", "base", "parameters", "method"].iter().any(|key| file.content().get(key).is_some());
-    let mut content = if is_sweep_file {
+    let source = system::read(path)?;
+    let file = (!is_script(&source)).then(|| SourceFile::of(source.clone())).transpose()?;
+    let is_sweep_file = |file: &SourceFile| {
+        ["axes", "base", "parameters", "method"].iter().any(|key| file.content().get(key).is_some())
+    };
+    let mut content = if let Some(file) = file.filter(is_sweep_file) {
         read_either_kind(&file, path, choices)?
     } else if choices.base.is_some() {
         return Err(Error::config(
@@ -76,14 +79,13 @@ pub fn read_with_flags(path: &Path, choices: Choices, axes: &[String], flags: &M
         ));
     } else {
         let sample = choices.count.map(|count| (count, choices.seed.unwrap_or(0)));
-        FileContent { base: Some(file.content().clone()), sample, ..FileContent::default() }
+        FileContent { base: Some(Base::of_source(source)?), sample, ..FileContent::default() }
     };
     let (deletions, axes): (Vec<_>, Vec<_>) = axes.iter().partition(|text| text.starts_with('~'));
     let axes = axes.into_iter().map(|text| hydra::axis(text)).collect::<Result<_>>()?;
     content.lay_axes_over(axes, flags.get("world_size").is_some());
     let mut definition = content.complete(path, flags, false)?;
-    definition.base =
-        deletions.into_iter().try_fold(definition.base, |base, text| base.with_override(text))?;
+    definition.base = deletions.into_iter().try_fold(definition.base, |base, text| base.without(text))?;
     Ok(definition)
 }
 
@@ -131,11 +133,12 @@ impl FileContent {
             Error::config(name, cause).in_file(path, None)
         };
         let base = self.base.ok_or_else(|| missing("base"))?;
-        if !has_release && options.get("deepspeed").is_none() {
+        if matches!(base, Base::Config(_)) && !has_release && options.get("deepspeed").is_none() {
             return Err(missing("deepspeed"));
         }
         let budget = options.get("budget").and_then(Value::as_map);
-        let budget = budget.map(|fields| budget_arguments(fields, path, flags.get("budget"))).transpose()?;
+        let budget =
+            budget.map(|fields| budget_arguments(fields, &base, path, flags.get("budget"))).transpose()?;
         Ok(Definition {
             base,
             axes: self.axes,
@@ -146,12 +149,22 @@ impl FileContent {
     }
 }
 
-fn budget_arguments(fields: &Map, path: &Path, flags: Option<&Value>) -> Result<BudgetArguments> {
+fn budget_arguments(
+    fields: &Map,
+    base: &Base,
+    path: &Path,
+    flags: Option<&Value>,
+) -> Result<BudgetArguments> {
     let file = flags.is_none().then(|| path.to_owned());
     let is_given =
         |key: &str| fields.get(key).is_some() || key == "model" && fields.get("parameters").is_some();
-    let missing: Vec<_> =
-        ["model", "gpu_memory", "seq_len"].into_iter().filter(|key| !is_given(key)).collect();
+    // A launch may state the model and the length itself.
+    let is_needed = |key: &&str| *key == "gpu_memory" || matches!(base, Base::Config(_));
+    let missing: Vec<_> = ["model", "gpu_memory", "seq_len"]
+        .into_iter()
+        .filter(is_needed)
+        .filter(|key| !is_given(key))
+        .collect();
     if !missing.is_empty() {
         let error = Error::config("budget", format!("a memory check also needs {}", listing(missing, "and")));
         return Err(if file.is_some() { error.in_file(path, None) } else { error });

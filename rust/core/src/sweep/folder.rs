@@ -9,14 +9,31 @@ use crate::system::output;
 pub(super) const MANIFEST: &str = "manifest.jsonl";
 
 impl Runs {
-    /// Writes each run's config as `ID.json` into a folder, beside `manifest.jsonl`. Returns the manifest's path.
+    /// Writes `manifest.jsonl` into a folder, and beside it each run's `ID.json`, or the files of a launch in `ID/`.
+    /// Returns the manifest's path.
     pub fn write_configs(&self, folder: &Path, watch: &mut Watch) -> Result<PathBuf> {
         let fill = |draft: &Path| {
-            self.fill_with_configs(draft, watch)?;
+            match self.sweep().template() {
+                Some(_) => self.fill_with_copies(draft, folder, watch)?,
+                None => self.fill_with_configs(draft, watch)?,
+            }
             self.write_manifest(&draft.join(MANIFEST), &[], watch)
         };
         output::write_folder(folder, &[MANIFEST], fill, |draft| record::keep_earlier_runs(folder, draft))?;
         Ok(folder.join(MANIFEST))
+    }
+
+    /// Writes `ID/` for each run of a launch into a draft that will become `folder`.
+    pub(super) fn fill_with_copies(&self, draft: &Path, folder: &Path, watch: &mut Watch) -> Result<()> {
+        (0..).zip(self.list()).try_for_each(|(done, run)| {
+            watch.tick(done, self.list().len() as u64)?;
+            let id = run.id.to_string();
+            output::add_folder(&draft.join(&id))?;
+            self.sweep().files_of(*run, &folder.join(&id))?.into_iter().try_for_each(|file| {
+                let add = if file.is_script { output::add_script } else { output::add_file };
+                add(&draft.join(&id).join(file.name), file.content)
+            })
+        })
     }
 
     pub(super) fn fill_with_configs(&self, draft: &Path, watch: &mut Watch) -> Result<()> {

@@ -14,7 +14,7 @@ const PROBES: usize = 1024;
 impl Sweep {
     /// The id that a run has today, given the id and the config that were stored for it.
     pub fn present_id(&self, stored: RunId, config: &Map, world_size: Option<i64>) -> Result<RunId> {
-        if stored.scheme != 1 {
+        if stored.scheme != 1 || self.template().is_some() {
             return Ok(stored);
         }
         let target = Target::new(self.release(), self.host(), world_size);
@@ -31,7 +31,7 @@ impl Sweep {
     /// Other points may have shared that id. It stands for the one that still has it, or else for the first of them,
     /// which is the one that a sweep used to keep.
     pub(super) fn former_id(&self, run: Run, is_stored: impl Fn(RunId) -> bool) -> Result<Option<RunId>> {
-        if run.id.scheme == 1 {
+        if run.id.scheme == 1 || self.template().is_some() {
             return Ok(None);
         }
         let former = self.first_id_of(&self.point(run.index)?)?;

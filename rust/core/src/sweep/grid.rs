@@ -1,5 +1,6 @@
 //! The grid itself: its size, and where any index stands on its axes.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -7,12 +8,15 @@ use foldhash::HashSet;
 use super::axis::{Axis, Place};
 use super::constraint::{Constraint, Names};
 use super::draw::Shuffle;
-use super::{host, trainer};
+use super::launch::Template;
+use super::written::with_required_integers;
+use super::{Base, host, trainer};
 use crate::check::CheckOptions;
 use crate::error::{Error, Result};
 use crate::launch::{FileKind, LaunchOptions};
-use crate::libraries::deepspeed::Host;
+use crate::libraries::deepspeed::{Host, Settings};
 use crate::schema::{Key, Release};
+use crate::source::Source;
 use crate::system::Remembered;
 use crate::value::Map;
 
@@ -30,6 +34,8 @@ pub struct SweepOptions {
 #[derive(Debug)]
 struct Grid {
     base: Map,
+    /// The files of a base that is a launch.
+    template: Option<Template>,
     axes: Vec<Axis>,
     options: SweepOptions,
     release: Release,
@@ -53,60 +59,114 @@ pub struct Sweep {
     samples: Vec<Sample>,
 }
 
-impl Sweep {
-    /// The grid that the axes span over a base config.
-    pub fn new(base: Map, mut axes: Vec<Axis>, mut options: SweepOptions) -> Result<Self> {
-        if options.check.budget.as_ref().is_some_and(|budget| budget.alone().is_none()) {
-            return Err(Error::config(
-                "budget",
-                "a config states no model and no length, so the budget must",
-            ));
-        }
+impl Grid {
+    fn over_config(base: Map, mut axes: Vec<Axis>, mut options: SweepOptions) -> Result<Self> {
         let launch = &mut options.check.launch;
-        *launch = LaunchOptions {
-            system: Arc::new(Remembered::above(Arc::clone(&launch.system))),
-            versions: launch.versions.clone().for_one_run(),
-            training_arguments: launch.training_arguments.take().filter(|given| !given.is_empty()),
-            ..launch.clone()
-        }
-        .validated()?;
+        launch.system = Arc::new(Remembered::above(Arc::clone(&launch.system)));
         let unnamed = || Error::config("deepspeed", "run ids need the release, which is never guessed");
         let release = launch.deepspeed.ok_or_else(unnamed)?.exactly()?;
         for place in axes.iter_mut().flat_map(|axis| &mut axis.places) {
             *place = place.clone().under(&base);
         }
-        let has_trainer = |axes: &[Axis], launch: &LaunchOptions| {
-            launch.training_arguments.is_some()
-                || axes.iter().flat_map(|axis| &axis.places).any(|place| matches!(place, Place::Trainer(_)))
-        };
-        let host = match (launch.host, has_trainer(&axes, launch)) {
-            (None | Some(Host::Transformers), true) => Host::Transformers,
-            (Some(host), true) => {
-                let cause =
-                    format!("a trainer. axis needs the host \"transformers\", not \"{}\"", host.name());
-                return Err(Error::config("host", cause));
-            }
+        let host = match (launch.host, has_trainer(&axes, launch)?) {
+            (_, true) => Host::Transformers,
             (Some(host), false) => host,
             (None, false) => host::inferred(&base, &axes, release)?,
         };
         launch.host = Some(host);
         if host == Host::Transformers {
-            trainer::take_bare_names(&mut axes, &base, &options.params)?;
+            trainer::take_bare_names(&mut axes, &base, &options.params, false)?;
         }
-        let has_trainer = has_trainer(&axes, launch);
-        let (base, axes) = super::written::with_required_integers(base, axes, release.schema);
+        let has_trainer = has_trainer(&axes, launch)?;
+        let (base, axes) = with_required_integers(base, axes, release.schema);
         let size = size_of(&axes, &options)?;
-        let names = Names { base: &base, axes: &axes, options: &options, release };
-        let constraints =
-            options.constraints.iter().map(|text| Constraint::new(text, &names)).collect::<Result<_>>()?;
-        let grid = Grid { base, axes, options, release, host, has_trainer, constraints, size };
+        Ok(Self {
+            base,
+            template: None,
+            axes,
+            options,
+            release,
+            host,
+            has_trainer,
+            constraints: Vec::new(),
+            size,
+        })
+    }
+
+    fn over_launch(
+        entry: Arc<Source>,
+        held: &[Arc<Source>],
+        mut axes: Vec<Axis>,
+        mut options: SweepOptions,
+    ) -> Result<Self> {
+        let (mut template, reading) = Template::new(entry, held, &mut options.check.launch)?;
+        let (launch, base, given) = (reading.launch(), reading.config(), &options.check.launch);
+        let (release, is_launcher) = (launch.releases.deepspeed.release, template.kind == FileKind::Launcher);
+        if !is_launcher || given.host.is_none_or(|host| host == Host::Transformers) {
+            trainer::take_bare_names(&mut axes, &Map::default(), &options.params, !is_launcher)?;
+        }
+        // A script's program may take such an argument without using the Trainer.
+        let has_trainer =
+            has_trainer(&axes, given).or_else(|error| if is_launcher { Err(error) } else { Ok(true) })?;
+        let by_trainer =
+            (launch.trainer.is_some() || is_launcher && has_trainer).then_some(Host::Transformers);
+        let host = given.host.or(by_trainer).or(launch.deepspeed_settings().map(Settings::host));
+        let host =
+            host.or(launch.program.as_ref().and_then(|program| program.host)).unwrap_or(Host::Accelerate);
+        let (_, axes) = with_required_integers(Map::default(), axes, release.schema);
+        let size = size_of(&axes, &options)?;
+        template.find_slots(&reading, &axes, &options)?;
+        let template = Some(template);
+        Ok(Self { base, template, axes, options, release, host, has_trainer, constraints: Vec::new(), size })
+    }
+
+    fn names(&self) -> Names<'_> {
+        let Self { base, axes, options, template, .. } = self;
+        Names { base, axes, options, release: self.release, template: template.as_ref() }
+    }
+}
+
+/// Whether the Trainer is given anything, which no other host can take.
+fn has_trainer(axes: &[Axis], options: &LaunchOptions) -> Result<bool> {
+    let is_swept = axes.iter().flat_map(|axis| &axis.places).any(|place| matches!(place, Place::Trainer(_)));
+    match options.host {
+        Some(host) if is_swept && host != Host::Transformers => {
+            let cause = format!("a trainer. axis needs the host \"transformers\", not \"{}\"", host.name());
+            Err(Error::config("host", cause))
+        }
+        _ => Ok(is_swept || options.training_arguments.is_some()),
+    }
+}
+
+impl Sweep {
+    /// The grid that the axes span over a base.
+    pub fn new(base: impl Into<Base>, axes: Vec<Axis>, mut options: SweepOptions) -> Result<Self> {
+        let launch = &mut options.check.launch;
+        *launch = LaunchOptions {
+            versions: launch.versions.clone().for_one_run(),
+            training_arguments: launch.training_arguments.take().filter(|given| !given.is_empty()),
+            ..launch.clone()
+        }
+        .validated()?;
+        let mut grid = match base.into() {
+            Base::Config(base) => Grid::over_config(base, axes, options)?,
+            Base::Launch(entry, held) => Grid::over_launch(entry, &held, axes, options)?,
+        };
+        let states_model = grid.template.as_ref().is_some_and(|template| template.kind != FileKind::Launcher);
+        if !states_model && grid.options.check.budget.as_ref().is_some_and(|budget| budget.alone().is_none())
+        {
+            return Err(Error::config(
+                "budget",
+                "a config states no model and no length, so the budget must",
+            ));
+        }
+        let names = grid.names();
+        let constraints = grid.options.constraints.iter().map(|text| Constraint::new(text, &names));
+        grid.constraints = constraints.collect::<Result<_>>()?;
         let sweep = Self { grid: Arc::new(grid), samples: Vec::new() };
         let first = sweep.point(0)?;
-        if FileKind::of(&first.config) == FileKind::Launcher {
-            return Err(Error::config(
-                "base",
-                "this is an Accelerate launcher config; sweep its DeepSpeed config",
-            ));
+        if sweep.template().is_none() && FileKind::of(&first.config) == FileKind::Launcher {
+            return Err(Error::config("base", "the axes make a launcher config of it; start from one"));
         }
         // This asks for the installed releases once, so that no other thread has to.
         sweep.launch(&first)?;
@@ -135,7 +195,36 @@ impl Sweep {
         self.samples.last().map_or(self.grid.size, |sample| sample.count)
     }
 
-    /// The base config.
+    pub(super) fn template(&self) -> Option<&Template> {
+        self.grid.template.as_ref()
+    }
+
+    /// The files of a base that is a launch: its entry, then the configs that it names.
+    pub fn inputs(&self) -> &[Arc<Source>] {
+        self.template().map_or(&[], |template| &template.inputs)
+    }
+
+    /// The first scheme that can describe its runs.
+    pub(super) fn id_scheme(&self) -> u32 {
+        if self.template().is_some() { 2 } else { 1 }
+    }
+
+    /// The kind of the base.
+    pub fn kind(&self) -> FileKind {
+        self.template().map_or(FileKind::DeepSpeed, |template| template.kind)
+    }
+
+    /// The folder that the runs of a launch start in.
+    pub fn starting_folder(&self) -> Option<&Path> {
+        self.template().map(|template| template.folder.as_path())
+    }
+
+    /// Whether the DeepSpeed release can matter to any run.
+    pub fn may_use_deepspeed(&self) -> bool {
+        self.template().is_none_or(|template| template.may_use_deepspeed)
+    }
+
+    /// The base config. That of a script is its DeepSpeed config.
     pub fn base(&self) -> &Map {
         &self.grid.base
     }
@@ -203,13 +292,13 @@ impl Sweep {
 
     /// The names that a constraint or a command can use.
     pub(super) fn names(&self) -> Names<'_> {
-        Names { base: self.base(), axes: self.axes(), options: self.options(), release: self.release() }
+        self.grid.names()
     }
 
-    /// The key of DeepSpeed's schema that a place names.
+    /// The key of DeepSpeed's schema that a place names, in a sweep of a config.
     pub(super) fn key_of(&self, place: &Place) -> Option<&'static Key> {
         let Place::Config(path) = place else { return None };
-        self.release().schema.find(&path.to_string())
+        self.release().schema.find(&path.to_string()).filter(|_| self.template().is_none())
     }
 
     pub(super) fn ignores(&self, rule: &str) -> bool {

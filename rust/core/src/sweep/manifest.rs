@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::{Run, Runs, Scan, Sweep, Watch, record};
+use super::{Run, Runs, Scan, Sweep, Walker, Watch, record};
 use crate::error::{Error, Result};
-use crate::identity::{RunId, SCHEME};
+use crate::identity::RunId;
 use crate::libraries::integers;
 use crate::map;
 use crate::system::output;
@@ -19,29 +19,38 @@ pub(super) const FORMAT: &str = "trainconf-manifest";
 const VERSION: i64 = 1;
 
 struct Manifest<'a> {
-    sweep: &'a Sweep,
+    walker: Walker,
     out: &'a mut dyn Write,
     path: &'a Path,
     line: String,
 }
 
 impl<'a> Manifest<'a> {
-    fn start(sweep: &'a Sweep, out: &'a mut dyn Write, path: &'a Path) -> Result<Self> {
-        let mut manifest = Self { sweep, out, path, line: String::new() };
-        manifest.write(map! {
+    fn start(sweep: &Sweep, out: &'a mut dyn Write, path: &'a Path) -> Result<Self> {
+        let mut manifest = Self { walker: Walker::new(sweep), out, path, line: String::new() };
+        let header = map! {
             "format" => FORMAT,
             "version" => VERSION,
-            "id_scheme" => SCHEME,
+            "id_scheme" => sweep.id_scheme(),
             "deepspeed" => sweep.release().asked.to_string(),
             "host" => sweep.host().name(),
             "trainconf" => env!("CARGO_PKG_VERSION"),
             "points" => sweep.size() as i64,
-        })?;
+        };
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let of_launch = sweep.template().map(|template| {
+            map! {
+                "kind" => template.kind.name(),
+                "base" => text(template.entry()),
+                "cwd" => text(&template.folder),
+            }
+        });
+        manifest.write(header.merge(&of_launch.unwrap_or_default()))?;
         Ok(manifest)
     }
 
     fn add(&mut self, run: Run) -> Result<()> {
-        let point = self.sweep.point(run.index)?;
+        let (point, batch) = self.walker.point(run.index)?;
         // JSON has only finite numbers, and `document` names the key of any other.
         if has_infinity(&point.config)
             || has_infinity(&point.params)
@@ -55,14 +64,14 @@ impl<'a> Manifest<'a> {
                 crate::read::Format::Json,
             )?;
         }
-        let batch = self.sweep.batch(&point).map(|batch| {
+        let batch = batch.map(|batch| {
             map! {
                 "global_batch" => batch.global_batch,
                 "micro_batch" => batch.micro_batch,
                 "accumulation" => batch.accumulation,
             }
         });
-        self.write(map! {
+        let line = map! {
             "id" => run.id.to_string(),
             "index" => run.index as i64,
             "world_size" => point.world_size,
@@ -71,7 +80,10 @@ impl<'a> Manifest<'a> {
             "training_arguments" => point.training_arguments,
             "values" => point.values,
             "config" => integers::for_writing(&point.config),
-        })
+        };
+        let files = point.files.map(|files| files.names()).transpose()?;
+        let files = files.map(|names| names.into_iter().map(Value::from).collect::<Vec<_>>().into());
+        self.write(line.with("files", files))
     }
 
     fn write(&mut self, record: Map) -> Result<()> {
@@ -111,11 +123,13 @@ pub(super) fn id_on_line(text: &str, sweep: &Sweep) -> Result<Option<(RunId, Opt
     }
     let compared: [(&str, Value, Value); 4] = [
         ("version", line.version, VERSION.into()),
-        ("id_scheme", line.id_scheme, SCHEME.into()),
+        ("id_scheme", line.id_scheme, sweep.id_scheme().into()),
         ("deepspeed", line.deepspeed, sweep.release().asked.to_string().into()),
         ("host", line.host, sweep.host().name().into()),
     ];
-    let Some((key, found, own)) = compared.into_iter().find(|(_, found, own)| found != own) else {
+    let matters = |key: &str| key != "deepspeed" || sweep.may_use_deepspeed();
+    let Some((key, found, own)) = compared.into_iter().find(|(key, found, own)| found != own && matters(key))
+    else {
         return Ok(None);
     };
     let [found, own] =

@@ -4,6 +4,7 @@
 
 mod advice;
 mod axis;
+mod base;
 mod constraint;
 mod cursor;
 pub mod draw;
@@ -14,6 +15,7 @@ mod former_ids;
 mod grid;
 mod host;
 pub mod hydra;
+mod launch;
 mod manifest;
 mod memo;
 mod outcome;
@@ -29,12 +31,15 @@ pub mod slurm;
 mod source_file;
 mod table;
 mod trainer;
+mod walker;
 mod wandb;
 mod watch;
 mod written;
 
 pub use axis::{Axis, MOST_VALUES, within_limit};
+pub use base::Base;
 pub use grid::{Sweep, SweepOptions};
+pub use launch::RunFile;
 pub use outcome::{Dropped, PointOutcome};
 pub use point::Point;
 pub use record::require_replaceable;
@@ -42,4 +47,5 @@ pub use runs::{Run, Runs};
 pub use scan::{Scan, ScanOptions};
 pub use skip::{StoredIds, other_target, stored_ids};
 pub use table::Table;
+pub use walker::Walker;
 pub use watch::Watch;

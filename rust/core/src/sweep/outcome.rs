@@ -73,7 +73,7 @@ impl Sweep {
                 [] => "which has the same values".to_owned(),
                 keys => format!("though it differs in {}", listing(keys, "and")),
             };
-            (Some("duplicate"), format!("it repeats point {}, {how}", first.index))
+            (Some("duplicate"), format!("it repeats point {}, {how}", { first.index }))
         } else if is_skipped {
             (Some("skipped"), format!("run {} is among those to skip", first.id))
         } else {

@@ -9,7 +9,7 @@ use super::draw::{Draws, Scale};
 use super::file::{Choices, FileContent};
 use super::range::range;
 use super::source_file::SourceFile;
-use super::{Axis, constraint};
+use super::{Axis, Base, constraint};
 use crate::check::rules;
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::batch::positive;
@@ -36,6 +36,8 @@ struct Top {
     params: Option<Map>,
     training_arguments: Option<Map>,
     versions: Option<Value>,
+    cwd: Option<String>,
+    env: Option<Map>,
     axes: Map,
     #[serde(default, rename = "where")]
     constraints: OneOrMany<String>,
@@ -83,25 +85,28 @@ pub(super) fn read(file: &SourceFile, path: &Path, choices: Choices) -> Result<F
     };
     let seed = choices.seed.or(top.sample.map(|sample| sample.seed)).unwrap_or(0);
     let sample = choices.count.or(top.sample.map(|sample| sample.count)).map(|count| (count, seed));
-    Ok(FileContent { base, axes, sample, options: options(file, top)? })
+    Ok(FileContent { base, axes, sample, options: options(file, path, top)? })
 }
 
-fn base_config(file: &SourceFile, path: &Path, base: &Value) -> Result<Map> {
+fn base_config(file: &SourceFile, path: &Path, base: &Value) -> Result<Base> {
     let key = "base".into();
     match base {
-        Value::Map(config) => Ok(config.clone()),
+        Value::Map(config) => Base::of_config(config.clone()),
         Value::Text(name) => {
-            crate::load(path.parent().unwrap_or(path).join(name.as_str())).map_err(|error| match error {
+            Base::load(&path.parent().unwrap_or(path).join(name.as_str())).map_err(|error| match error {
                 Error::Io { .. } => file.error(&key, error.to_string()),
                 Error::Config(_) => error,
             })
         }
-        _ => Err(file.error(&key, format!("must be a config, or the path of one, not {base}"))),
+        _ => Err(file.error(
+            &key,
+            format!("must be a config, or the path of a config, a recipe or a script, not {base}"),
+        )),
     }
 }
 
 /// Checks the options here, where their lines are known.
-fn options(file: &SourceFile, top: Top) -> Result<Map> {
+fn options(file: &SourceFile, path: &Path, top: Top) -> Result<Map> {
     let release = top.deepspeed.map(|name| name.as_text().map_or_else(|| name.to_string(), str::to_owned));
     if let Some(name) = release.as_deref().filter(|name| *name != "installed") {
         file.locate(&"deepspeed".into(), DEEPSPEED.release(name).and_then(Release::exactly))?;
@@ -121,6 +126,8 @@ fn options(file: &SourceFile, top: Top) -> Result<Map> {
         "params" => top.params,
         "training_arguments" => top.training_arguments,
         "versions" => top.versions,
+        "cwd" => top.cwd.map(|cwd| path.with_file_name("").join(cwd).to_string_lossy().into_owned()),
+        "env" => top.env,
         "where" => checked("where", top.constraints, &constraint::check_syntax)?,
         "ignore" => checked("ignore", top.ignore, &|name| rules::named(name).map(drop))?,
         "budget" => top.budget,

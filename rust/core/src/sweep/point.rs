@@ -1,11 +1,15 @@
 //! One point of a sweep, and the launch that it stands for.
 
 use super::Sweep;
+use std::sync::Arc;
+
 use super::axis::Place;
+use super::launch::{Files, Reading};
 use crate::check::{CheckOptions, Report, check_input};
 use crate::error::Result;
 use crate::identity::{RunId, run_id};
 use crate::launch::{FileKind, Input, Launch, LaunchOptions};
+use crate::libraries::accelerate::{keys, when};
 use crate::libraries::deepspeed::batch::Batch;
 use crate::libraries::deepspeed::{BatchState, Settings, Target};
 use crate::path::KeyPath;
@@ -26,6 +30,8 @@ pub struct Point {
     pub training_arguments: Map,
     /// What each key of each axis holds here.
     pub values: Map,
+    /// The files of a launch, with these values in them.
+    pub(super) files: Option<Arc<Files>>,
 }
 
 impl Point {
@@ -48,12 +54,21 @@ impl Sweep {
     }
 
     pub(super) fn point_at(&self, index: u64, positions: &[usize]) -> Result<Point> {
+        Ok(self.point_with_reading(index, positions)?.0)
+    }
+
+    /// A point, and for a launch its files as they were read to make it.
+    pub(super) fn point_with_reading(
+        &self,
+        index: u64,
+        positions: &[usize],
+    ) -> Result<(Point, Option<Reading>)> {
         let (mut config, mut world_size) = (self.base().clone(), self.options().check.launch.world_size);
-        let mut values = Vec::new();
+        let mut keys = Vec::new();
         for (axis, position) in self.axes().iter().zip(positions) {
-            for ((key, place), value) in axis.keys().iter().zip(&axis.places).zip(axis.row(*position)) {
-                values.push((key.clone(), value.clone()));
+            for (place, value) in axis.places.iter().zip(axis.row(*position)) {
                 match place {
+                    Place::Config(_) if self.template().is_some() => keys.push((place, value)),
                     Place::Config(path) => config = laid_over(&config, path, value)?,
                     Place::WorldSize => world_size = value.as_whole(),
                     Place::Param(_) | Place::Trainer(_) => {}
@@ -61,14 +76,22 @@ impl Sweep {
             }
         }
         let (params, training_arguments) = self.hyperparameters_at(positions)?;
-        Ok(Point {
-            index,
-            config,
-            world_size,
-            params,
-            training_arguments,
-            values: Map::from_distinct(values),
-        })
+        let values = self.values_at(positions);
+        let point = Point { index, config, world_size, params, training_arguments, values, files: None };
+        let Some(template) = self.template() else { return Ok((point, None)) };
+        let files = template.filled(&point, &keys)?;
+        let reading = files.read()?;
+        let (config, world_size) = (reading.config(), reading.launch().world_size());
+        Ok((Point { config, world_size, files: Some(Arc::new(files)), ..point }, Some(reading)))
+    }
+
+    /// What each key of each axis holds.
+    pub(super) fn values_at(&self, positions: &[usize]) -> Map {
+        let mut values = Vec::with_capacity(self.axes().iter().map(|axis| axis.keys().len()).sum());
+        for (axis, position) in self.axes().iter().zip(positions) {
+            values.extend(axis.keys().iter().cloned().zip(axis.row(*position).iter().cloned()));
+        }
+        Map::from_distinct(values)
     }
 
     /// The params, and the Trainer's arguments.
@@ -87,30 +110,45 @@ impl Sweep {
         Ok((params, arguments))
     }
 
-    /// The point as `check` reads it, and the options that it is read with.
-    fn input(&self, point: &Point) -> Result<(Input, CheckOptions)> {
-        let given = &self.options().check;
-        let launch = LaunchOptions {
+    /// The point as `check` reads it.
+    fn read(&self, point: &Point) -> Result<Reading> {
+        if let Some(files) = &point.files {
+            return files.read();
+        }
+        let options = LaunchOptions {
             world_size: point.world_size,
             training_arguments: self.has_trainer().then(|| point.training_arguments.clone()),
-            ..given.launch.clone()
+            ..self.options().check.launch.clone()
         };
-        let input = Input::of_config_as(FileKind::DeepSpeed, &point.config, &launch);
-        Ok((input, CheckOptions { launch, ..given.clone() }))
+        Ok(Reading {
+            input: Input::of_config_as(FileKind::DeepSpeed, &point.config, &options),
+            options,
+            launch: 0,
+        })
     }
 
     pub(super) fn launch(&self, point: &Point) -> Result<Launch> {
-        Ok(self.input(point)?.0.only_launch(0)?.launches.swap_remove(0))
+        let Reading { input, launch, .. } = self.read(point)?;
+        Ok(input.only_launch(launch)?.launches.swap_remove(0))
     }
 
     /// What `check` says of a point.
     pub(super) fn report(&self, point: &Point) -> Result<Report> {
-        let (input, options) = self.input(point)?;
-        Ok(check_input(&input, &options))
+        Ok(self.report_on(&self.read(point)?))
+    }
+
+    pub(super) fn report_on(&self, reading: &Reading) -> Report {
+        check_input(
+            &reading.input,
+            &CheckOptions { launch: reading.options.clone(), ..self.options().check.clone() },
+        )
     }
 
     pub(super) fn id_of(&self, point: &Point) -> Result<RunId> {
-        run_id(&point.config, self.target(point), &point.hyperparameters())
+        match &point.files {
+            Some(files) => files.read()?.id(point),
+            None => run_id(&point.config, self.target(point), &point.hyperparameters()),
+        }
     }
 
     /// The run that an id is for. The Trainer's arguments are no part of it.
@@ -120,7 +158,20 @@ impl Sweep {
 }
 
 pub(super) fn batch_of(launch: &Launch) -> Option<Batch> {
-    launch.deepspeed_settings().and_then(solved)
+    if let Some(settings) = launch.deepspeed_settings() {
+        return solved(settings);
+    }
+    let mesh = launch.accelerate.as_ref().filter(|launcher| launcher.holds(when::DEVICE_MESH));
+    let size = |id| mesh.map_or(Some(1), |launcher| launcher.int_or(id, 1));
+    let for_each_sample = [keys::TP_SIZE, keys::CP_SIZE, keys::SP_SIZE]
+        .into_iter()
+        .try_fold(1_i64, |all, id| all.checked_mul(size(id)?))?;
+    let count = |name| launch.trainer.as_ref()?.value(name)?.as_whole().filter(|count| *count > 0);
+    let (micro_batch, accumulation) =
+        (count("per_device_train_batch_size")?, count("gradient_accumulation_steps")?);
+    let data_parallel = launch.world_size()?.checked_div(for_each_sample).filter(|size| *size > 0)?;
+    let global_batch = micro_batch.checked_mul(accumulation)?.checked_mul(data_parallel)?;
+    Some(Batch { global_batch, micro_batch, accumulation, data_parallel })
 }
 
 pub(super) fn solved(settings: &Settings) -> Option<Batch> {

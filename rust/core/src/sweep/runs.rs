@@ -13,6 +13,8 @@ use crate::identity::RunId;
 
 /// A valid point. [`Sweep::point`] gives its config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// Without padding, ten million of them take 70 MB less.
+#[repr(C, packed)]
 pub struct Run {
     /// The id of its effective settings.
     pub id: RunId,

@@ -17,6 +17,8 @@ use super::{Dropped, Run, Runs, StoredIds, Sweep, advice};
 use crate::error::{Error, Result};
 
 const PAGE_POINTS: u64 = 2048;
+/// A point of a launch takes thousands of times as long.
+const LAUNCH_PAGE_POINTS: u64 = 8;
 /// The most points in one step of a stream. The steps start at a page and double, so the first runs come at once.
 const MOST_STEP_POINTS: u64 = 1 << 20;
 /// [`Scan::finish`] stops here, at about 4 GB, before the machine runs out of memory.
@@ -62,6 +64,10 @@ impl Sweep {
         })
     }
 
+    fn page_points(&self) -> u64 {
+        if self.template().is_some() { LAUNCH_PAGE_POINTS } else { PAGE_POINTS }
+    }
+
     /// The points without an error, one for each run id, in order.
     pub fn runs(&self) -> Result<Runs> {
         Ok(self.scan(ScanOptions::default())?.finish(&mut Watch::none())?.0)
@@ -87,7 +93,7 @@ impl Scan {
             if !runs.is_empty() || self.next == self.sweep.size() {
                 return Ok(Some(runs).filter(|runs| !runs.is_empty()));
             }
-            self.walk_to(self.next + self.next.clamp(PAGE_POINTS, MOST_STEP_POINTS), watch)?;
+            self.walk_to(self.next + self.next.clamp(self.sweep.page_points(), MOST_STEP_POINTS), watch)?;
         }
     }
 
@@ -99,7 +105,8 @@ impl Scan {
     /// Warnings about axes without effect, and runs that the release trains wrongly. They are reliable only once the walk has ended.
     pub fn idle_axes(&self) -> Result<Vec<String>> {
         let idle = advice::idle_axes(&self.sweep, &self.results.firsts, &self.evaluators)?;
-        Ok([idle, advice::defects(&self.sweep, &self.evaluators)?].concat())
+        let doubt = Vec::from_iter(advice::doubted_budget(&self.sweep, &self.evaluators)?);
+        Ok([idle, advice::defects(&self.sweep, &self.evaluators)?, doubt].concat())
     }
 
     /// Walks to the end. Returns the runs and [`Scan::idle_axes`].
@@ -120,8 +127,9 @@ impl Scan {
 
     fn walk_to(&mut self, end: u64, watch: &mut Watch) -> Result<()> {
         let Self { sweep, evaluators, results, next, threads, .. } = self;
-        let queue = Queue { next: AtomicU64::new(*next), end: end.min(sweep.size()) };
-        let count = match (queue.end - *next).div_ceil(PAGE_POINTS) {
+        let queue =
+            Queue { next: AtomicU64::new(*next), end: end.min(sweep.size()), page: sweep.page_points() };
+        let count = match (queue.end - *next).div_ceil(queue.page) {
             ..=1 => 1,
             pages => {
                 let cores = || thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
@@ -158,6 +166,7 @@ impl Scan {
 struct Queue {
     next: AtomicU64,
     end: u64,
+    page: u64,
 }
 
 impl Queue {
@@ -165,8 +174,8 @@ impl Queue {
     const CLOSED: u64 = 3 << 62;
 
     fn take(&self) -> Option<Range<u64>> {
-        let start = self.next.fetch_add(PAGE_POINTS, Relaxed);
-        (start < self.end).then(|| start..self.end.min(start + PAGE_POINTS))
+        let start = self.next.fetch_add(self.page, Relaxed);
+        (start < self.end).then(|| start..self.end.min(start + self.page))
     }
 
     fn close(&self) {

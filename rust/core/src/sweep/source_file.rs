@@ -18,7 +18,10 @@ pub(super) struct SourceFile {
 
 impl SourceFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let source = system::read(path)?;
+        Self::of(system::read(path)?)
+    }
+
+    pub fn of(source: Source) -> Result<Self> {
         Ok(Self { document: source.load()?, source })
     }
 

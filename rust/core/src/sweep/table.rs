@@ -11,7 +11,6 @@ use super::axis::Place;
 use super::evaluator::Evaluator;
 use super::{Run, Runs};
 use crate::error::Result;
-use crate::identity::SCHEME;
 use crate::libraries::deepspeed::batch::Batch;
 use crate::value::{Value, whole};
 use crate::write::json_line;
@@ -99,7 +98,7 @@ impl Runs {
             }
         }
         let metadata = [
-            ("trainconf.id_scheme", SCHEME.to_string()),
+            ("trainconf.id_scheme", self.sweep().id_scheme().to_string()),
             ("trainconf.deepspeed", self.sweep().release().asked.to_string()),
             ("trainconf.host", self.sweep().host().name().to_owned()),
         ];

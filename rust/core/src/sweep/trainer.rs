@@ -6,6 +6,7 @@ use crate::check::rules::deepspeed::trainer_argument_ignored;
 use crate::check::rules::transformers::overridden_argument;
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Label, Severity};
+use crate::launch::FileKind;
 use crate::libraries::deepspeed::Host;
 use crate::libraries::transformers::fill::Fill;
 use crate::libraries::transformers::{TRANSFORMERS, keys};
@@ -21,9 +22,14 @@ pub(super) fn is_argument(name: &str) -> bool {
 }
 
 /// Makes arguments of those names of a W&B file that the Trainer has, unless the base or `params` sets them.
-pub(super) fn take_bare_names(axes: &mut [Axis], base: &Map, params: &Map) -> Result<()> {
+///
+/// W&B passes every name as a flag, so a base that `has_program` takes the names that DeepSpeed lacks as well.
+pub(super) fn take_bare_names(axes: &mut [Axis], base: &Map, params: &Map, has_program: bool) -> Result<()> {
     for axis in axes {
         for (column, name) in std::mem::take(&mut axis.bare_names).iter().enumerate() {
+            let name = name.strip_prefix("trainer.").unwrap_or(name);
+            let is_flag =
+                has_program && matches!(axis.places[column], Place::Param(_)) && !name.starts_with("params.");
             let is_free = match axis.places[column] {
                 Place::Config(_) => {
                     base.get(name).is_none_or(Value::is_auto)
@@ -31,7 +37,7 @@ pub(super) fn take_bare_names(axes: &mut [Axis], base: &Map, params: &Map) -> Re
                 }
                 _ => params.get(name).is_none(),
             };
-            if is_free && is_argument(name) && base.get("trainer").is_none() {
+            if is_free && (is_flag || is_argument(name)) && base.get("trainer").is_none() {
                 axis.rename(column, &format!("trainer.{name}"))?;
             }
         }
@@ -40,7 +46,7 @@ pub(super) fn take_bare_names(axes: &mut [Axis], base: &Map, params: &Map) -> Re
 }
 
 /// The names that are given or swept as arguments of the Trainer, or else as `params`.
-fn names(axes: &[Axis], options: &SweepOptions, of_trainer: bool) -> Vec<Text> {
+pub(super) fn names(axes: &[Axis], options: &SweepOptions, of_trainer: bool) -> Vec<Text> {
     let given =
         if of_trainer { options.check.launch.training_arguments.as_ref() } else { Some(&options.params) };
     let mut names: Vec<Text> = given.into_iter().flatten().map(|(name, _)| name.clone()).collect();
@@ -77,7 +83,7 @@ pub(super) fn refuse_shared_names(axes: &[Axis], options: &SweepOptions) -> Resu
 impl Sweep {
     /// Warnings of names that the Trainer has but is not given, and of those that it is given but lacks.
     pub(super) fn trainer_advice(&self) -> Result<Vec<String>> {
-        if self.host() != Host::Transformers {
+        if self.host() != Host::Transformers && self.template().is_none() {
             return Ok(Vec::new());
         }
         let [own, given] = [false, true].map(|of_trainer| names(self.axes(), self.options(), of_trainer));
@@ -90,7 +96,7 @@ impl Sweep {
                  training_arguments, so that they reach the rules, the batch and the budget"
             ));
         }
-        if self.has_trainer() {
+        if self.has_trainer() && matches!(self.kind(), FileKind::DeepSpeed | FileKind::Launcher) {
             let unchecked = self.report(&self.point(0)?)?.unchecked;
             let is_unchecked = |name: &&Text| {
                 unchecked.iter().any(|each| each.what.split([' ', ',']).any(|word| word == *name))
@@ -116,9 +122,11 @@ impl Sweep {
         Ok(warnings)
     }
 
-    /// What `check` says against a swept argument of the Trainer, at a run and at its neighbours on that axis.
-    pub(super) fn argument_warning(&self, axis: usize, name: &str, run: Run) -> Result<Option<String>> {
-        let names_it = |label: &Label| label.origin.path.name().trim_start_matches('-') == name;
+    /// What `check` says against a swept argument, or a key of a launch, at a run and at its neighbours on that axis.
+    pub(super) fn argument_warning(&self, axis: usize, key: &str, run: Run) -> Result<Option<String>> {
+        let name = key.rsplit('.').next().unwrap_or(key);
+        let names_it =
+            |label: &Label| label.origin.path.name().trim_start_matches('-').replace('-', "_") == name;
         let mut positions = self.positions(run.index)?;
         for position in 0..self.axes()[axis].size().min(PROBES) {
             positions[axis] = position;
@@ -137,12 +145,13 @@ impl Sweep {
                 .then_some("has no effect"),
                 _ if !names_it(&finding.primary) => None,
                 rule if rule == overridden_argument::RULE.name => Some("has no effect"),
+                rule if rule.contains("unknown") => Some("may be misspelt"),
                 _ => (finding.severity == Severity::Warning).then_some("has a doubtful value"),
             };
             let found = report.findings.iter().find_map(|finding| Some((finding, verdict(finding)?)));
             if let Some((finding, verdict)) = found.filter(|_| report.ok()) {
                 return Ok(Some(format!(
-                    "the axis trainer.{name} {verdict} in some or all runs: {}: {}",
+                    "the axis {key} {verdict} in some or all runs: {}: {}",
                     finding.path(),
                     report.mask.text(&finding.message)
                 )));

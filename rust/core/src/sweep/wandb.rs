@@ -4,11 +4,11 @@ use std::f64::consts::TAU;
 
 use serde::Deserialize;
 
-use super::Axis;
 use super::draw::{Scale, Stream, between, bounds, draw_count, nearest_multiple, rounded};
 use super::file::{Choices, FileContent};
 use super::range::Steps;
 use super::source_file::SourceFile;
+use super::{Axis, Base};
 use crate::error::{Error, Result};
 use crate::libraries::deepspeed::{DEEPSPEED, keys};
 use crate::path::KeyPath;
@@ -68,7 +68,8 @@ pub(super) fn read(file: &SourceFile, choices: Choices) -> Result<FileContent> {
         );
     }
     let mut parameters = Vec::new();
-    flatten(file, &"parameters".into(), &written, "", choices.base.as_ref(), &mut parameters)?;
+    let base = choices.base.as_ref().map(Base::content).transpose()?;
+    flatten(file, &"parameters".into(), &written, "", base.as_ref(), &mut parameters)?;
     let seed = choices.seed.unwrap_or(0);
     if method == "grid" {
         let axes = parameters.iter().map(|each| each.axis(each.listed()?)).collect::<Result<Vec<_>>>()?;

@@ -79,8 +79,8 @@ pub fn add_folder(path: &Path) -> Result<()> {
 }
 
 /// Writes a file inside such a draft, which nobody reads until it is whole.
-pub fn add_file(path: &Path, text: &str) -> Result<()> {
-    fs::write(path, text).map_err(|error| Error::io(path, error))
+pub fn add_file(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    fs::write(path, content).map_err(|error| Error::io(path, error))
 }
 
 /// As [`add_file`], to the end of a file that is there.
@@ -100,12 +100,12 @@ pub fn rename(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// As [`add_file`], for a file that can be executed.
-pub fn add_script(path: &Path, text: &str) -> Result<()> {
+pub fn add_script(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let mut options = fs::OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o777);
     let file = options.write(true).create_new(true).open(path);
-    file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| Error::io(path, error))
+    file.and_then(|mut file| file.write_all(content.as_ref())).map_err(|error| Error::io(path, error))
 }
 
 /// Refuses a folder that cannot be made or written to, and leaves nothing behind.

@@ -16,7 +16,7 @@ mod wrappers;
 pub use invocation::{Invocation, LauncherKind, Program};
 pub use placement::Placement;
 pub use processes::{Start, VISIBLE_DEVICES};
-pub use program::{ProgramArguments, TrainerFiles};
+pub use program::{ProgramArguments, Supplier, TrainerFiles};
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -5,9 +5,10 @@ mod parse;
 use self::parse::{Expression, parse};
 use super::axis::{Axis, Place};
 use super::grid::SweepOptions;
+use super::launch::Template;
 use super::point::{Point, batch_of};
 use crate::error::{Error, Result};
-use crate::launch::Launch;
+use crate::launch::{FileKind, Launch};
 use crate::libraries::deepspeed::{Settings, effective, keys};
 use crate::path::KeyPath;
 use crate::schema::{KeyId, Release, ValueType};
@@ -30,6 +31,8 @@ pub(super) enum Name {
     Key(KeyId, KeyPath),
     /// A key of the config that DeepSpeed does not read.
     UnknownKey(KeyPath),
+    /// A swept key of a recipe or a launcher.
+    Swept(String),
     Param(KeyPath),
     Trainer(KeyPath),
 }
@@ -37,19 +40,22 @@ pub(super) enum Name {
 /// A point, as names read it. Keys of the schema come from the launch's settings, which record the read.
 pub(super) struct PointValues<'a> {
     launch: &'a Launch,
-    config: &'a Map,
-    params: &'a Map,
-    training_arguments: &'a Map,
+    point: &'a Point,
 }
 
 impl<'a> PointValues<'a> {
     pub fn new(point: &'a Point, launch: &'a Launch) -> Self {
-        Self {
-            launch,
-            config: &point.config,
-            params: &point.params,
-            training_arguments: &point.training_arguments,
-        }
+        Self { launch, point }
+    }
+
+    /// An argument that the sweep leaves as its base has it.
+    fn stated(&self, path: &KeyPath) -> Option<Value> {
+        let ((name, inside), launch) = (path.steps().split_first()?, self.launch);
+        let of_trainer =
+            launch.trainer.as_ref().and_then(|trainer| trainer.value(name)).filter(|value| !value.is_null());
+        let of_program = || launch.invocation.as_ref()?.program_flags.get(name)?.value.value();
+        let value = of_trainer.or_else(of_program).or_else(|| launch.recipe.as_ref()?.value(name))?;
+        inside.iter().try_fold(value, |value, step| value.child(step)).cloned()
     }
 }
 
@@ -59,18 +65,22 @@ pub(super) struct Names<'a> {
     pub axes: &'a [Axis],
     pub options: &'a SweepOptions,
     pub release: Release,
+    pub template: Option<&'a Template>,
 }
 
 impl Name {
     /// Looks a name up. One that no point can have is refused.
     pub fn new(text: &str, names: &Names) -> Result<Self, String> {
-        let Names { base, axes, options, release } = *names;
+        let Names { base, axes, options, release, template } = *names;
         let schema = release.schema;
         let is_swept =
             |place: &Place| axes.iter().flat_map(|axis| &axis.places).any(|own| own.overlaps(place));
         let argument = |path: &KeyPath| {
             let given = options.check.launch.training_arguments.as_ref();
-            (is_swept(&Place::Trainer(path.clone()))
+            let is_stated =
+                template.zip(path.steps().first()).is_some_and(|(base, name)| base.arguments.contains(name));
+            (is_stated
+                || is_swept(&Place::Trainer(path.clone()))
                 || given.is_some_and(|given| given.find(path.steps()).is_some()))
             .then(|| Self::Trainer(path.clone()))
         };
@@ -86,6 +96,13 @@ impl Name {
                 .or_else(|| argument(path)),
             Place::Trainer(path) => argument(path),
             Place::Config(path) => {
+                if let Some(template) = template.filter(|template| !template.is_deepspeeds(&place)) {
+                    if axes.iter().flat_map(Axis::keys).any(|key| key == text) {
+                        return Some(Self::Swept(text.to_owned()));
+                    } else if template.kind != FileKind::Script && base.find(path.steps()).is_some() {
+                        return Some(Self::UnknownKey(path.clone()));
+                    }
+                }
                 let is_written = is_swept(&place) || base.find(path.steps()).is_some();
                 let (mut key, mut inside) = (schema.key(keys::ROOT), path.steps());
                 while let Some((id, _)) = inside.first().and_then(|step| key.child(step)) {
@@ -129,9 +146,13 @@ impl Name {
             (Self::Key(id, inside), _) => {
                 settings.and_then(|settings| key_value(settings, *id, inside)).into()
             }
-            (Self::UnknownKey(path), _) => inside(facts.config, path),
-            (Self::Param(path), _) => inside(facts.params, path),
-            (Self::Trainer(path), _) => inside(facts.training_arguments, path),
+            (Self::UnknownKey(path), _) => inside(&facts.point.config, path),
+            (Self::Swept(key), _) => facts.point.values.get(key).cloned().into(),
+            (Self::Param(path), _) => inside(&facts.point.params, path),
+            (Self::Trainer(path), _) => match inside(&facts.point.training_arguments, path) {
+                Value::Null if facts.point.files.is_some() => facts.stated(path).into(),
+                value => value,
+            },
         }
     }
 

@@ -92,7 +92,13 @@ fn is_reported(refusal: Refusal, sweep: &Sweep, cursor: &Cursor) -> bool {
 }
 
 /// Whether the budget admits the point, by the rule that `check` has for it, and the axes that were read.
-pub(super) fn test_budget(point: &mut PointSettings, sweep: &Sweep, cursor: &Cursor) -> (Refusal, AxisSet) {
+/// `is_doubted` is set if it does so without being sure.
+pub(super) fn test_budget(
+    point: &mut PointSettings,
+    sweep: &Sweep,
+    cursor: &Cursor,
+    is_doubted: &mut bool,
+) -> (Refusal, AxisSet) {
     let (options, rule) = (&sweep.options().check, &will_not_fit::RULE);
     if options.budget.is_none() || sweep.ignores(rule.name) {
         return (Refusal::NONE, 0);
@@ -104,6 +110,7 @@ pub(super) fn test_budget(point: &mut PointSettings, sweep: &Sweep, cursor: &Cur
             check(point.launch(), options, &mut found.for_rule(rule));
         }
     }
+    *is_doubted |= !found.unchecked.is_empty();
     let refusal = found.findings.iter().map(Refusal::for_finding).min().unwrap_or_default();
     (refusal, point.take_reads() | point.unrecorded)
 }

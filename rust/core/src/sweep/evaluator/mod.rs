@@ -5,6 +5,7 @@
 
 mod check;
 mod hyperparameters;
+mod launch;
 mod point_settings;
 mod recent;
 mod refusal;
@@ -37,6 +38,7 @@ pub(super) type Verdict = std::result::Result<RunId, Refusal>;
 /// Evaluates points of one sweep. Each thread has its own.
 pub(super) struct Evaluator {
     sweep: Sweep,
+    is_of_launch: bool,
     cursor: Cursor,
     structural: AxisSet,
     shapes: Vec<ShapeEvaluator>,
@@ -53,6 +55,8 @@ pub(super) struct Evaluator {
     without_effect: Vec<KeyId>,
     /// The advisories that valid points have met, each with the index of the first such point.
     pub defects: Vec<(&'static str, u64)>,
+    /// The first valid point that the budget is not sure of.
+    pub first_doubted: Option<u64>,
 }
 
 impl Evaluator {
@@ -67,6 +71,7 @@ impl Evaluator {
         });
         Self {
             sweep: sweep.clone(),
+            is_of_launch: sweep.template().is_some(),
             hyperparameters: Hyperparameters::new(sweep, &cursor),
             cursor,
             structural,
@@ -77,6 +82,7 @@ impl Evaluator {
             params: Memo::new(MOST_RESULTS),
             moved_since_run: AxisSet::MAX,
             defects: Vec::new(),
+            first_doubted: None,
             without_effect: sweep.places().filter_map(|place| Some(sweep.key_of(place)?.id)).collect(),
         }
     }
@@ -84,6 +90,9 @@ impl Evaluator {
     /// The verdict on a point. Points that follow each other cost least.
     #[inline]
     pub fn verdict(&mut self, index: u64) -> Result<Verdict> {
+        if self.is_of_launch {
+            return self.verdict_on_launch(index);
+        }
         self.go_to(index)?;
         let (shape, cursor) = (&mut self.shapes[self.current], &self.cursor);
         let refusal = shape.refusal(std::mem::take(&mut self.moved), cursor, &self.sweep)?;
@@ -94,12 +103,18 @@ impl Evaluator {
             let digest = self.hyperparameters.digest(&self.sweep, cursor)?;
             self.params.store(digest, self.hyperparameters.axes, cursor);
         }
+        if shape.is_budget_doubted {
+            self.first_doubted.get_or_insert(index);
+        }
         shape.note_defects(cursor, index, &mut self.defects);
         Ok(Ok(shape.run_id(cursor, self.params.value, &mut self.without_effect)))
     }
 
     /// The world size and the batch numbers of a point.
     pub fn sizes(&mut self, index: u64) -> Result<(Option<i64>, Option<Batch>)> {
+        if self.is_of_launch {
+            return launch::sizes(&self.sweep, index);
+        }
         self.go_to(index)?;
         let point = &mut self.shapes[self.current].point;
         point.note_moved(self.moved);

@@ -28,6 +28,8 @@ pub(super) struct ShapeEvaluator {
     /// The constraints and the budget, which are tested only at points without errors.
     constraints: Memo<Refusal>,
     budget: Memo<Refusal>,
+    /// The budget has admitted some point without being sure of it.
+    pub is_budget_doubted: bool,
     moved_since_constraints: AxisSet,
     moved_since_budget: AxisSet,
     fixed: Digest,
@@ -68,6 +70,7 @@ impl ShapeEvaluator {
             recent: RecentIds::default(),
             constraints: Memo::new(most_results),
             budget: Memo::new(most_results),
+            is_budget_doubted: false,
             moved_since_constraints: AxisSet::MAX,
             moved_since_budget: AxisSet::MAX,
             moved_since_id: AxisSet::MAX,
@@ -94,7 +97,7 @@ impl ShapeEvaluator {
             return Ok(self.constraints.value);
         }
         if !self.budget.look_up(std::mem::take(&mut self.moved_since_budget), cursor) {
-            let (refusal, reads) = test_budget(&mut self.point, sweep, cursor);
+            let (refusal, reads) = test_budget(&mut self.point, sweep, cursor, &mut self.is_budget_doubted);
             self.budget.store(refusal, reads, cursor);
         }
         Ok(self.budget.value)

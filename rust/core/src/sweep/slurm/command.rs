@@ -59,7 +59,7 @@ impl Command {
             Ok::<_, Error>(words.collect::<Result<Vec<_>>>()?.join(" "))
         };
         Ok((
-            line(config_path, &run.id.to_string(), &run.index.to_string())?,
+            line(config_path, &run.id.to_string(), &{ run.index }.to_string())?,
             line("{config}", "{id}", "{index}")?,
         ))
     }

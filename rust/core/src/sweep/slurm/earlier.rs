@@ -30,7 +30,7 @@ fn changed_commands(jobs: &Jobs, tasks: &[Task], draft: &Path) -> Result<Option<
         let differs_from = |line: &String| *line != task.line && !jobs.command.names_index();
         if let Some(line) = unstamped.get(&id).filter(|_| digest.is_empty()) {
             let digest = if differs_from(line) { EARLIER_COMMAND } else { &task.command };
-            output::add_file(&draft.join(DONE).join(&id), &format!("{digest}\n"))?;
+            output::add_file(&draft.join(DONE).join(&id), format!("{digest}\n"))?;
             changed += usize::from(differs_from(line));
         } else {
             changed += usize::from(!digest.is_empty() && digest != task.command);
@@ -93,7 +93,7 @@ fn changed_release(jobs: &Jobs, draft: &Path) -> Result<Option<String>> {
     }
     output::add_folder(&draft.join(OTHER_RELEASE))?;
     for run in &same {
-        output::add_file(&draft.join(OTHER_RELEASE).join(&run.id), &format!("{old}\n"))?;
+        output::add_file(&draft.join(OTHER_RELEASE).join(&run.id), format!("{old}\n"))?;
     }
     Ok(Some(format!(
         "{} in {name} had the same settings, but for {old} and not {new}; submit.sh does not train them again \

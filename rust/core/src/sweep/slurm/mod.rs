@@ -57,6 +57,12 @@ impl Jobs {
     /// Plans to write into a folder. The training will start in the current folder.
     pub fn new(sweep: &Sweep, folder: &Path, options: JobOptions) -> Result<Self> {
         options.validate()?;
+        if sweep.template().is_some() {
+            return Err(Error::config(
+                "slurm",
+                "jobs need a DeepSpeed config as the base; write copies of a launch with --out",
+            ));
+        }
         let command = Command::new(&options.command, sweep)?;
         let folder_text = output::absolute_text(folder)?;
         if folder_text.contains(|c| c == '\\' || is_unprintable(c)) {

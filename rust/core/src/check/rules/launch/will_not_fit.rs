@@ -5,7 +5,8 @@ use crate::finding::{Holder, Origin, Unchecked};
 use crate::libraries::{accelerate, deepspeed};
 use crate::memory::{Doubt, Judgement, Overflow, format_size};
 
-const QUESTION: &str = "whether the run fits the GPU";
+/// What a report lists as not checked when this rule cannot decide.
+pub const QUESTION: &str = "whether the run fits the GPU";
 
 rule! {
     /// By the memory estimate, the run does not fit the GPU.
