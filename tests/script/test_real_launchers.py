@@ -191,6 +191,7 @@ def test_a_wrapped_class_must_be_the_models(layer):
         raises = True
     else:
         raises = False
-    flags = f"--use_fsdp --fsdp_auto_wrap_policy TRANSFORMER_BASED_WRAP --fsdp_transformer_layer_cls_to_wrap {layer}"
+    flags = "--use_fsdp --fsdp_auto_wrap_policy TRANSFORMER_BASED_WRAP"
+    flags += f" --fsdp_transformer_layer_cls_to_wrap {layer}"
     found = rules_of(f"accelerate launch --num_processes 2 {flags} train.py --model_name_or_path model")
     assert ("fsdp-wrapped-class" in found) == raises == (layer != "LlamaDecoderLayer")

@@ -90,6 +90,41 @@ def test_a_value_that_never_reaches_the_job_is_a_warning(command, missing):
     assert [re.match("the command has no (.*?), so", str(each.message))[1] for each in caught] == missing
 
 
+def trainer_sweep(**arguments):
+    base = {"train_micro_batch_size_per_gpu": "auto", "zero_optimization": {"stage": 2}}
+    return sweep({"trainer.learning_rate": [1e-5, 2e-5]}, base, training_arguments=arguments).runs()
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_trainers_parser_gets_every_argument_as_it_was_given():
+    transformers = pytest.importorskip("transformers")
+    given = {
+        "run_name": "-x $(touch hit) 'y'",
+        "label_names": ["a b", "c"],
+        "lr_scheduler_kwargs": {"num_cycles": 0.5},
+        "remove_unused_columns": False,
+        "max_steps": 1e3,
+    }
+    Path("record").write_text('#!/bin/bash\nprintf "%s\\0" "${@:2}" > words\n')
+    runs = trainer_sweep(**given)
+    runs.write_slurm("jobs", "bash record {config} {trainer}", gpus_per_node=8, launcher="none")
+    train(1)
+    words = Path("words").read_text().split("\0")[:-1]
+    parsed = vars(transformers.HfArgumentParser(transformers.TrainingArguments).parse_args(words))
+    parsed["lr_scheduler_kwargs"] = json.loads(parsed["lr_scheduler_kwargs"])
+    assert {name: parsed[name] for name in runs[1].training_arguments} == given | {"learning_rate": 2e-5}
+    assert not Path("hit").exists()
+
+
+def test_an_argument_that_cannot_reach_the_job_is_named():
+    with pytest.warns(
+        tc.ConfigWarning, match="no {trainer}, so no job gets its value of trainer.learning_rate"
+    ):
+        trainer_sweep().write_slurm("jobs", "train.py {config} TRAINCONF_PARAMS", gpus_per_node=8)
+    with pytest.raises(tc.ConfigError, match=r"trainer\.label_names: .* cannot be given as a flag"):
+        trainer_sweep(label_names=[]).write_slurm("jobs", "train.py {config} {trainer}", gpus_per_node=8)
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_changed_command_is_not_taken_as_finished(capsys):
     write(command=COMMAND + " --model small {index}")

@@ -53,7 +53,11 @@ def register(commands: Commands) -> None:
     add_flags(output, "manifest", "out", "slurm", "dry_run")
     add_format(output, "text", "json")
     slurm = parser.add_argument_group("with --slurm")
-    add_flag(slurm, "command", detail=": the script and its arguments, with {config}, {id}, {params.NAME}")
+    add_flag(
+        slurm,
+        "command",
+        detail=": the script and its arguments, with {config}, {trainer}, {id}, {params.NAME}",
+    )
     for dest in _SLURM_FLAGS[1:]:
         add_flag(slurm, dest, unless_given=str(MAX_ARRAY_SIZE) if dest == "max_array_size" else None)
 

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use super::Launcher;
 use crate::error::{Error, Result};
+use crate::launch::Launch;
+use crate::libraries::argparse::{Flag, Takes};
 use crate::libraries::slurm::quote;
 use crate::sweep::axis::Place;
 use crate::sweep::constraint::{Name, PointValues};
@@ -18,6 +20,8 @@ enum Piece {
     Config,
     Id,
     Index,
+    /// All of the Trainer's arguments, as flags. It is a word of its own.
+    TrainerFlags,
     /// With the place that an axis of this name would set.
     Value(Name, Option<Place>),
 }
@@ -31,6 +35,9 @@ impl Command {
         }
         let read = |word: &String| {
             quote::word(word)?;
+            if word == "{trainer}" && sweep.has_trainer() && sweep.base().get("trainer").is_none() {
+                return Ok(vec![Piece::TrainerFlags]);
+            }
             pieces(word, sweep)
                 .map_err(|cause| Error::config("command", format!("in `{}`: {cause}", brief(word))))
         };
@@ -47,15 +54,22 @@ impl Command {
     ) -> Result<(String, String)> {
         let launch = sweep.launch(point)?;
         let facts = PointValues::new(point, &launch);
+        let has_flags = self.0.iter().flatten().any(|piece| matches!(piece, Piece::TrainerFlags));
+        let flags = if has_flags { trainer_flags(point, &launch)? } else { Vec::new() };
         let line = |config: &str, id: &str, index: &str| {
             let text = |piece: &Piece| match piece {
                 Piece::Text(text) => text.clone(),
                 Piece::Config => config.to_owned(),
                 Piece::Id => id.to_owned(),
                 Piece::Index => index.to_owned(),
+                Piece::TrainerFlags => String::new(),
                 Piece::Value(name, _) => as_word(name.value(&facts)),
             };
-            let words = self.0.iter().map(|word| quote::word(&word.iter().map(text).collect::<String>()));
+            let words = self.0.iter().flat_map(|word| match word.as_slice() {
+                [Piece::TrainerFlags] => flags.clone(),
+                pieces => vec![pieces.iter().map(text).collect()],
+            });
+            let words = words.map(|word| quote::word(&word));
             Ok::<_, Error>(words.collect::<Result<Vec<_>>>()?.join(" "))
         };
         Ok((
@@ -75,20 +89,31 @@ impl Command {
             || pieces().any(|piece| matches!(piece, Piece::Config))
             || self.reads_variable("TRAINCONF_CONFIG");
         let is_named = |place: &Place| {
-            pieces().any(|piece| matches!(piece, Piece::Value(_, Some(named)) if named.overlaps(place)))
+            pieces().any(|piece| match piece {
+                Piece::Value(_, Some(named)) => named.overlaps(place),
+                Piece::TrainerFlags => matches!(place, Place::Trainer(_)),
+                _ => false,
+            })
         };
         let mut warnings = Vec::new();
         if !has_config {
             warnings.push("the command has no {config}, so no run's config reaches its job".to_owned());
         }
-        let mut lost = Vec::new();
+        let (mut lost, mut lost_arguments) = (Vec::new(), Vec::new());
         for axis in sweep.axes() {
             for (column, (key, place)) in axis.keys().iter().zip(&axis.places).enumerate() {
                 let varies = axis.column(column).any(|value| *value != axis.row(0)[column]);
-                if varies && place.hyperparameter().is_some() && !is_named(place) {
-                    lost.push(format!("{{{}}}", brief(key)));
+                match place {
+                    _ if !varies || is_named(place) => {}
+                    Place::Param(_) => lost.push(format!("{{{}}}", brief(key))),
+                    Place::Trainer(_) => lost_arguments.push(brief(key).to_string()),
+                    Place::Config(_) | Place::WorldSize => {}
                 }
             }
+        }
+        if !lost_arguments.is_empty() {
+            let names = listing(lost_arguments, "or");
+            warnings.push(format!("the command has no {{trainer}}, so no job gets its value of {names}"));
         }
         if !lost.is_empty() && !self.reads_variable("TRAINCONF_PARAMS") {
             warnings.push(format!(
@@ -109,6 +134,30 @@ impl Command {
                 || output::is_file(file) && system::read(file).is_ok_and(|source| source.text.contains(name))
         })
     }
+}
+
+fn trainer_flags(point: &Point, launch: &Launch) -> Result<Vec<String>> {
+    let mut words = Vec::new();
+    for (name, value) in point.training_arguments.iter().filter(|(_, value)| !value.is_null()) {
+        let flag = launch.trainer.as_ref().and_then(|given| given.schema.find(name)).and_then(Flag::of_key);
+        let takes_several = flag.is_none_or(|flag| matches!(flag.takes, Takes::Some | Takes::Any));
+        let items = value.as_list().map(|items| Vec::from_iter(items.iter().cloned().map(as_word)));
+        match items {
+            Some(items) if takes_several => {
+                if items.is_empty() || items.iter().any(|item| item.starts_with('-')) {
+                    let cause =
+                        format!("{value} cannot be given as a flag; pass it to the program in another way");
+                    return Err(Error::config(format!("trainer.{name}"), cause));
+                }
+                words.push(format!("--{name}"));
+                words.extend(items);
+            }
+            // After `=`, text that starts with a dash is still a value.
+            Some(items) => words.push(format!("--{name}={}", items.join(" "))),
+            None => words.push(format!("--{name}={}", as_word(value.clone()))),
+        }
+    }
+    Ok(words)
 }
 
 fn as_word(value: Value) -> String {

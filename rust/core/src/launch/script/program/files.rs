@@ -47,7 +47,11 @@ impl Launch {
         {
             self.follow_fsdp_config(folder, options);
         }
-        let model = MODEL_FLAGS.iter().find_map(|name| flags.get(name)?.value.value()?.as_text());
+        let is_open = self.program.as_ref().is_some_and(|program| program.flags.open_because.is_some());
+        let unseen: Vec<_> =
+            flags.problems.iter().filter(|_| is_open).filter_map(|flag| flag.as_value()).collect();
+        let given = |name: &str| flags.get(name).or_else(|| unseen.iter().rfind(|flag| flag.name == name));
+        let model = MODEL_FLAGS.iter().find_map(|name| given(name)?.value.value()?.as_text());
         if let Some((model, folder)) = model.zip(invocation.folder.as_deref()) {
             self.follow_model(model, folder, options);
         }
