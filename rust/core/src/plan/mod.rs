@@ -142,15 +142,16 @@ pub fn plan(sizing: &Sizing, request: &Request) -> Result<Outcome> {
         found.extend(choice.largest_micro_batch(request)?.map(|(verdict, size)| (verdict, choice, size)));
     }
     found.sort_by_key(|(verdict, choice, _)| (*verdict, choice.candidate));
-    let mut plans =
-        found.iter().map(|(_, choice, size)| choice.finish(request, *size)).collect::<Result<Vec<_>>>()?;
+
+    let (mut right, mut wrong) = (Vec::new(), Vec::new());
+    for (_, choice, size) in found {
+        if !(request.is_wide() && right.iter().any(|earlier| outdoes(earlier, choice, size, request))) {
+            let plan = choice.finish(request, size)?;
+            if request.trains_rightly(&plan) { right.push(plan) } else { wrong.push(plan) }
+        }
+    }
     // A plan that the release trains wrongly is no plan, unless nothing else fits.
-    if plans.iter().any(|plan| request.trains_rightly(plan)) {
-        plans.retain(|plan| request.trains_rightly(plan));
-    }
-    if request.is_wide() {
-        plans = without_needless(plans, request);
-    }
+    let plans = if right.is_empty() { wrong } else { right };
     Ok(if plans.is_empty() {
         Outcome::Short(Shortfall::of(&choices, request)?)
     } else {
@@ -192,20 +193,11 @@ fn choices<'a>(workloads: &'a [(Method, Workload)], request: &Request) -> Result
     first_refusal.filter(|_| choices.is_empty()).map_or(Ok(choices), Err)
 }
 
-/// Leaves out a plan that only costs more than an earlier one of its kind that fits, for no larger micro batch.
-fn without_needless(plans: Vec<Plan>, request: &Request) -> Vec<Plan> {
-    let mut kept: Vec<Plan> = Vec::new();
-    for plan in plans {
-        let outdoes = |earlier: &Plan| {
-            (earlier.strategy, earlier.method) == (plan.strategy, plan.method)
-                && earlier.training.batch.micro_batch >= plan.training.batch.micro_batch
-                && earlier.estimate.verdict(request.gpu.bytes) == Verdict::Fits
-        };
-        if !kept.iter().any(outdoes) {
-            kept.push(plan);
-        }
-    }
-    kept
+/// Whether a cheaper plan of the same kind fits with as large a micro batch, so that a choice is needless.
+fn outdoes(earlier: &Plan, choice: &Choice, micro_batch: i64, request: &Request) -> bool {
+    (earlier.strategy, earlier.method) == (choice.candidate.strategy, choice.candidate.method)
+        && earlier.training.batch.micro_batch >= Some(micro_batch)
+        && earlier.estimate.verdict(request.gpu.bytes) == Verdict::Fits
 }
 
 impl Request {
