@@ -294,3 +294,11 @@ def test_one_budget_serves_launches_of_different_sizes():
 )
 def test_a_card_has_the_memory_that_its_driver_reports(name, mebibytes):
     assert tc.Budget(gpu_memory=name).gpu_memory == mebibytes << 20
+
+
+def test_a_sweep_reads_the_length_of_each_point(capsys):
+    flags = ["trainer.max_length=512,16384", "--gpu=H100", "--deepspeed=0.20.3", "--manifest=runs.jsonl"]
+    assert main(["sweep", script(), *flags]) == 0
+    assert "will-not-fit" in capsys.readouterr().out
+    _, *runs = Path("runs.jsonl").read_text().splitlines()
+    assert len(runs) == 1 and "16384" not in runs[0]
