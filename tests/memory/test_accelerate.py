@@ -17,6 +17,7 @@ FIRST, SECOND = ({"fsdp_version": version} | LAYERS for version in (1, 2))
 MIXED = {"mixed_precision": "bf16"}
 LORA = {"dtype": "bf16", "lora_rank": 8, "lora_targets": ["q_proj", "v_proj"]}
 CHECKPOINTED = {"checkpointing": True, "seq_len": 24}
+BY_SIZE = {"fsdp_auto_wrap_policy": "SIZE_BASED_WRAP", "fsdp_min_num_params": 30_000}
 TIED = {"tie_word_embeddings": True}
 
 
@@ -43,6 +44,8 @@ CASES = {
     **both("not wrapped", {"fsdp_auto_wrap_policy": "NO_WRAP"}),
     **both("LoRA", **LORA),
     **both("QLoRA", **LORA | MIXED | CHECKPOINTED, quantization="nf4-double"),
+    **both("frozen parts", frozen=["embeddings"], frozen_layers=2),
+    "FSDP 1, by size": case(FIRST | BY_SIZE),
     "FSDP 1, prefetch": case(FIRST | {"fsdp_backward_prefetch": "BACKWARD_PRE"}, **CHECKPOINTED),
     "FSDP 1, not resharded": case(FIRST | {"fsdp_sharding_strategy": "SHARD_GRAD_OP"}, seq_len=16),
     "FSDP 1, not sharded": case(FIRST | {"fsdp_sharding_strategy": "NO_SHARD"}),
@@ -51,6 +54,7 @@ CASES = {
     "FSDP 2, unfused AdamW": case(SECOND, optimizer="adamw_torch"),
     "16-bit weights": case(dtype="bf16", **MIXED, seq_len=16),
     "growing gradients": case(**CHECKPOINTED | {"seq_len": 48}),
+    "frozen parts": case(frozen=["head"], frozen_layers=1, **CHECKPOINTED),
     "kept logits": case(keeps_logits=True, seq_len=64, checkpointing=True),
     "Adafactor": case(optimizer="adafactor", dtype="bf16"),
     "8-bit AdamW": case(optimizer="adamw_8bit"),
@@ -60,7 +64,6 @@ CASES = {
     "QLoRA, upcast": case(**LORA | MIXED | CHECKPOINTED, quantization="nf4-double", kbit_upcast=True),
     "8-bit weights": case(**LORA | CHECKPOINTED, quantization="int8"),
 }
-BY_SIZE = {"fsdp_auto_wrap_policy": "SIZE_BASED_WRAP", "fsdp_min_num_params": 30_000}
 REFUSED = {
     "FSDP 2, by size": case(SECOND | BY_SIZE),
     "FSDP 2, Adafactor": case(SECOND, optimizer="adafactor"),
@@ -101,7 +104,7 @@ def test_what_stays_between_steps(ranks, name):
 @pytest.mark.parametrize("name", CASES)
 def test_the_peak_of_a_whole_step(ranks, name):
     peak = max(rank["peak"] for rank in ranks(name))
-    assert estimate(CASES[name]).allocated == pytest.approx(peak, rel=0.05)
+    assert estimate(CASES[name]).allocated == pytest.approx(peak, rel=0.02)
 
 
 @pytest.mark.parametrize("name", REFUSED)

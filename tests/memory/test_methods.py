@@ -148,6 +148,14 @@ def test_recipes(tmp_path, name, text, keywords):
     assert_needs(report(tmp_path, name, text, 1), estimate(**keywords))
 
 
+def test_llamafactory_trains_the_last_layers_in_fp32(tmp_path):
+    found = report(tmp_path, "r.yaml", LLAMAFACTORY + "finetuning_type: freeze", 1)
+    (message,) = [finding.message for finding in found.findings if finding.rule == "will-not-fit"]
+    frozen = estimate(frozen=["embeddings", "head"], frozen_layers=30)
+    states = 2 * frozen.parameters + 14 * frozen.trainable_parameters
+    assert f"states take {tc._core.memory.format_size(states)}" in message
+
+
 def test_axolotls_fsdp(tmp_path):
     keys = {"auto_wrap_policy": "TRANSFORMER_BASED_WRAP", "activation_checkpointing": True}
     section = f"fsdp_version: 2\nfsdp_config: {json.dumps(keys)}"

@@ -1,59 +1,42 @@
-"""The estimate beside figures measured on GPUs. docs/plan.md must show the differences as they are.
-
-No source gives all its settings, so nothing here is a tolerance. `pytest -s` prints the table.
-"""
+"""The estimate against runs that others measured on GPUs. docs/plan.md must show the errors as they are."""
 
 import json
+import statistics
 
-from memory.common import GIB, LLAMA_7B, MODELS, config
+import pytest
+from memory.common import GIB, LLAMA_7B, config
+from memory.gpu_runs import table
 
 import trainconf as tc
 from support import ROOT
 
-QWEN_14B = MODELS / "qwen2.5-14b"
-FLASH = {"attention": "flash_attention_2", "checkpointing": True}
-CPU = {"device": "cpu"}
+
+@pytest.fixture(scope="module")
+def pairs():
+    return table.estimated()
 
 
-def torchtune():
-    settings = config(micro_batch=2)
-    ours = tc.estimate(MODELS / "llama-3.2-3b", settings, world_size=1, seq_len=4096)
-    # No DeepSpeed: bf16 weights and two bf16 moments, and no gradients yet when the loss peaks.
-    return 3 * ours.weights + ours.activation_peak
+def test_the_tensors_are_close_to_what_was_allocated(pairs):
+    errors = [abs(error) for error in table.errors(pairs)]
+    assert statistics.median(errors) <= 0.02
+    assert statistics.quantiles(errors, n=10)[-1] <= 0.10
 
 
-def swift(stage, bucket, **zero):
-    settings = config(stage, accumulation=2, reduce_bucket_size=bucket, **zero)
-    return tc.estimate(QWEN_14B, settings, world_size=8, seq_len=8192, **FLASH).peak
+def test_no_run_that_failed_is_said_to_fit(pairs):
+    verdicts = table.verdicts(pairs, failed=True)
+    assert verdicts["fits"] == 0
+    assert verdicts["does not fit"] >= 0.7 * verdicts.total()
 
 
-def torchtitan(checkpointing):
-    settings = config(3, micro_batch=2)
-    model = MODELS / "llama-3-8b"
-    return tc.estimate(model, settings, world_size=8, seq_len=8192, checkpointing=checkpointing).peak
+def test_no_run_that_ran_is_said_not_to_fit(pairs):
+    verdicts = table.verdicts(pairs, failed=False)
+    assert verdicts["does not fit"] == 0
+    assert verdicts["fits"] >= 0.8 * verdicts.total()
 
 
-def offloaded():
-    settings = config(3, offload_optimizer=CPU, offload_param=CPU)
-    return tc.estimate(LLAMA_7B, settings, world_size=4, seq_len=1).peak
-
-
-def rows():
-    figures = [
-        (60.0, torchtune()),
-        (80.0, swift(2, 2e8)),
-        (58.0, swift(3, 5120**2, stage3_prefetch_bucket_size=int(0.9 * 5120**2))),
-        (82.4, torchtitan(True)),
-        (82.4, torchtitan(False)),
-        (20_000 / 1024, offloaded()),
-    ]
-    return [f"| {real:.1f} | {ours / GIB:.1f} | {ours / GIB / real - 1:+.0%} |" for real, ours in figures]
-
-
-def test_the_docs_show_todays_differences():
-    print("\n| Published, GiB | Estimate, GiB | Difference |", *rows(), sep="\n")
+def test_the_docs_show_todays_errors(pairs):
     page = (ROOT / "docs" / "plan.md").read_text(encoding="utf-8")
-    assert [row for row in rows() if row not in page] == []
+    assert [line for line in table.tables(pairs) if line not in page] == []
 
 
 def test_the_set_ups_that_qwen_recommends_fit():
@@ -61,6 +44,6 @@ def test_the_set_ups_that_qwen_recommends_fit():
     small = json.loads((LLAMA_7B / "config.json").read_text()) | {"vocab_size": 151_936}
     large = small | {"hidden_size": 5120, "intermediate_size": 13_696, "num_hidden_layers": 40}
     large |= {"num_attention_heads": 40, "num_key_value_heads": 40}
+    options = {"seq_len": 512, "attention": "flash_attention_2", "checkpointing": True}
     for model, stage, gpus in [(small, 3, 2), (small, 2, 4), (large, 3, 4)]:
-        settings = config(stage, accumulation=16)
-        assert tc.estimate(model, settings, world_size=gpus, seq_len=512, **FLASH).peak < 80 * GIB
+        assert tc.estimate(model, config(stage, accumulation=16), world_size=gpus, **options).peak < 80 * GIB

@@ -1,5 +1,7 @@
 """What no CPU rank shows: FSDP's offloading and hybrid sharding, fused kernels, refusals and verdicts."""
 
+import random
+
 import pytest
 from memory.common import GIB, LLAMA_7B, MODELS, config, launcher
 
@@ -143,3 +145,46 @@ def test_a_budget_gives_the_estimates_verdict(settings):
 def test_a_combination_is_refused_by_name(settings, options, words):
     with pytest.raises(tc.ConfigError, match=words):
         estimate(settings, **options)
+
+
+CHOICES = {
+    "world_size": [1, 2, 7, 2**40],
+    "seq_len": [1, 512, 2**26],
+    "accumulation": [None, 1, 3],
+    "checkpointing": [False, True],
+    "dtype": [None, "bf16", "fp32"],
+    "lora_rank": [None, 1, 64],
+    "quantization": [None, None, "fp4-double", "int8"],
+    "frozen": [None, None, "embeddings", ["head", "vision"]],
+    "frozen_layers": [None, None, 1, 32],
+    "optimizer": [None, "adafactor", "paged_ademamix_8bit", "adamw_torch"],
+    "loss": ["standard", "fused", "fused-linear", "chunked"],
+    "fused_layers": [False, True],
+    "keeps_logits": [False, True],
+    "transformers": [None, "4.40.0", "4.48.0", "4.57.1"],
+}
+
+
+def test_any_combination_is_refused_or_grows_with_the_batch():
+    rng, estimated = random.Random(0), 0
+    by_size = fsdp(1, auto_wrap_policy="SIZE_BASED_WRAP", min_num_params=10**8)
+    zero = [config(stage, micro_batch="auto", accumulation="auto") for stage in range(4)]
+    spreads = [
+        None,
+        fsdp(1),
+        fsdp(2),
+        fsdp(2, offload_params=True),
+        fsdp(1, auto_wrap_policy="NO_WRAP"),
+        by_size,
+    ]
+    for _ in range(300):
+        settings = rng.choice(spreads + zero)
+        options = {name: rng.choice(values) for name, values in CHOICES.items()}
+        try:
+            small, large = (estimate(settings, micro_batch=size, **options) for size in (2, 3))
+        except tc.ConfigError:
+            continue
+        estimated += 1
+        assert small.model_states <= small.allocated <= large.allocated, (settings, options)
+        assert small.allocated <= small.reserved <= small.process, (settings, options)
+    assert estimated > 100

@@ -5,8 +5,8 @@ use super::refusals::refuse_impossible;
 use super::states::{Dtypes, FP32, HALF, Run};
 use super::verdict::{Totals, Verdict};
 use super::workload::Workload;
-use crate::error::{Error, Result};
-use crate::training::{Loss, Sharding, Training, Wrapping};
+use crate::error::Result;
+use crate::training::{Loss, Sharding, Training};
 
 /// The memory of one rank, in bytes.
 ///
@@ -61,8 +61,7 @@ impl Workload {
     /// One rank's memory in a run. What the run leaves open is taken at its cheapest.
     pub fn footprint(&self, training: &Training) -> Result<Footprint> {
         let training = &self.completed(training)?;
-        refuse_impossible(training)?;
-        self.refuse_uncovered(training)?;
+        refuse_impossible(training, self.is_states_only())?;
         // A cast saturates, and so must the sums: no input may make a huge model seem small.
         let bytes = |amount: f64| amount.round() as u64;
         let sum = |parts: &[u64]| parts.iter().fold(0, |total: u64, part| total.saturating_add(*part));
@@ -76,7 +75,14 @@ impl Workload {
         let is_outer = variant.older.checkpoints_from_outside && variant.older.is_reentrant;
         let outer_checkpoint =
             activations.filter(|_| is_outer).map_or(0.0, |replay| replay.checkpointed(micro_batch));
-        let run = Run { training, dtypes, parameters, phases: &phases, outer_checkpoint };
+        let run = Run {
+            training,
+            dtypes,
+            parameters,
+            shape: self.shape.as_ref(),
+            phases: &phases,
+            outer_checkpoint,
+        };
 
         let held = run.held()?;
         let (weights, gradients) = (bytes(held.weights), bytes(held.gradients));
@@ -142,16 +148,6 @@ impl Workload {
             older: Older { is_reentrant, ..older },
             checkpointing,
             is_single_sample: training.batch.micro_batch.unwrap_or(1) == 1,
-        }
-    }
-
-    fn refuse_uncovered(&self, training: &Training) -> Result<()> {
-        let wraps_by_size =
-            matches!(training.sharding, Sharding::Fsdp(fsdp) if matches!(fsdp.wrapping, Wrapping::Size(_)));
-        let choices = [("fsdp_auto_wrap_policy", wraps_by_size)];
-        match choices.into_iter().find(|(_, is_made)| *is_made) {
-            Some((key, _)) => Err(Error::config(key, "this choice is not covered by the memory estimate")),
-            None => Ok(()),
         }
     }
 }

@@ -41,7 +41,7 @@ impl Workload {
             ),
             (
                 forward.attention == Attention::Flash,
-                "Flash attention is unmeasured, and counted as SDPA without a mask.",
+                "Flash attention is unmeasured on a CPU, and counted as SDPA without a mask.",
             ),
             (
                 has_other_head,

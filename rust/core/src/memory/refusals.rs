@@ -3,7 +3,8 @@
 use crate::error::{Error, Result};
 use crate::training::{Device, Dtype, Quantization, Sharding, Storage, Training};
 
-pub(super) fn refuse_impossible(run: &Training) -> Result<()> {
+/// `is_counted` says that only a parameter count is known of the model.
+pub(super) fn refuse_impossible(run: &Training, is_counted: bool) -> Result<()> {
     run.uncovered.first().map_or(Ok(()), |uncovered| Err(uncovered.error()))?;
     let fsdp = if let Sharding::Fsdp(fsdp) = run.sharding { Some(fsdp) } else { None };
     let is_plain = matches!(run.sharding, Sharding::OneProcess | Sharding::Replicas);
@@ -14,6 +15,11 @@ pub(super) fn refuse_impossible(run: &Training) -> Result<()> {
             run.quantization.is_some() && is_full,
             "quantization",
             "quantized weights cannot be trained, so the Trainer refuses them without adapters; give lora_rank",
+        ),
+        (
+            is_counted && (run.frozen.embeddings || run.frozen.head || run.frozen.layers > 0),
+            "frozen",
+            "frozen parts cannot be sized from a parameter count alone",
         ),
         (
             run.kbit_upcast && is_full,

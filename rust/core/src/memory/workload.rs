@@ -123,6 +123,9 @@ impl Workload {
             let keys = ["dtype", "torch_dtype", "text_config.dtype", "text_config.torch_dtype"];
             run.loaded = keys.iter().find_map(|key| Dtype::of_weights(self.model.at(key)?.as_text()?));
         }
+        if let Some((trained, shape)) = run.frozen.all_but_last.zip(self.shape.as_ref()) {
+            run.frozen.layers = shape.depth().saturating_sub(trained);
+        }
         // Without mixed precision, FSDP trains in whatever the weights are loaded in.
         run.open.precision &= run.loaded.is_none() || !matches!(run.sharding, Sharding::Fsdp(_));
         Ok(run)

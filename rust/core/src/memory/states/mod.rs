@@ -1,5 +1,6 @@
 //! What a run holds beside its activations, by how it shards the model.
 
+mod by_size;
 mod dtypes;
 mod fsdp;
 mod inventory;
@@ -11,7 +12,7 @@ mod zero;
 pub(super) use dtypes::Dtypes;
 
 use super::activations::{Phase, Place};
-use super::model::Parameters;
+use super::model::{Parameters, Shape};
 use crate::error::Result;
 use crate::training::{Dtype, Sharding, Training};
 
@@ -37,7 +38,8 @@ pub(super) struct Run<'a> {
     pub training: &'a Training,
     pub dtypes: Dtypes,
     pub parameters: &'a Parameters,
-    /// Empty if only a parameter count is known.
+    /// This and the phases are empty if only a parameter count is known.
+    pub shape: Option<&'a Shape>,
     pub phases: &'a [Phase],
     /// The bytes of a layer's input, if the model checkpoints its layers from outside and reentrantly.
     pub outer_checkpoint: f64,
@@ -57,7 +59,7 @@ impl Run<'_> {
             Sharding::OneProcess => torch::held(self, false),
             Sharding::Replicas => torch::held(self, true),
             Sharding::Zero(zero) => zero::held(self, zero)?,
-            Sharding::Fsdp(fsdp) => fsdp::held(self, fsdp),
+            Sharding::Fsdp(fsdp) => fsdp::held(self, fsdp)?,
         })
     }
 

@@ -1,6 +1,9 @@
 //! The parts of a model, and the units that FSDP makes of them.
 
+use super::Run;
+use super::by_size::Wrapped;
 use super::inventory::Part;
+use crate::error::{Error, Result};
 use crate::memory::model::{Parameters, TensorKind};
 use crate::training::{Fsdp, Quantization, Wrapping};
 
@@ -52,22 +55,38 @@ pub struct Units {
 }
 
 impl Units {
-    pub fn of(parts: Parts, fsdp: &Fsdp, has_adapters: bool) -> Self {
-        let Parts { embedding, head, layers, makes, rest } = parts;
-        // With adapters the Trainer replaces FSDP 1's policy with PEFT's, which wraps each layer.
-        let wraps_layers = fsdp.wrapping != Wrapping::Whole || has_adapters && fsdp.version == 1;
-        let is_tied = head.trained + head.frozen == 0.0;
-        let mut units = Self { outer: rest, ..Self::default() };
-        if wraps_layers {
-            (units.layers, units.makes) = (layers, makes);
-        } else {
-            (units.outer, units.outer_layers) = (units.outer + layers, layers);
+    pub fn of(run: &Run, fsdp: &Fsdp) -> Result<Self> {
+        let Parts { embedding, head, layers, makes, rest } =
+            Parts::of(run.parameters, run.training.quantization);
+        let elements = |part: Part| part.trained + part.frozen;
+        let mut units = Self::default();
+        let mut wraps_ends = fsdp.wraps_ends;
+        match (fsdp.wrapping, run.shape) {
+            // With adapters the Trainer replaces FSDP 1's policy with PEFT's, which wraps each layer.
+            _ if fsdp.version == 1 && run.training.adapters.is_some() => {
+                (units.layers, units.makes) = (layers, makes)
+            }
+            (Wrapping::Layers, _) => (units.layers, units.makes) = (layers, makes),
+            (Wrapping::Size(least), Some(shape)) if fsdp.version == 1 => {
+                let Wrapped { total, loose, nested } = Wrapped::of_layers(&shape.model, least as f64);
+                let share = |count: f64| layers * (count / total.max(1.0));
+                (units.layers, units.outer_layers) = (share(total - loose), share(loose));
+                units.makes = vec![(share(nested), (total - loose) / nested.max(1.0))];
+                wraps_ends = elements(head) >= least as f64;
+            }
+            (Wrapping::Size(least), _) if elements(layers) + layers.packed > least as f64 => {
+                let cause =
+                    "under FSDP 2, Accelerate also wraps the list of layers by its size, which torch refuses";
+                return Err(Error::config("fsdp_auto_wrap_policy", cause));
+            }
+            _ => units.outer_layers = layers,
         }
-        if fsdp.wraps_ends && !is_tied {
+        units.outer = rest + units.outer_layers;
+        if wraps_ends && elements(head) > 0.0 {
             (units.embedding, units.head) = (embedding, head);
         } else {
             (units.outer, units.outer_head) = (units.outer + embedding + head, head);
         }
-        units
+        Ok(units)
     }
 }

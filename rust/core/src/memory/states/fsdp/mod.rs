@@ -7,8 +7,9 @@ mod passes;
 use self::passes::Passes;
 use super::inventory::Part;
 use super::moments::{Layout, Moments};
-use super::units::{Parts, Units};
+use super::units::Units;
 use super::{Held, Run, pinned};
+use crate::error::Result;
 use crate::training::{Device, Fsdp};
 
 struct Rank<'a> {
@@ -21,13 +22,12 @@ struct Rank<'a> {
     piles_up: bool,
 }
 
-pub(super) fn held(run: &Run, fsdp: &Fsdp) -> Held {
+pub(super) fn held(run: &Run, fsdp: &Fsdp) -> Result<Held> {
     let (training, dtypes) = (run.training, &run.dtypes);
-    let parts = Parts::of(run.parameters, training.quantization);
     let rank = Rank {
         run,
         fsdp,
-        units: Units::of(parts, fsdp, training.adapters.is_some()),
+        units: Units::of(run, fsdp)?,
         shards: fsdp.shard_group.map_or(run.processes(), |group| run.processes().min(group as f64)),
         is_offloaded: training.offload.parameters != Device::None,
         piles_up: run.accumulates() && !fsdp.reduces_every_pass,
@@ -36,8 +36,11 @@ pub(super) fn held(run: &Run, fsdp: &Fsdp) -> Held {
     let layout = if rank.shards > 1.0 { Layout::Sliced } else { Layout::Whole };
     let moments = Moments { optimizer: training.optimizer, parameters: run.parameters, layout };
 
-    let share = model.trained / rank.shards;
-    let flat = model + rank.flattened(rank.units.outer) + rank.units.outer * -1.0;
+    let (outer, flat_outer) = (rank.units.outer, rank.flattened(rank.units.outer));
+    let flat = model + flat_outer + outer * -1.0;
+    // One rank's slice of a flat tensor may be all trained, although the rest of it is frozen.
+    let share =
+        (model.trained - outer.trained) / rank.shards + outer.trained.min(flat_outer.trained / rank.shards);
     let whole_gradients = if rank.piles_up { dtypes.trained_in_use * flat.trained } else { 0.0 };
     let (gathered_parameters, buckets) = run.surplus(Passes::of(&rank).moments());
     let held = Held {
@@ -48,18 +51,18 @@ pub(super) fn held(run: &Run, fsdp: &Fsdp) -> Held {
         ..Held::default()
     };
     if rank.is_offloaded {
-        return Held { host: rank.on_host(model) + moments.bytes(dtypes.trained) * share, ..held };
+        return Ok(Held { host: rank.on_host(model) + moments.bytes(dtypes.trained) * share, ..held });
     }
     let shard = dtypes.trained * flat.trained / rank.shards;
     let gradients = if run.accumulates() { whole_gradients.max(shard) } else { 0.0 };
-    Held {
+    Ok(Held {
         weights: held.weights + flat.stored(dtypes) / rank.shards,
         gradients,
         optimizer_states: moments.on_gpu(dtypes.trained) * share,
         step: (shard + moments.temporaries(dtypes.trained, share) - gradients).max(0.0),
         host: (moments.bytes(dtypes.trained) - moments.on_gpu(dtypes.trained)) * share,
         ..held
-    }
+    })
 }
 
 impl Rank<'_> {

@@ -37,7 +37,7 @@ fn when(applies: bool, bytes: f64) -> f64 {
 
 impl Unit {
     fn of(part: Part, rank: &Rank) -> Self {
-        let (part, dtypes) = (rank.flattened(part), &rank.run.dtypes);
+        let dtypes = &rank.run.dtypes;
         let is_copied = rank.fsdp.version == 2
             || rank.shards > 1.0
             || rank.is_offloaded
@@ -67,7 +67,7 @@ impl<'a> Passes<'a> {
         let reshards = fsdp.reshards_after_forward || !is_second && rank.shards == 1.0;
         Self {
             rank,
-            outer: unit(units.outer),
+            outer: unit(rank.flattened(units.outer)),
             embedding: unit(units.embedding),
             head: unit(units.head),
             layer: units.makes.iter().map(|(part, _)| unit(*part)).fold(Unit::default(), Unit::max),
