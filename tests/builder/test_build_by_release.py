@@ -84,6 +84,14 @@ def test_sections_that_the_trainer_refuses_together_are_refused():
         tc.build(host="transformers", stage=2, optimizer="AdamW", versions={"transformers": "4.33.3"})
 
 
+def test_releases_that_may_fail_together_get_a_warning_and_those_that_do_a_refusal():
+    keywords = {"host": "accelerate", "stage": 2, "accumulation": 2, "world_size": 2}
+    with pytest.warns(tc.ConfigWarning, match="no_sync"):
+        tc.build(**keywords, versions={"accelerate": "1.2.1", "deepspeed": "0.16.9"})
+    with pytest.raises(tc.ConfigError, match="fail together"):
+        tc.build(**keywords, versions={"torch": "2.4.0", "deepspeed": "0.14.0"})
+
+
 def test_the_command_takes_versions(capsys):
     assert main(["new", "launcher", "--world-size=2", "--fsdp", "--versions=accelerate==1.2.1"]) == 0
     assert "fsdp_sharding_strategy: FULL_SHARD" in capsys.readouterr().out

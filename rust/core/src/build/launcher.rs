@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::draft::ConfigDraft;
+use super::releases::is_possible_conflict;
 use super::{Dtype, FsdpOptions, Host, ReleaseSource, forms, precision, without_effect};
 use crate::check;
 use crate::error::{Error, Result};
@@ -186,7 +187,9 @@ fn refuse_findings(
         let named = draft.config.find(finding.path().steps()).and_then(Value::as_text).map(Path::new);
         named.is_some_and(|path| path.is_absolute() && !Disk.is_file(path) && !Disk.is_folder(path))
     };
-    draft.refuse_findings(own.iter().filter(|finding| !is_absent_file(finding)))
+    draft.refuse_findings(
+        own.iter().filter(|finding| !is_absent_file(finding) && !is_possible_conflict(finding)),
+    )
 }
 
 fn write_processes(options: &LauncherOptions, is_alone: bool, draft: &mut ConfigDraft) -> Result<()> {

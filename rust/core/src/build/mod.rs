@@ -60,7 +60,7 @@ pub fn build_at_lowest_stage(options: &BuildOptions) -> Result<(Map, Vec<String>
     Ok(sharded.filter(|(_, warnings)| warnings.is_empty()).unwrap_or(plain))
 }
 
-/// As [`build`], with a warning for each such defect.
+/// As [`build`], with a warning for each such defect, and for releases that may fail together.
 pub fn build_with_warnings(options: &BuildOptions) -> Result<(Map, Vec<String>)> {
     let run = options.releases.run_with_deepspeed(options.deepspeed.as_deref())?;
     let release = run.deepspeed_release();
@@ -85,7 +85,9 @@ pub fn build_with_warnings(options: &BuildOptions) -> Result<(Map, Vec<String>)>
     draft.refuse_idle_keys(&settings)?;
     defects::avoid(&settings, &mut draft)?;
     let findings = check::check(&draft.config, &run.into()).findings;
-    let (defects, others): (Vec<_>, Vec<_>) = findings.into_iter().partition(defects::is_warning_of_one);
+    let (defects, others): (Vec<_>, Vec<_>) = findings
+        .into_iter()
+        .partition(|finding| defects::is_warning_of_one(finding) || releases::is_possible_conflict(finding));
     draft.refuse_findings(&others)?;
     Ok((draft.config, defects.into_iter().map(|defect| defect.message).collect()))
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::check::rules::conflicts::release_conflict;
 use crate::error::Result;
+use crate::finding::{Finding, Severity};
 use crate::launch::{LaunchOptions, Versions};
 use crate::libraries::deepspeed::DEEPSPEED;
 use crate::system::{Disk, System};
@@ -19,6 +21,11 @@ impl Default for ReleaseSource {
     fn default() -> Self {
         Self { versions: Versions::default(), system: Arc::new(Disk) }
     }
+}
+
+/// Whether a finding says that the releases may fail together. The config cannot cure that, and may well run.
+pub(super) fn is_possible_conflict(finding: &Finding) -> bool {
+    finding.rule == release_conflict::RULE.name && finding.severity == Severity::Warning
 }
 
 impl ReleaseSource {

@@ -174,8 +174,9 @@ impl From<Error> for FileProblem {
 fn takes_json_as_path(target: &Target) -> bool {
     let script = &target.script;
     let is_trainers = target.host == Host::Transformers && !script.config_comes_from_launcher;
-    is_trainers && script.trainer_is_since(JSON_IN_ARGUMENTS)
-        || script.accelerate_is_since(changes::JSON_IN_PLACE_OF_PATH)
+    target.host == Host::DeepSpeed
+        || is_trainers && script.trainer_is_since(JSON_IN_ARGUMENTS)
+        || target.is_under_accelerate() && script.accelerate_is_since(changes::JSON_IN_PLACE_OF_PATH)
 }
 
 fn read_named(

@@ -12,6 +12,7 @@ use crate::finding::{Holder, KeyedFile, Known, Origin};
 use crate::libraries::accelerate::{self, ACCELERATE, Launcher, LauncherRun};
 use crate::libraries::deepspeed::Host;
 use crate::libraries::recipes::Framework;
+use crate::libraries::transformers::changes::DEEPSPEED_THROUGH_ACCELERATE;
 use crate::read::{Format, Reader, parse};
 use crate::shell::Trace;
 use crate::source::Source;
@@ -273,11 +274,13 @@ impl Launch {
     /// Keeps the launcher, and takes its DeepSpeed config unless the program has its own. Files that it names are sought in `folders`.
     pub(super) fn start_by_accelerate(
         &mut self,
-        launcher: Launcher,
+        mut launcher: Launcher,
         folders: &[&Path],
         options: &LaunchOptions,
     ) {
-        if self.deepspeed.is_none() {
+        launcher.is_bypassed =
+            self.trainer.as_ref().is_some_and(|trainer| !trainer.since(DEEPSPEED_THROUGH_ACCELERATE));
+        if self.deepspeed.is_none() && !launcher.is_bypassed {
             self.take_deepspeed_from(&launcher, folders, options);
         }
         self.accelerate = Some(launcher);

@@ -40,6 +40,8 @@ pub struct Launcher {
     meant: Option<Map>,
     /// The whole command line is known, so nothing else can supply what is missing.
     pub has_all_flags: bool,
+    /// The script builds no `Accelerator`, so nothing reads what the launcher exports for DeepSpeed and FSDP.
+    pub is_bypassed: bool,
     /// The flags that lose to another value in a section of the file, as they do in older releases.
     pub outweighed_flags: Vec<(KeyId, Origin)>,
 }
@@ -88,6 +90,7 @@ impl Launcher {
             config: config.clone(),
             meant,
             has_all_flags: false,
+            is_bypassed: false,
             outweighed_flags: Vec::new(),
         };
         let on_sagemaker =

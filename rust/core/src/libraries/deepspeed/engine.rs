@@ -1,8 +1,10 @@
 //! The decisions that DeepSpeed takes from several settings together.
 
+use crate::libraries::accelerate::changes::ACCUMULATION_LEFT_OPEN;
 use crate::libraries::deepspeed::batch::{self, Batch};
-use crate::libraries::deepspeed::{Settings, changes, keys};
+use crate::libraries::deepspeed::{Host, Settings, changes, keys};
 use crate::libraries::torch::{Device, Dtype};
+use crate::libraries::transformers::keys::GRADIENT_ACCUMULATION_STEPS;
 use crate::schema::{Class, ClassFamily, KeyId};
 use crate::value::Value;
 
@@ -252,13 +254,21 @@ impl Settings {
         (world % sequence == 0).then_some(world / sequence)
     }
 
+    /// Whether the Trainer's accumulation applies although the config lacks the key. Later releases make it 1.
+    pub fn takes_trainers_accumulation(&self) -> bool {
+        self.is_under_accelerate_before(ACCUMULATION_LEFT_OPEN)
+            && self.host() == Host::Transformers
+            && !self.script().config_comes_from_launcher
+    }
+
     /// The batch equation.
     pub fn batch(&self) -> BatchState {
         let numbers = [keys::GLOBAL_BATCH, keys::MICRO_BATCH, keys::ACCUMULATION].map(|id| self.get(id));
         let [global_batch, micro_batch, mut accumulation] =
             numbers.map(|number| number.and_then(Value::as_whole));
         if self.is_under_accelerate() && !self.has(keys::ACCUMULATION) {
-            accumulation = Some(1);
+            let trainers = || self.script().trainer_argument(GRADIENT_ACCUMULATION_STEPS)?.as_whole();
+            accumulation = if self.takes_trainers_accumulation() { trainers() } else { Some(1) };
         }
         let given = batch::KnownNumbers { global_batch, micro_batch, accumulation };
         match self.data_parallel_size().filter(|_| numbers.iter().all(Option::is_some)) {

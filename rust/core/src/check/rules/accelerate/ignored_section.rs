@@ -35,8 +35,8 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
 }
 
 fn check_trainer(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
-    let launcher = launch.accelerate.as_ref()?;
-    let trainer = launch.trainer.as_ref().filter(|trainer| !trainer.since(DEEPSPEED_THROUGH_ACCELERATE))?;
+    let launcher = launch.accelerate.as_ref().filter(|launcher| launcher.is_bypassed)?;
+    let trainer = launch.trainer.as_ref()?;
     let kinds = [(when::DEEPSPEED, "deepspeed"), (when::FSDP, "fsdp")];
     let (_, argument) = kinds.into_iter().find(|(kind, _)| launcher.holds(*kind))?;
     if !trainer.value(argument)?.is_truthy() {

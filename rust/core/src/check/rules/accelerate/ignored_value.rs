@@ -71,9 +71,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
 fn check_clipping(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     let launcher =
         launch.accelerate.as_ref().filter(|launcher| built_config::leaves_out_clipping(launcher))?;
-    let config = launch
-        .deepspeed_settings()
-        .filter(|config| config.script().config_comes_from_launcher && config.is_under_accelerate())?;
+    let config = launch.deepspeed_settings().filter(|config| config.script().config_comes_from_launcher)?;
     built_config::stage(launcher)?;
     let standing = config.get(deepspeed::keys::CLIPPING)?;
     let (wanted, whose) =

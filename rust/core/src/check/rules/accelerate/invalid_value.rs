@@ -3,6 +3,7 @@
 use super::prelude::*;
 use crate::libraries::accelerate::ACCELERATE;
 use crate::libraries::transformers::changes::{ACCUMULATION_LEFT_TO_LAUNCHER, ACCUMULATION_PASSED_AGAIN};
+use crate::schema::Key;
 
 rule! {
     /// A value in a launcher file has the wrong type, or is none of the choices.
@@ -19,7 +20,10 @@ rule! {
 }
 
 fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
-    for entry in launcher.arguments().filter(|entry| entry.read.is_none() && launcher.is_read(entry.key)) {
+    let is_for_plugin =
+        |key: &Key| matches!(key.facts.text("under"), Some("deepspeed_config" | "fsdp_config"));
+    let is_converted = |key| launcher.is_read(key) && !(launcher.is_bypassed && is_for_plugin(key));
+    for entry in launcher.arguments().filter(|entry| entry.read.is_none() && is_converted(entry.key)) {
         out.add(Severity::error_if(!entry.key.facts.is_on("bad_value_ignored")), || {
             describe(launcher, &entry)
         });
@@ -118,8 +122,11 @@ fn check_placeholders(launcher: &Launcher, out: &mut Findings) {
 }
 
 fn check_under_trainer(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
-    let launcher = launch.accelerate.as_ref().filter(|launcher| launcher.holds(when::DEEPSPEED_WITHOUT_FILE))?;
-    let entry = launcher.given(keys::GRADIENT_ACCUMULATION_STEPS).filter(|entry| entry.read.is_some_and(Value::is_auto))?;
+    let launcher =
+        launch.accelerate.as_ref().filter(|launcher| launcher.holds(when::DEEPSPEED_WITHOUT_FILE))?;
+    let entry = launcher
+        .given(keys::GRADIENT_ACCUMULATION_STEPS)
+        .filter(|entry| entry.read.is_some_and(Value::is_auto))?;
     let release = launch.deepspeed_settings()?.script().releases.transformers?;
     if (ACCUMULATION_LEFT_TO_LAUNCHER..ACCUMULATION_PASSED_AGAIN).contains(&release) {
         out.error(|| {

@@ -21,9 +21,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let has_optimizer = s.optimizer().is_some();
     let scheduler_sets_rate =
         s.scheduler().is_some_and(|class| !class.takes("cos_min_ratio") && s.has(keys::WARMUP_MAX_LR));
+    let derives_accumulation =
+        !s.is_under_accelerate() && s.has(keys::GLOBAL_BATCH) && s.has(keys::MICRO_BATCH);
     let candidates = [
         (keys::CLIPPING, true),
-        (keys::ACCUMULATION, true),
+        (keys::ACCUMULATION, !s.takes_trainers_accumulation() && !derives_accumulation),
         (keys::LR, has_optimizer && !scheduler_sets_rate),
         (keys::WEIGHT_DECAY, has_optimizer),
         (
