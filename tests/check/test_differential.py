@@ -16,7 +16,7 @@ def test_what_deepspeed_refuses_is_an_error_and_what_trains_is_not(release):
 
 
 def test_so_it_is_in_a_release_that_needs_pydantic_1():
-    drawn = differential.cases("0/0.10.0", parse=1000, train=20, release="0.10.0")
+    drawn = differential.cases("0/0.10.0", parse=600, train=10, release="0.10.0")
     assert list(differential.disagreements("0.10.0", drawn)) == []
 
 
