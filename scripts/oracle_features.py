@@ -5,6 +5,7 @@ They run in a rank's own process, so nothing is undone.
 """
 
 import importlib
+import os
 import sys
 import types
 from collections.abc import Callable
@@ -130,6 +131,11 @@ def _no_builds() -> None:
     importlib.import_module("deepspeed.ops.op_builder.builder").OpBuilder.jit_load = refuse
 
 
+def _launcher() -> None:
+    """The variables that the `deepspeed` command sets and other launchers do not."""
+    os.environ.update(CROSS_SIZE="1", CROSS_RANK="0")
+
+
 def _two_devices() -> None:
     sys.modules["deepspeed"].get_accelerator().device_count = lambda: 2
 
@@ -140,6 +146,7 @@ STAND_INS: dict[str, Callable[[], None]] = {
     "reflow": _reflow,
     "compiler": _compiler,
     "no_builds": _no_builds,
+    "launcher": _launcher,
     "two_devices": _two_devices,
 }
 

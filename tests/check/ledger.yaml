@@ -26,11 +26,11 @@ files:
   - error: incompatible-features
     example: Z.stage=1 TWO sequence_parallel_size=2 compile.passes=[autosp]
     sites: [initialize@224bf]
-    proof: read
+    proof: ran
   - error: incompatible-features
     example: TWO sequence_parallel_size=2 compile={deepcompile:true,passes:[autosp]}
     sites: [initialize@abec8]
-    proof: read
+    proof: ran
   - error: parallel-size
     example: Z.stage=1 sequence_parallel_size=2 compile={deepcompile:true,passes:[autosp]}
     sites: [initialize@205b7]
@@ -162,7 +162,7 @@ files:
   - error: deepcompile
     example: TP COMPILE compile.passes=[autotp] TP.tp_overlap_comm=true
     sites: [defer_collectives_to_compiler@6bf1d]
-    proof: read
+    proof: ran
   - model: it has layers that the pass cannot rewrite
     sites: [defer_collectives_to_compiler@89d0b, pass_insert_tp_collectives@35255]
   compile/passes/zero1_compile.py:
@@ -387,7 +387,7 @@ files:
     sites: [_dequantize_int8@06a1d, _quantize_param@1419b]
   io/base_io_buffer.py:
   - warning: swap-buffers
-    example: checkpoint.writer={io_buffer_size:1000,io_buffer_double:false} run={stand_ins:[nvme],calls:[save]}
+    example: checkpoint.writer={io_buffer_size:1000,io_buffer_double:false} run={stand_ins:[nvme,launcher],calls:[save]}
     sites: [Base_IO_Buffer@26878]
     proof: read
   - machine: a write fails
@@ -396,7 +396,7 @@ files:
     sites: [_drain@b21e2, _drain@eb16c, fill_buffer@5afa8, fill_buffer@dbeb1]
   io/double_io_buffer.py:
   - warning: swap-buffers
-    example: checkpoint.writer.io_buffer_size=1536 run={stand_ins:[nvme],calls:[save]}
+    example: checkpoint.writer.io_buffer_size=1536 run={stand_ins:[nvme,launcher],calls:[save]}
     sites: [Double_IO_Buffer@32a8a]
     proof: read
   - machine: a write fails
@@ -413,7 +413,7 @@ files:
   - warning: wrong-type
     example: EP EP.route_scale=x
     sites: [_as_finite_float@c8d93, _as_finite_float@6469c]
-    proof: read
+    proof: ran
   - model: how its experts, router and activation are built
     sites: [_raise_if_duplicate_moe_specs@b8e25, _resolve_e_score_correction_bias_path@c644a, _resolve_expert_activation@5fd7e, _resolve_expert_activation@56987,
       _resolve_expert_activation@74e6c, _infer_hidden_and_ffn_size@236d9, _infer_hidden_and_ffn_size@80c06, _infer_hidden_and_ffn_size@1028c, ep_parser@a0fc5, ep_parser@eef6c,
@@ -422,7 +422,7 @@ files:
   - error: expert-parallel
     example: DEEPEP ~bf16 FP16
     sites: [assert_dtype_supported@e040c]
-    proof: read
+    proof: ran
   - machine: DeepEP is not installed
     sites: [_import_deep_ep@ff5d5]
   - model: it routes otherwise when a checkpointed layer runs again
@@ -439,7 +439,7 @@ files:
   - error: expert-parallel
     example: TP EP EP.async_split_plan=true
     sites: [validate_autoep_config@3e5fc]
-    proof: read
+    proof: ran
   - error: invalid-choice
     example: EP1 EP.combine_impl=fused_weighted_sum EP.expert_tensor_parallel_size=2
     sites: [validate_autoep_config@aa7ed]
@@ -447,7 +447,7 @@ files:
   - error: expert-parallel
     example: DEEPEP EP.combine_impl=fused_weighted_sum
     sites: [validate_autoep_config@0ae53]
-    proof: read
+    proof: ran
   - error: invalid-choice
     example: EP1 EP.preset_model=mistral
     sites: [validate_autoep_config@01c54]
@@ -487,11 +487,11 @@ files:
   - error: expert-parallel
     example: DEEPEP EP.overlap_weight_grad=true EP.use_grouped_mm=false
     sites: [validate_autoep_config@c8e3f]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: DEEPEP EP.overlap_weight_grad=true Z.stage=3
     sites: [validate_autoep_config@39b22]
-    proof: read
+    proof: ran
   - machine: the release of torch
     sites: [validate_autoep_config@d7838, validate_autoep_config@6c492]
   - error: out-of-range
@@ -505,7 +505,7 @@ files:
   - error: expert-parallel
     example: DEEPEP EP.deferred_dw_flush_period=2 EP.row_weighting_impl=activation
     sites: [validate_autoep_config@526ff]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.deferred_dw_flush_period=2 EP.use_grouped_mm=false
     sites: [validate_autoep_config@eb4d2]
@@ -513,11 +513,11 @@ files:
   - error: expert-parallel
     example: DEEPEP EP.deferred_dw_flush_period=2 EP.overlap_weight_grad=true
     sites: [validate_autoep_config@71a6d]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: TP EP EP.deferred_dw_flush_period=2 EP.use_grouped_mm=true
     sites: [validate_autoep_config@9e827]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.deferred_dw_rows_per_expert=8
     sites: [validate_autoep_config@c8e18]
@@ -557,7 +557,7 @@ files:
   - error: expert-parallel
     example: DEEPEP EP.skip_recompute_combine=true EP.moe_layer_pattern=mlp
     sites: [validate_autoep_config@42e40]
-    proof: read
+    proof: ran
   - error: invalid-choice
     example: EP1 EP.score_func=tanh
     sites: [validate_autoep_config@dc733]
@@ -597,7 +597,7 @@ files:
   - error: expert-parallel
     example: EP EP.combine_impl=fused_weighted_sum EP.score_apply=pre
     sites: [validate_autoep_post_detection@f119a]
-    proof: read
+    proof: ran
   - model: its number of experts, and the groups that its own config gives
     sites: [validate_autoep_post_detection@ab6d1, validate_autoep_post_detection@14e32, validate_autoep_post_detection@14f37, validate_autoep_post_detection@78627,
       validate_autoep_post_detection@b628c, validate_autoep_post_detection@33d35, validate_autoep_post_detection@38713, validate_autoep_post_detection@baff5, validate_autoep_post_detection@b2c86]
@@ -619,7 +619,7 @@ files:
   - error: expert-parallel
     example: TP EP compile.deepcompile=true
     sites: [validate_folding_global@849f7]
-    proof: read
+    proof: ran
   - earlier: the engine refuses AutoTP on a sequence-parallel mesh
     sites: [validate_folding_global@37092]
   - error: invalid-choice
@@ -633,15 +633,15 @@ files:
   - error: expert-parallel
     example: TP EP1
     sites: [validate_folding_global@cc498]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: TP EP use_data_before_expert_parallelism=true
     sites: [validate_folding_global@0e934]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: TP EP Z.stage=3 Z.offload_param.device=cpu
     sites: [validate_folding_global@03a46]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: TP EP OFFLOAD
     sites: [validate_folding_global@abb11]
@@ -654,7 +654,7 @@ files:
   - error: expert-parallel
     example: DEEPEP EP.row_weighting_impl=activation EP.score_apply=pre
     sites: [AutoEPMoELayer@d9282]
-    proof: read
+    proof: ran
   - earlier: the section's own checks refuse the same settings
     sites: [AutoEPMoELayer@9bc97, AutoEPMoELayer@6448e, expert_storage_affine_maps@85f7a, _forward@e7199]
   - machine: the device, and whether it prefers Triton's grouped products
@@ -662,7 +662,7 @@ files:
   - error: expert-parallel
     example: TP DEEPEP
     sites: [set_deepspeed_parallelism@731fa]
-    proof: read
+    proof: ran
   - script: how it checkpoints the layer's activations
     sites: [_assert_recompute_skip_contract@5b74f]
   - data: a rank has more tokens than comm_max_tokens_per_rank
@@ -695,7 +695,7 @@ files:
   - warning: tensor-parallel
     example: TP TP.partition_config.layer_specs=[{patterns:['.*q_proj.*'],shape:[2,-1],gather_output:true}]
     sites: [_create_column_parallel_layer@42fa0]
-    proof: read
+    proof: ran
   - model: its layers, their sizes, and which of them the patterns match
     sites: [merge_assert@7e1c9, copy@c5bd6, AutoTP@afc3b, supported@e66c0, tp_parser@da604, tp_parser@dd4b9, _validate_replicated_kv_tp_width@3197f, _replace_with_config@a42f3,
       _create_row_parallel_layer@044bb, _validate_row_parallel_head_ties@9fdad, _validate_vocab_parallel_layer@e1425, _resolve_vocab_parallel_lm_head@e942a, _resolve_vocab_parallel_lm_head@2c6f2,
@@ -707,37 +707,37 @@ files:
   - error: tensor-parallel
     example: TP TP.partition_config.layer_specs=[{shape:2}]
     sites: [_validate_shape_format@4b744]
-    proof: read
+    proof: ran
   - error: tensor-parallel
     example: TP TP.partition_config.layer_specs=[{shape:[2],partition_dim:1}]
     sites: [_validate_shape_format@a3328]
-    proof: read
+    proof: ran
   - error: tensor-parallel
     example: TP TP.partition_config.layer_specs=[{shape:[2,[1,1]]}]
     sites: [_validate_shape_format@6e09a]
-    proof: read
+    proof: ran
   - earlier: a second list would not be at partition_dim
     sites: [_validate_shape_format@0ca5e]
   - error: tensor-parallel
     example: TP TP.partition_config.layer_specs=[{shape:[[],2]}]
     sites: [_validate_shape_format@8d7ca]
-    proof: read
+    proof: ran
   - error: tensor-parallel
     example: TP TP.partition_config.layer_specs=[{shape:[[[1]],2]}]
     sites: [_validate_shape_format@ef8c3]
-    proof: read
+    proof: ran
   - error: tensor-parallel
     example: TP TP.partition_config.layer_specs=[{shape:[[0,1],2]}]
     sites: [_validate_shape_format@9babe]
-    proof: read
+    proof: ran
   - error: tensor-parallel
     example: TP TP.partition_config.layer_specs=[{shape:[0,2]}]
     sites: [_validate_shape_format@a1ced]
-    proof: read
+    proof: ran
   - error: tensor-parallel
     example: TP TP.partition_config.layer_specs=[{shape:[x,2]}]
     sites: [_validate_shape_format@6e416]
-    proof: read
+    proof: ran
   module_inject/fusedqkv_utils.py:
   - model: the heads and the layout of its fused attention weights
     sites: [replicated_kv_group_count@7db84, set_fused_qkv_shard_state@0660d, _codegen_type_transpose@3fd42, _bigcode_type_transpose@0d1c2, _transpose_fused_qkvw@86e0a,
@@ -794,7 +794,7 @@ files:
   - error: expert-parallel
     example: EP EP.top_k=0
     sites: [TokenChoiceTopKRouter@3f50a]
-    proof: read
+    proof: ran
   - script: it replays routes
     sites: [set_routing_replay@29542, set_routing_replay@83aaf, _replay_routes@57336]
   - earlier: the preset and the section's own checks give only known scores
@@ -1109,7 +1109,7 @@ files:
   - error: incompatible-features
     example: EP BF16 Z.stage=1 data_types.grad_accum_dtype=fp32 optimizer.type=Muon
     sites: [BF16_Optimizer@7062f]
-    proof: read
+    proof: ran
   - model: it has a weight of more than two dimensions for Muon
     sites: [BF16_Optimizer@cfab2]
   - earlier: the engine builds this optimizer only for bf16
@@ -1433,7 +1433,7 @@ files:
   - error: incompatible-features
     example: TP MESH
     sites: [DeepSpeedEngine@db787]
-    proof: read
+    proof: ran
   - script: it has built another engine before
     sites: [DeepSpeedEngine@293b6]
   - model: its LoRA layers differ in their offload
@@ -1451,7 +1451,7 @@ files:
   - error: expert-parallel
     example: EP1 EP.deferred_dw_flush_period=2 compile.deepcompile=true
     sites: [_configure_expert_parallel@4d73a]
-    proof: read
+    proof: ran
   - error: model-kind
     example: PIPELINE quantization.subchannel.enabled=true
     sites: [_configure_quantization@8ed45]
@@ -1459,7 +1459,7 @@ files:
   - error: incompatible-features
     example: TP quantization.subchannel.enabled=true
     sites: [_configure_quantization@d0793]
-    proof: read
+    proof: ran
   - internal: AutoEP has marked its layers and their weights
     sites: [_partition_autoep_zero3_experts@a979c, _validate_zero3_moe_compatibility@dd239, _resolve_zero3_param_placement@c86fa, _resolve_zero3_param_placement@b17ad]
   - data: the ranks of a tensor-parallel group get different inputs
@@ -1471,21 +1471,21 @@ files:
   - error: deepcompile
     example: TP COMPILE compile.passes=[autotp] TP.vocab_parallel_lm_head=true TP.vocab_parallel_ce_backend=fused_linear
     sites: [_check_fused_linear_vocab_parallel_loss@1cc92]
-    proof: read
+    proof: ran
   - error: incompatible-features
     example: TP TP.tp.tp_size=4
     sites: [_apply_autotp_partitioning@c6106]
-    proof: read
+    proof: ran
   - error: deepcompile
     example: TP COMPILE compile.passes=[autotp] TP.vocab_parallel_embedding=true
     sites: [_apply_autotp_partitioning@66d30]
-    proof: read
+    proof: ran
   - model: it has no head that can be split by vocabulary, or several
     sites: [finalize_autotp@5ec1f, finalize_autotp@1131f, _apply_autotp_partitioning@86d90]
   - error: tensor-parallel
     example: TP TP.vocab_parallel_lm_head=false TP.vocab_parallel_ce_backend=fused_linear
     sites: [finalize_autotp@31dfe]
-    proof: read
+    proof: ran
   - script: it sets a batch size, or asks the engine for a name that it does not have
     sites: [set_train_batch_size@606c0, __getattr__@466e6]
   - script: the layers that it wraps for random_ltd
@@ -1529,7 +1529,7 @@ files:
   - error: incompatible-features
     example: managed_gradient_accumulation=false compile.deepcompile=true
     sites: [_do_sanity_check@6e7f5]
-    proof: read
+    proof: ran
   - error: model-kind
     example: Z.stage=3 run.model_kind=moe
     sites: [_validate_zero3_moe_compatibility@0695f]
@@ -1537,11 +1537,11 @@ files:
   - error: expert-parallel
     example: EP Z.stage=3 MESH
     sites: [_validate_zero3_moe_compatibility@f0e7a]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP Z.stage=3 Z.zero_quantized_gradients=true
     sites: [_validate_zero3_moe_compatibility@39b96]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP Z.stage=3 Z.zero_hpz_partition_size=2
     sites: [_validate_zero3_moe_compatibility@64815]
@@ -1647,7 +1647,7 @@ files:
   - error: deepcompile
     example: PIPELINE compile.autoep_non_moe=true run.calls=[compile]
     sites: [compile@ba90f]
-    proof: read
+    proof: ran
   - error: deepcompile
     example: REGIONS Z.stage=3
     sites: [compile@47027]
@@ -2166,15 +2166,15 @@ files:
   - error: zenflow
     example: ZENFLOW ZENFLOW.select_strategy=auto
     sites: [configure_zenflow@452a8]
-    proof: read
+    proof: ran
   - error: zenflow
     example: ZENFLOW ZENFLOW.select_interval=auto
     sites: [configure_zenflow@69342]
-    proof: read
+    proof: ran
   - error: zenflow
     example: ZENFLOW ZENFLOW.select_interval=1
     sites: [configure_zenflow@66c9b]
-    proof: read
+    proof: ran
   runtime/zenflow/engine_stage3.py:
   - earlier: the engine checks the same intervals
     sites: [configure_zenflow@6157e, configure_zenflow@f6ced, configure_zenflow@5b13f]
@@ -2209,11 +2209,11 @@ files:
   - error: zenflow
     example: ZENFLOW ZENFLOW.offload=true
     sites: [ZenFlowZeroOptimizer@b3d6d]
-    proof: read
+    proof: ran
   - error: zenflow
     example: ZENFLOW ~Z.offload_optimizer
     sites: [_configure_zenflow@0a7de]
-    proof: read
+    proof: ran
   - earlier: the engine checks the same intervals
     sites: [_configure_zenflow@bd57d, _configure_zenflow@20a14, _configure_zenflow@db266]
   - machine: the worker has failed
@@ -2287,7 +2287,7 @@ files:
   - error: optimizer-params
     example: optimizer={type:Muon,params:{ns_method:fast}}
     sites: [MuonWithAuxAdam@14196]
-    proof: read
+    proof: ran
   - model: the shapes of its attention weights
     sites: [_per_head_orthogonalize@fd08b, _per_head_orthogonalize@ff88c]
   - internal: the engine gives Muon matrices alone, in groups with every setting
@@ -2351,11 +2351,11 @@ files:
   - error: incompatible-features
     example: Z.stage=3 optimizer.type=Muon
     sites: [DeepSpeedZeroOptimizer_Stage3@2844b]
-    proof: read
+    proof: ran
   - error: incompatible-features
     example: Z.stage=3 optimizer.type=Muon Z.reduce_scatter=false Z.zero_quantized_gradients=true
     sites: [DeepSpeedZeroOptimizer_Stage3@0487d]
-    proof: read
+    proof: ran
   - error: zero-setting
     example: Z.stage=3 Z.reduce_scatter=false Z.zero_quantized_gradients=true
     sites: [DeepSpeedZeroOptimizer_Stage3@2bd76]
@@ -2412,7 +2412,7 @@ files:
   - error: gradient-norm
     example: Z.compute_grad_norm=false gradient_clipping=0 ZENFLOW
     sites: [DeepSpeedZeroOptimizer@99e07]
-    proof: read
+    proof: ran
   - error: gradient-norm
     example: Z.compute_grad_norm=false gradient_clipping=0 OFFLOAD
     sites: [DeepSpeedZeroOptimizer@1644c]
@@ -2445,8 +2445,12 @@ files:
     example: EP Z.reduce_scatter=false
     sites: [_configure_moe_settings@f4fff]
     proof: read
+  - error: expert-parallel
+    example: EP ~optimizer run.client_optimizer=true
+    sites: [_configure_moe_settings@5e5c3]
+    proof: read
   - script: the parameter groups of its optimizer
-    sites: [_configure_moe_settings@5e5c3, _configure_moe_settings@be56d, state_dict@6b512]
+    sites: [_configure_moe_settings@be56d, state_dict@6b512]
   - model: a weight gets its gradient twice in one backward pass, or none
     sites: [reduce_independent_p_g_buckets_and_remove_grads@1ec14, complete_grad_norm_calculation_for_cpu_offload@c0285, reduce_ipg_grads@f61c5]
   - checkpoint: it is incomplete, or from another layout or release

@@ -173,6 +173,7 @@ PAIRS = [
     Pair("zenflow", ZENFLOW, "~Z.zenflow"),
     Pair("expert-parallel", "EP Z.stage=3 Z.zero_hpz_partition_size=2", "~Z.zero_hpz_partition_size"),
     Pair("expert-parallel", "EP Z.contiguous_gradients=false", OFFLOAD),
+    Pair("expert-parallel", "EP ~optimizer run.client_optimizer=true", "Z.stage=3"),
     Pair("expert-parallel", "TP EP OFFLOAD", "Z.stage=3"),
     Pair(
         "tensor-parallel",
@@ -240,7 +241,7 @@ PAIRS = [
 ]
 
 NEVER_AN_ERROR = {
-    *("deterministic-mode", "quantized-gradients"),
+    *("checkpoint-writer", "deterministic-mode", "quantized-gradients"),
     *("autocast-clipping", "unusual-value", "unused-feature", "zero3-saving"),
     *(
         "misread-value",

@@ -31,7 +31,11 @@ impl Elasticity {
     /// Whether DeepSpeed finds a batch for this world size. `None` if the numbers are too large to work through.
     pub fn serves(&self, world: i64) -> Option<bool> {
         let step = self.ranks_per_node.unwrap_or(1);
-        let counts = self.best_counts(step)?;
+        let (batch, counts) = self.best_batch(step)?;
+        // DeepSpeed starts its search from the smallest micro batch, and fails if no candidate is better.
+        if counts.is_empty() && !(self.prefers_larger && batch > *self.micro_batches.iter().min()?) {
+            return Some(false);
+        }
         if world % step == 0 && counts.contains(&(world / step)) {
             return Some(true);
         }
@@ -44,8 +48,8 @@ impl Elasticity {
         )
     }
 
-    /// The numbers of ranks, in steps, that can share the batch which most of them can.
-    fn best_counts(&self, step: i64) -> Option<Vec<i64>> {
+    /// The batch that the most numbers of ranks can share, and those numbers, in steps.
+    fn best_batch(&self, step: i64) -> Option<(i64, Vec<i64>)> {
         let (sizes, limit) = (&self.micro_batches, self.limit / step);
         if sizes.len() > MOST_SIZES {
             return None;
@@ -62,9 +66,10 @@ impl Elasticity {
             counts.retain(|count| {
                 allowed.contains(count) && sizes.iter().any(|size| batch / count % size == 0)
             });
-            candidates.push((if self.prefers_larger { batch } else { -batch }, counts));
+            candidates.push((batch, counts));
         }
-        candidates.into_iter().max_by_key(|(rank, counts)| (counts.len(), *rank)).map(|(_, counts)| counts)
+        let direction = if self.prefers_larger { 1 } else { -1 };
+        candidates.into_iter().max_by_key(|(batch, counts)| (counts.len(), direction * batch))
     }
 }
 

@@ -20,6 +20,27 @@ pub fn check(s: &Settings, out: &mut Findings) {
     let reorders = s.is_on(keys::DATA_BEFORE_EXPERTS);
     refuse(keys::DATA_BEFORE_EXPERTS, reorders && s.has_sequence_mesh(), " on a sequence-parallel mesh");
     with_quantization(s, out);
+    with_optimizer(s, out);
+}
+
+fn with_optimizer(s: &Settings, out: &mut Findings) -> Option<()> {
+    if s.has_section(keys::ZENFLOW) {
+        out.warning(|| {
+            s.about(
+                keys::ZENFLOW,
+                "it selects columns of matrices, and can fail on the stacked weights of experts",
+            )
+        });
+    }
+    if s.uses_client_optimizer() && matches!(s.stage()?, 1 | 2) {
+        // Any other script may have given its experts a group of their own.
+        let is_plain = s.script().client_optimizer == Some(true) || s.host() == Host::Transformers;
+        out.add(Severity::error_if(is_plain), || {
+            let message = "at ZeRO stages 1 and 2, experts need parameter groups marked as MoE, which DeepSpeed makes only for the config's optimizer section";
+            s.about(keys::EXPERTS_ENABLED, message)
+        });
+    }
+    Some(())
 }
 
 fn with_zero(s: &Settings, refuse: &mut impl FnMut(KeyId, bool, &str)) -> Option<()> {

@@ -8,9 +8,10 @@ rule! {
     /// Most of these options belong to the `deepep` backend or to grouped matrix products, and DeepSpeed checks them in
     /// `initialize`, before it looks at the model. `deepep` moves bf16 alone.
     ///
-    /// At ZeRO stages 1 and 2 experts need `reduce_scatter`, and at stage 2 contiguous gradients. Stage 3 takes them
-    /// since 0.19.3, without hpZ, quantized gradients or a sequence-parallel mesh. Together with AutoTP they refuse
-    /// DeepCompile, `deepep`, and any offload but that of the optimizer to the CPU at stage 3, which came in 0.20.2.
+    /// At ZeRO stages 1 and 2 experts need `reduce_scatter` and an optimizer that DeepSpeed builds, and at stage 2
+    /// contiguous gradients. Stage 3 takes them since 0.19.3, without hpZ, quantized gradients or a sequence-parallel
+    /// mesh. Together with AutoTP they refuse DeepCompile, `deepep`, and any offload but that of the optimizer to the CPU
+    /// at stage 3, which came in 0.20.2.
     "expert-parallel", DeepSpeed(check)
 }
 

@@ -14,6 +14,7 @@ pub mod auto_cast_without_fp16;
 pub mod autocast_clipping;
 pub mod batch_mismatch;
 pub mod batch_missing;
+pub mod checkpoint_writer;
 pub mod compression;
 pub mod conflicting_keys;
 pub mod data_efficiency;
@@ -117,6 +118,7 @@ rules![
     compression,
     data_efficiency,
     deterministic_mode,
+    checkpoint_writer,
     activation_checkpointing,
     model_kind,
     host_reading,
