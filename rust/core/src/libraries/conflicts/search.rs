@@ -66,11 +66,18 @@ fn bits(conflicts: &[&Conflict], is_set: impl Fn(&Conflict) -> bool) -> Bits {
 impl Variable {
     fn new(pin: &Pinned, conflicts: &[&Conflict], mut moves: Vec<(usize, Version)>) -> Self {
         let touches = bits(conflicts, |each| each.packages().any(|package| package == pin.package));
+        let all = bits(conflicts, |_| true);
+        let sides = conflicts
+            .iter()
+            .enumerate()
+            .flat_map(|(at, each)| each.releases.iter().map(move |side| (at, side)));
+        let own_sides: Vec<_> = sides.filter(|(_, side)| side.package == pin.package).collect();
         let choice = |(cost, release)| {
-            let is_left = |each: &Conflict| {
-                each.releases.iter().all(|side| side.package != pin.package || side.contains(release))
-            };
-            Choice { release, cost, leaves: bits(conflicts, is_left) }
+            let mut leaves = all.clone();
+            for (at, _) in own_sides.iter().filter(|(_, side)| !side.contains(release)) {
+                leaves[at / 64] &= !(1 << (at % 64));
+            }
+            Choice { release, cost, leaves }
         };
         moves.sort_by_key(|(cost, release)| (*cost, std::cmp::Reverse(*release)));
         // Of releases that have the same conflicts, only the cheapest is worth trying.
