@@ -62,9 +62,9 @@ def run_id(
     """An id that is equal for two configs only if DeepSpeed would do the same with them.
 
     The release is never guessed; `deepspeed="installed"` asks for the one here. `params` are your own
-    hyperparameters, which count in the id. `scheme` is the number that the id starts with: by default 1, and 2
-    for the few runs that scheme 1 takes for others and for a launcher config. That states its own world size,
-    and needs a release only if it runs DeepSpeed.
+    hyperparameters, which count in the id. `scheme` is the number that the id starts with: by default 1,
+    and 2 for the few runs that scheme 1 takes for others and for a launcher config. That states its own
+    world size, and needs a release only if it runs DeepSpeed.
     """
     if host is None:
         raise TypeError("run_id needs a host, which cannot be None")

@@ -12,6 +12,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import releases
+
 from gradient_audit import audit, design, equal_ids, ranks, trainer
 from gradient_audit.record import Record
 

@@ -6,7 +6,7 @@ import sys
 from generate.fetch import number
 
 from gradient_audit import design, training
-from gradient_audit.ranks import Ranks, under
+from gradient_audit.ranks import OUT_OF_STEP, Ranks, under
 from gradient_audit.record import ABSENT, AGREES, DIFFERS, RAISES, Record, is_part
 
 # Rounding to 16 bits stays under a third of these. Muon's own iteration runs in 16 bits, and magnifies it.
@@ -29,7 +29,7 @@ def verdict(ranks: Ranks, release: str, run: design.Run) -> str:
     outcomes = ranks.call(int(design.level(run, "ranks")), training.compare, run)
     print(json.dumps({"release": release, "run": design.name(run), **outcomes[-1]}), file=sys.stderr)
     if "error" in outcomes[0]:
-        return RAISES
+        return DIFFERS if outcomes[0]["error"] == OUT_OF_STEP else RAISES
     tolerance = MUON_TOLERANCE if run.get("optimizer") == "muon" else TOLERANCE
     errors = [error for one in outcomes for error in (one["update_error"], abs(one["gradient"] - 1))]
     return AGREES if all(error < tolerance for error in errors) else DIFFERS

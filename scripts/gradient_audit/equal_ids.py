@@ -10,10 +10,10 @@ from typing import Any
 
 import releases
 from generate import spans
-from gradient_audit import design, training
-from gradient_audit.ranks import Ranks
 
 import trainconf
+from gradient_audit import design, training
+from gradient_audit.ranks import Ranks
 
 Changes = dict[str, Any]
 

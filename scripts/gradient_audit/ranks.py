@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 _RUN_SECONDS = 120
 # How long a rank may take after another has finished.
 _GRACE_SECONDS = 30
+OUT_OF_STEP = "a rank hangs or has crashed"
 _FORK = multiprocessing.get_context("fork")
 
 
@@ -86,28 +87,32 @@ class Ranks:
         errors = [outcome for outcome in found if "error" in outcome]
         if len(found) < size or (errors and errors != [errors[0]] * size):
             self.stop()
-            return errors[:1] or [{"error": "a rank hangs or has crashed"}]
+            return errors[:1] or [{"error": OUT_OF_STEP}]
         return errors[:1] or found
 
 
 def _at_once(collective: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
-        if handle := collective(*arguments, **keywords):
-            handle.wait()
+        # gloo copies into its outputs with torch's own operations, which autograd may refuse.
+        with sys.modules["torch"].no_grad():
+            if handle := collective(*arguments, **keywords):
+                handle.wait()
         return handle
 
     return call
 
 
 def _of_any_shapes(all_gather: Callable[..., Any]) -> Callable[..., Any]:
-    def call(outputs: list[Any], tensor: Any, *arguments: Any, **keywords: Any) -> Any:
-        if all(output.shape == tensor.shape for output in outputs):
-            return all_gather(outputs, tensor, *arguments, **keywords)
+    # Callers may pass these two by torch's names.
+    def call(tensor_list: list[Any], tensor: Any, *arguments: Any, **keywords: Any) -> Any:
+        if all(output.shape == tensor.shape for output in tensor_list):
+            return all_gather(tensor_list, tensor, *arguments, **keywords)
         collectives = sys.modules["torch.distributed"]
-        outputs[collectives.get_rank()].copy_(tensor)
-        for rank, output in enumerate(outputs):
-            collectives.broadcast(output, rank)
-        return None
+        tensor_list[collectives.get_rank()].copy_(tensor)
+        for rank, output in enumerate(tensor_list):
+            handle = collectives.broadcast(output, rank, async_op=True)
+            handle.wait()
+        return handle
 
     return call
 
@@ -141,7 +146,7 @@ def import_torch() -> None:
     amp = vars(importlib.import_module("torch.amp"))
     amp["GradScaler"].__init__ = functools.partialmethod(amp["GradScaler"].__init__, init_scale=128.0)
     # DeepSpeed uses these where they are installed, and they take seconds to import.
-    absent: dict[str, Any] = dict.fromkeys(["transformers", "triton", "wandb", "mlflow"])
+    absent: dict[str, Any] = dict.fromkeys(["transformers", "wandb", "mlflow"])
     sys.modules.update(absent)
     cpu = importlib.import_module("cpuinfo")
     facts = cpu.get_cpu_info()

@@ -13,8 +13,9 @@ from typing import Any
 
 import torch
 from generate import fetch
-from gradient_audit.ranks import Outcome, Ranks
 from torch import Tensor, nn
+
+from gradient_audit.ranks import Outcome, Ranks
 
 FILE = Path(__file__).resolve().parents[2] / "tests/advisories/trainer.json"
 

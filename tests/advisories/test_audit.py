@@ -54,8 +54,19 @@ def test_a_run_that_agrees_meets_no_advisory_that_always_shows():
     assert [(*run, names) for run in recorded(AGREES) if (names := warnings_about(*run) & always)] == []
 
 
+def shown_by_the_record():
+    """An advisory that takes more than settings is shown only by a difference that no other accounts for."""
+    met = [warnings_about(*run) for run in recorded(DIFFERS)]
+    return {
+        name
+        for names in met
+        for name in names
+        if len(names) == 1 or "only_with" not in ADVISORIES.get(name, {})
+    }
+
+
 def test_an_advisory_is_marked_as_run_only_if_a_recorded_run_shows_it():
-    shown = set().union(*(warnings_about(*run) for run in recorded(DIFFERS)))
+    shown = shown_by_the_record()
     assert {name for name, entry in ADVISORIES.items() if entry["evidence"] == "run"} - shown <= RUN_ELSEWHERE
 
 
@@ -90,7 +101,7 @@ TRAINER = json.loads((ROOT / "tests/advisories/trainer.json").read_text())
 
 
 def advisories_of_trainer(release, name):
-    """Those that a recorded run of the Trainer meets. The notes on a loss of the model's own count for that loss."""
+    """Those that a recorded run of the Trainer meets, with the notes on a loss of the model's own."""
     strategy, accumulation, loss = name.split()
     arguments = {"gradient_accumulation_steps": int(accumulation)}
     launcher = {"distributed_type": "MULTI_GPU", "num_processes": 2}

@@ -1,7 +1,6 @@
 """The runs that scheme 1 takes for others have ids of scheme 2, and are still known by their old ones."""
 
 import hashlib
-import json
 import pickle
 
 import pytest

@@ -12,7 +12,8 @@ rule! {
 }
 
 fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
-    let s = launch.deepspeed.as_ref()?.under_hosts.first().filter(|s| s.has_section(keys::CHECKPOINT_WRITER))?;
+    let s =
+        launch.deepspeed.as_ref()?.under_hosts.first().filter(|s| s.has_section(keys::CHECKPOINT_WRITER))?;
     let launcher = launch.invocation.as_ref().map(|invocation| &invocation.launcher);
     if !matches!(launcher, Some(LauncherKind::DeepSpeed)) {
         out.add(Severity::warning_if(launcher.is_some()), || {
