@@ -85,8 +85,8 @@ BASES = {
     "command": (
         None,
         LLAMAFACTORY,
-        "FORCE_TORCHRUN=1 NPROC_PER_NODE=8 llamafactory-cli train recipe.yaml",
-        OF_TRAINER | OF_DEEPSPEED,
+        "FORCE_TORCHRUN=1 NPROC_PER_NODE={world_size} llamafactory-cli train recipe.yaml",
+        OF_TRAINER | OF_DEEPSPEED | PROCESSES,
     ),
 }
 
@@ -166,6 +166,7 @@ def assert_agrees_with_check(kind, axes):
                 key for key, value in outcome.point.values.items() if outcome.run.values[key] != value
             }
             assert not differing & {*OF_TRAINER, "world_size", STAGE}
+        assert outcome.point.world_size == outcome.point.values.get("world_size", 8)
     assert [outcome.run for outcome in outcomes if outcome.reason is None] == list(runs)
     return runs
 
@@ -242,6 +243,12 @@ def test_a_recipe_takes_its_own_keys_and_the_trainer_s_names():
         AXOLOTL | changed | {"sequence_len": size} for size in (1024, 2048)
     ]
     assert runs[0].batch.global_batch == 8
+
+
+def test_a_framework_s_command_takes_the_world_size_in_its_variable():
+    [run] = runs = sweep("command", {"world_size": [4]}).runs()
+    runs.write_configs("runs")
+    assert "NPROC_PER_NODE=4 llamafactory-cli" in Path("runs", run.id, "train.sh").read_text()
 
 
 def test_constraints_read_the_launch():

@@ -233,3 +233,17 @@ def test_two_copies_train_with_the_real_trainer():
         trained = (float(Path("out", run.id, "rate").read_text()), state["train_batch_size"])
         assert trained == tuple(run.values.values())
     assert len(written) == 2
+
+
+def test_a_config_never_replaces_the_base_that_it_came_from():
+    def write(base, axes):
+        runs = quietly(tc.Sweep(base, axes, deepspeed=RELEASE, world_size=2).runs)
+        runs.write_configs("configs")
+        return Path("configs", f"{runs[0].id}.json")
+
+    config = write("ds.json", {STAGE: [2]})
+    before = config.read_bytes()
+    assert write(config, {STAGE: [2, 3]}) == config
+    with pytest.raises(tc.ConfigError, match="would take the place of this base"):
+        write(config, {"zero_optimization.stage3_prefetch_bucket_size": [1]})
+    assert config.read_bytes() == before

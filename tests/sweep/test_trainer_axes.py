@@ -85,6 +85,7 @@ def assert_keeps_what_check_passes(grid, **options):
         for reason in reasons:
             counts[reason] = counts.get(reason, 0) + 1
     assert [(run.id, run.index) for run in runs] == list(firsts.items())
+    assert [run.batch for run in runs] == [grid[run.index].batch for run in runs]
     for reason, each in runs.dropped.items():
         assert each.example.message and (reason == "duplicate" or each.count <= counts[reason])
     return runs

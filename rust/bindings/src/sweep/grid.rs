@@ -40,7 +40,7 @@ impl Sweep {
         let options = sweep::SweepOptions { check: options.0.clone(), params, constraints };
         let axes = axes.iter().map(|axis| axis.0.clone()).collect();
         let (base, launch) = (base::read(base)?, &options.check.launch);
-        if matches!(base, sweep::Base::Config(_))
+        if matches!(base, sweep::Base::Config(..))
             && (launch.deepspeed.is_none() || launch.deepspeed_is_installed)
         {
             let need = "a version such as \"0.20.3\", or \"installed\"";

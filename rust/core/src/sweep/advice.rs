@@ -185,7 +185,7 @@ fn only_repeats(sweep: &Sweep, axis: usize, firsts: &[Run]) -> Result<bool> {
     for other in (0..size).filter(|other| *other != own).take(PROBES) {
         positions[axis] = other;
         let point = sweep.point_at(0, &positions)?;
-        if sweep.id_of(&point)? == firsts[0].id {
+        if sweep.id_of(&point).is_ok_and(|id| id == firsts[0].id) {
             return Ok(true);
         }
     }

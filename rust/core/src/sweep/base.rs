@@ -1,6 +1,6 @@
 //! What the axes of a sweep are laid over.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::edit::{self, Edit};
@@ -15,8 +15,8 @@ use crate::{overrides, system};
 /// What the axes of a sweep are laid over.
 #[derive(Clone, Debug)]
 pub enum Base {
-    /// A DeepSpeed config.
-    Config(Map),
+    /// A DeepSpeed config, and the file that it was read from.
+    Config(Map, Option<PathBuf>),
     /// A script, a recipe or a launcher file, and any files whose text is to count in place of what is on disk.
     Launch(Arc<Source>, Vec<Arc<Source>>),
 }
@@ -27,7 +27,7 @@ impl Base {
         let name = match kind_of(&config) {
             FileKind::Launcher => "accelerate.yaml",
             FileKind::Recipe(_) => "recipe.yaml",
-            _ => return Ok(Self::Config(config)),
+            _ => return Ok(config.into()),
         };
         Self::of_launch(Source::decode(Path::new(name), saved_text(&config, Format::Yaml)?.as_bytes())?)
     }
@@ -41,7 +41,7 @@ impl Base {
         if !is_script(&source) {
             let config = source.load()?.config;
             if kind_of(&config) == FileKind::DeepSpeed {
-                return Ok(Self::Config(config));
+                return Ok(Self::Config(config, Some(system::canonical(&source.path))));
             }
         }
         Self::of_launch(source)
@@ -55,7 +55,7 @@ impl Base {
     /// Its keys, of which a script has none.
     pub(super) fn content(&self) -> Result<Map> {
         match self {
-            Self::Config(config) => Ok(config.clone()),
+            Self::Config(config, _) => Ok(config.clone()),
             Self::Launch(source, _) if is_script(source) => Ok(Map::default()),
             Self::Launch(source, _) => Ok(source.load()?.config),
         }
@@ -70,7 +70,10 @@ impl Base {
             ));
         }
         let rest = self.content()?.with_override(deletion)?;
-        let Self::Launch(source, held) = self else { return Ok(Self::Config(rest)) };
+        let (source, held) = match self {
+            Self::Config(_, file) => return Ok(Self::Config(rest, file)),
+            Self::Launch(source, held) => (source, held),
+        };
         let removal = Edit::Remove(overrides::split(&deletion[1..])?.0);
         let text = edit::rewrite(&source.text, source.meant_reader(), &[removal])?;
         Ok(Self::Launch(Arc::new(source.with_text(text)), held))
@@ -88,6 +91,6 @@ fn kind_of(config: &Map) -> FileKind {
 
 impl From<Map> for Base {
     fn from(config: Map) -> Self {
-        Self::Config(config)
+        Self::Config(config, None)
     }
 }

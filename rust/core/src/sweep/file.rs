@@ -133,7 +133,7 @@ impl FileContent {
             Error::config(name, cause).in_file(path, None)
         };
         let base = self.base.ok_or_else(|| missing("base"))?;
-        if matches!(base, Base::Config(_)) && !has_release && options.get("deepspeed").is_none() {
+        if matches!(base, Base::Config(..)) && !has_release && options.get("deepspeed").is_none() {
             return Err(missing("deepspeed"));
         }
         let budget = options.get("budget").and_then(Value::as_map);
@@ -159,7 +159,7 @@ fn budget_arguments(
     let is_given =
         |key: &str| fields.get(key).is_some() || key == "model" && fields.get("parameters").is_some();
     // A launch may state the model and the length itself.
-    let is_needed = |key: &&str| *key == "gpu_memory" || matches!(base, Base::Config(_));
+    let is_needed = |key: &&str| *key == "gpu_memory" || matches!(base, Base::Config(..));
     let missing: Vec<_> = ["model", "gpu_memory", "seq_len"]
         .into_iter()
         .filter(is_needed)

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::{Runs, Watch, record};
-use crate::error::Result;
-use crate::system::output;
+use crate::error::{Error, Result};
+use crate::identity::RunId;
+use crate::system::{self, output};
 
 pub(super) const MANIFEST: &str = "manifest.jsonl";
 
@@ -12,6 +13,7 @@ impl Runs {
     /// Writes `manifest.jsonl` into a folder, and beside it each run's `ID.json`, or the files of a launch in `ID/`.
     /// Returns the manifest's path.
     pub fn write_configs(&self, folder: &Path, watch: &mut Watch) -> Result<PathBuf> {
+        self.require_base_kept(folder)?;
         let fill = |draft: &Path| {
             match self.sweep().template() {
                 Some(_) => self.fill_with_copies(draft, folder, watch)?,
@@ -21,6 +23,26 @@ impl Runs {
         };
         output::write_folder(folder, &[MANIFEST], fill, |draft| record::keep_earlier_runs(folder, draft))?;
         Ok(folder.join(MANIFEST))
+    }
+
+    /// Refuses a folder of configs in which one would replace the base, as when an earlier run's is swept.
+    pub(super) fn require_base_kept(&self, folder: &Path) -> Result<()> {
+        let inside =
+            self.sweep().base_file().filter(|file| file.parent() == Some(&system::canonical(folder)));
+        let Some(file) = inside else { return Ok(()) };
+        let id = file.file_name().and_then(|name| RunId::parse(name.to_str()?.strip_suffix(".json")?).ok());
+        match id.and_then(|id| self.find(id)) {
+            Some(run)
+                if !output::holds(
+                    file,
+                    self.sweep().file_text(self.sweep().point(run.index)?)?.as_bytes(),
+                ) =>
+            {
+                let cause = "a run's config would take the place of this base; name another folder";
+                Err(Error::config("", cause).in_file(file, None))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Writes `ID/` for each run of a launch into a draft that will become `folder`.

@@ -1,6 +1,6 @@
 //! The grid itself: its size, and where any index stands on its axes.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -34,6 +34,8 @@ pub struct SweepOptions {
 #[derive(Debug)]
 struct Grid {
     base: Map,
+    /// The file of a base that is a DeepSpeed config.
+    base_file: Option<PathBuf>,
     /// The files of a base that is a launch.
     template: Option<Template>,
     axes: Vec<Axis>,
@@ -82,6 +84,7 @@ impl Grid {
         let size = size_of(&axes, &options)?;
         Ok(Self {
             base,
+            base_file: None,
             template: None,
             axes,
             options,
@@ -117,7 +120,18 @@ impl Grid {
         let size = size_of(&axes, &options)?;
         template.find_slots(&reading, &axes, &options)?;
         let template = Some(template);
-        Ok(Self { base, template, axes, options, release, host, has_trainer, constraints: Vec::new(), size })
+        Ok(Self {
+            base,
+            base_file: None,
+            template,
+            axes,
+            options,
+            release,
+            host,
+            has_trainer,
+            constraints: Vec::new(),
+            size,
+        })
     }
 
     fn names(&self) -> Names<'_> {
@@ -149,7 +163,7 @@ impl Sweep {
         }
         .validated()?;
         let mut grid = match base.into() {
-            Base::Config(base) => Grid::over_config(base, axes, options)?,
+            Base::Config(base, file) => Grid { base_file: file, ..Grid::over_config(base, axes, options)? },
             Base::Launch(entry, held) => Grid::over_launch(entry, &held, axes, options)?,
         };
         let states_model = grid.template.as_ref().is_some_and(|template| template.kind != FileKind::Launcher);
@@ -193,6 +207,10 @@ impl Sweep {
     /// The number of points, which is at least 1.
     pub fn size(&self) -> u64 {
         self.samples.last().map_or(self.grid.size, |sample| sample.count)
+    }
+
+    pub(super) fn base_file(&self) -> Option<&Path> {
+        self.grid.base_file.as_deref()
     }
 
     pub(super) fn template(&self) -> Option<&Template> {

@@ -123,7 +123,7 @@ impl Runs {
             return Err(Error::config("", "these positions are not on the sweep's axes"));
         }
         let point = self.sweep.point_at(0, positions)?;
-        let same = self.find(self.sweep.id_of(&point)?);
+        let same = self.sweep.id_of(&point).ok().and_then(|id| self.find(id));
         if let Some(run) = same.filter(|run| !taken.contains(&run.id)) {
             return Ok(Some(run));
         }

@@ -21,7 +21,6 @@ use super::Sweep;
 use super::axis::Place;
 use super::cursor::{AxisSet, Cursor};
 use super::memo::Memo;
-use super::point::solved;
 use crate::error::Result;
 use crate::identity::RunId;
 use crate::identity::fingerprint::Digest;
@@ -51,6 +50,8 @@ pub(super) struct Evaluator {
     hyperparameters: Hyperparameters,
     /// The axes that have moved since the last valid point.
     moved_since_run: AxisSet,
+    /// The same since the sizes were last asked for.
+    moved_since_sizes: AxisSet,
     /// The swept keys that have had no effect in any run so far.
     without_effect: Vec<KeyId>,
     /// The advisories that valid points have met, each with the index of the first such point.
@@ -81,6 +82,7 @@ impl Evaluator {
             moved: AxisSet::MAX,
             params: Memo::new(MOST_RESULTS),
             moved_since_run: AxisSet::MAX,
+            moved_since_sizes: AxisSet::MAX,
             defects: Vec::new(),
             first_doubted: None,
             without_effect: sweep.places().filter_map(|place| Some(sweep.key_of(place)?.id)).collect(),
@@ -116,12 +118,7 @@ impl Evaluator {
             return launch::sizes(&self.sweep, index);
         }
         self.go_to(index)?;
-        let point = &mut self.shapes[self.current].point;
-        point.note_moved(self.moved);
-        let settings = point.for_rules(&self.cursor);
-        let sizes = (settings.world_size(), solved(settings));
-        point.take_reads();
-        Ok(sizes)
+        Ok(self.shapes[self.current].sizes(std::mem::take(&mut self.moved_since_sizes), &self.cursor))
     }
 
     /// Whether a swept key was without effect in every run that this evaluator has seen.
@@ -134,8 +131,9 @@ impl Evaluator {
         let moved = self.cursor.go_to(self.sweep.grid_index(index));
         self.moved |= moved;
         self.moved_since_run |= moved;
+        self.moved_since_sizes |= moved;
         if moved & self.structural != 0 || self.shapes.is_empty() {
-            self.moved = AxisSet::MAX;
+            (self.moved, self.moved_since_sizes) = (AxisSet::MAX, AxisSet::MAX);
             self.bind(index).inspect_err(|_| self.forget())?;
         }
         Ok(())

@@ -8,12 +8,14 @@ use crate::check::rules::deepspeed::release_defect;
 use crate::error::Result;
 use crate::identity::RunId;
 use crate::identity::fingerprint::Digest;
+use crate::libraries::deepspeed::batch::Batch;
 use crate::libraries::deepspeed::effective;
 use crate::schema::KeyId;
 use crate::sweep::Sweep;
 use crate::sweep::constraint::{PointValues, first_unmet};
 use crate::sweep::cursor::{AxisSet, Cursor};
 use crate::sweep::memo::Memo;
+use crate::sweep::point::solved;
 
 pub(super) struct ShapeEvaluator {
     pub point: PointSettings,
@@ -32,6 +34,7 @@ pub(super) struct ShapeEvaluator {
     pub is_budget_doubted: bool,
     moved_since_constraints: AxisSet,
     moved_since_budget: AxisSet,
+    sizes: Memo<(Option<i64>, Option<Batch>)>,
     fixed: Digest,
     parts: [Memo<Digest>; 3],
     corrections: Memo<Option<Digest>>,
@@ -68,6 +71,7 @@ impl ShapeEvaluator {
             fast_checks: 0,
             slow_verdict: constant,
             recent: RecentIds::default(),
+            sizes: Memo::new(most_results),
             constraints: Memo::new(most_results),
             budget: Memo::new(most_results),
             is_budget_doubted: false,
@@ -149,6 +153,17 @@ impl ShapeEvaluator {
             };
         self.constraints.store(refusal, reads | self.point.take_reads(), cursor);
         Ok(())
+    }
+
+    /// The world size and the batch numbers at the cursor.
+    pub fn sizes(&mut self, moved: AxisSet, cursor: &Cursor) -> (Option<i64>, Option<Batch>) {
+        self.point.note_moved(moved);
+        if !self.sizes.look_up(moved, cursor) {
+            let settings = self.point.for_rules(cursor);
+            let sizes = (settings.world_size(), solved(settings));
+            self.sizes.store(sizes, self.point.take_reads(), cursor);
+        }
+        self.sizes.value
     }
 
     /// The id of the point that [`ShapeEvaluator::refusal`] has just found valid.

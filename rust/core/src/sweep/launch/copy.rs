@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::files::with_edits;
 use super::flag::value_at;
 use super::id::{LABELS, OUTPUT_FOLDERS};
 use super::named::{before_name, config_files, file_of, keys_naming};
 use super::slot::{Finder, Home, Role, Slot};
-use super::{Files, Reading, Template, with_edits};
+use super::{Files, Reading, Template};
 use crate::edit::Edit;
 use crate::error::{Error, Result};
 use crate::finding::TextEdit;

@@ -4,6 +4,7 @@
 //! others, so the verdict holds for the very text that is written out.
 
 mod copy;
+mod files;
 mod flag;
 mod id;
 mod named;
@@ -14,101 +15,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::copy::RunFile;
+use self::files::with_edits;
+pub(super) use self::files::{Files, Reading};
 use self::named::{config_files, file_of, keys_naming};
 use self::slot::{Finder, Role, Slot};
 use super::axis::Place;
 use super::{Axis, Point, SweepOptions, trainer};
-use crate::edit::{self, Edit};
+use crate::edit::Edit;
 use crate::error::{Error, Result};
-use crate::finding::{Change, TextEdit};
+use crate::finding::TextEdit;
 use crate::launch::{FileKind, Input, Launch, LaunchOptions};
 use crate::path::KeyPath;
 use crate::source::Source;
 use crate::system::{self, InMemory};
 use crate::text::listing;
 use crate::value::{Map, Text, Value};
-
-/// A launch's files, and how they are read.
-#[derive(Clone, Debug)]
-pub(super) struct Files {
-    entry: Arc<Source>,
-    /// The other files whose text differs from the disk's.
-    edited: Vec<Source>,
-    /// Which of the entry's launches is swept.
-    launch: usize,
-    options: LaunchOptions,
-}
-
-/// A launch's files as `check` reads them.
-pub(super) struct Reading {
-    pub input: Input,
-    pub options: LaunchOptions,
-    pub launch: usize,
-}
-
-impl Reading {
-    pub fn launch(&self) -> &Launch {
-        &self.input.launches[self.launch]
-    }
-
-    /// The content of a launcher file or a recipe, and for a script that of its DeepSpeed config.
-    pub fn config(&self) -> Map {
-        let launch = self.launch();
-        let config = match self.input.kind {
-            FileKind::Script => launch.deepspeed.as_ref().map(|deepspeed| deepspeed.config.clone()),
-            _ => launch.files.first().and_then(|file| Some(file.meant.as_ref().ok()?.config.clone())),
-        };
-        config.unwrap_or_default()
-    }
-}
-
-impl Files {
-    pub fn read(&self) -> Result<Reading> {
-        let reading = self.read_any()?;
-        if self.launch >= reading.input.launches.len() {
-            let error = Error::config("", "with some of the swept values it starts no training");
-            return Err(error.in_file(&self.entry.path, None));
-        }
-        Ok(reading)
-    }
-
-    /// Their names in a run's folder, the entry first.
-    pub fn names(&self) -> Result<Vec<String>> {
-        Ok(copy::file_names(self.read()?.launch(), &self.entry))
-    }
-
-    fn read_any(&self) -> Result<Reading> {
-        let mut system = InMemory::above(Arc::clone(&self.options.system));
-        self.edited.iter().chain([&*self.entry]).for_each(|source| system.put(source.clone()));
-        let options = LaunchOptions { system: Arc::new(system), ..self.options.clone() };
-        Ok(Reading {
-            input: Input::of_source(Arc::clone(&self.entry), &options)?,
-            options,
-            launch: self.launch,
-        })
-    }
-
-    /// Gives one of the files another text.
-    fn put(&mut self, mut source: Source) {
-        source.path = system::absolute(&source.path).unwrap_or(source.path);
-        if source.path == self.entry.path {
-            self.entry = Arc::new(source);
-        } else {
-            self.edited.push(source);
-        }
-    }
-
-    fn edit_script(&mut self, edits: Vec<TextEdit>) {
-        if let Some(edited) = Change::Text(edits).applied_to(&self.entry) {
-            self.put(edited);
-        }
-    }
-}
-
-fn with_edits(source: &Source, edits: &[Edit]) -> Result<Source> {
-    let text = edit::rewrite(&source.text, source.meant_reader(), edits);
-    Ok(source.with_text(text.map_err(|error| error.in_file(&source.path, None))?))
-}
 
 /// The base's files, and the place in them of each key that is given or swept.
 #[derive(Debug)]
@@ -246,6 +167,12 @@ impl Template {
                 Slot::Flag(flag) => flags.push(flag.edit(value).map_err(named)?),
                 Slot::ProcessesOnEach(nodes, flag) => {
                     flags.push(flag.edit(&share(value, *nodes)?).map_err(named)?)
+                }
+                Slot::Variable(nodes, span) => {
+                    flags.push(TextEdit {
+                        span: span.clone(),
+                        replacement: share(value, *nodes)?.to_string(),
+                    });
                 }
                 Slot::Key(role, path) => {
                     changes.push((*role, path, value, matches!(place, Place::Trainer(_))))

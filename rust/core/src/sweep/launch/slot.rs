@@ -15,6 +15,7 @@ use crate::libraries::argparse::Flag;
 use crate::libraries::deepspeed::DEEPSPEED;
 use crate::libraries::recipes::Framework;
 use crate::path::KeyPath;
+use crate::read::Span;
 use crate::schema::{Key, KeyId};
 use crate::sweep::trainer::is_argument;
 use crate::text::closest;
@@ -39,6 +40,8 @@ pub(super) enum Slot {
     Flag(FlagSlot),
     /// A flag that takes the share of each of so many nodes.
     ProcessesOnEach(i64, FlagSlot),
+    /// The value in the assignment of a variable that takes such a share.
+    Variable(i64, Span),
     Key(Role, KeyPath),
     /// No file has a place for it, so it is checked as the caller's word.
     Assumed,
@@ -283,6 +286,13 @@ impl<'a> Finder<'a> {
         }
         let Some(invocation) = &self.launch.invocation else { return Ok(Slot::Assumed) };
         let (own, program) = self.word_ranges();
+        if let LauncherKind::Framework(Framework::Swift | Framework::LlamaFactory) = invocation.launcher
+            && let Some(span) =
+                self.script.as_ref().and_then(|script| script.assigned_value("NPROC_PER_NODE"))
+            && let Some(nodes) = self.launch.processes.nodes.value()
+        {
+            return Ok(Slot::Variable(*nodes, span));
+        }
         let name = match invocation.launcher {
             LauncherKind::Torchrun => Some("nproc_per_node"),
             LauncherKind::DeepSpeed => self.last_use("num_gpus", own).and(Some("num_gpus")),

@@ -161,6 +161,13 @@ impl<'a> Script<'a> {
         (is_usable && (!needs_folder || uses().any(|line| line.contains("mkdir")))).then_some(place.span.end)
     }
 
+    /// Where the script writes the value of a variable that the command gets.
+    pub fn assigned_value(&self, name: &str) -> Option<Span> {
+        let place = &self.command().exported(name)?.place;
+        let value = place.text().strip_prefix(name)?.strip_prefix('=').filter(|_| self.holds(place))?;
+        Some(place.span.end - value.len()..place.span.end)
+    }
+
     fn holds(&self, place: &Place) -> bool {
         place.source.path == self.files.entry.path
     }
