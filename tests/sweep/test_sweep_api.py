@@ -153,7 +153,7 @@ def test_a_budget_drops_what_will_not_fit():
     model = ROOT / "examples" / "models" / "llama-2-7b"
     budget = tc.Budget(model, gpu_memory="40GiB", seq_len=2048, checkpointing=True)
     grid = sweep({STAGE: [1, 2, 3], MICRO: [1, 4], "world_size": [2, 16]}, budget=budget)
-    runs = pickle.loads(pickle.dumps(grid)).runs()
+    runs = quietly(pickle.loads(pickle.dumps(grid)).runs)
     for point in grid:
         size = tc.estimate(model, point.config, world_size=point.world_size, seq_len=2048, checkpointing=True)
         is_dropped = size.verdict("40GiB") == "does not fit"

@@ -13,6 +13,11 @@ use crate::identity::RunId;
 /// An evaluator checks for an interruption after this many points.
 const POINTS_BETWEEN_POLLS: u64 = 256;
 
+/// [`Scan::finish`](super::Scan::finish) stops here, at about 4 GB, before the machine runs out of memory.
+pub(super) const MOST_HELD_RUNS: usize = 100_000_000;
+/// A list of so many runs is never copied again.
+pub(super) const MANY_RUNS: usize = 1 << 20;
+
 /// How many points were dropped for one reason, and the index of the first.
 #[derive(Clone, Copy, Debug, Default)]
 struct Tally {
@@ -144,6 +149,15 @@ impl Results {
             tally.add(1, index);
             example.get_or_insert(run);
         };
+        if self.is_unique()
+            && self.firsts.len() >= MANY_RUNS
+            && self.firsts.spare_capacity_mut().len() < page.valid.len()
+        {
+            // Growing a list holds it twice for a moment, while room that is never written costs nothing. Without
+            // that much address space, it grows as usual.
+            let rest = (sweep.size() - page.end).min(MOST_HELD_RUNS as u64) as usize;
+            let _ = self.firsts.try_reserve_exact(page.valid.len() + rest);
+        }
         for run in page.valid {
             let place = self.firsts.len() as u32;
             match self.index.as_mut().and_then(|index| index.find_or_insert(run.id, place, &self.firsts)) {

@@ -11,7 +11,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
 use super::evaluator::Evaluator;
-use super::results::{Page, Results};
+use super::results::{MANY_RUNS, MOST_HELD_RUNS, Page, Results};
 use super::watch::{PERIOD, Watch};
 use super::{Dropped, Run, Runs, StoredIds, Sweep, advice};
 use crate::error::{Error, Result};
@@ -21,8 +21,6 @@ const PAGE_POINTS: u64 = 2048;
 const LAUNCH_PAGE_POINTS: u64 = 8;
 /// The most points in one step of a stream. The steps start at a page and double, so the first runs come at once.
 const MOST_STEP_POINTS: u64 = 1 << 20;
-/// [`Scan::finish`] stops here, at about 4 GB, before the machine runs out of memory.
-const MOST_HELD_RUNS: usize = 100_000_000;
 
 /// How to walk a sweep.
 #[derive(Clone, Debug, Default)]
@@ -121,7 +119,9 @@ impl Scan {
         let (dropped, warnings) = (self.dropped()?, self.idle_axes()?);
         let Results { firsts: mut runs, skip, .. } = self.results;
         let skipped = runs.extract_if(.., |run| skip.contains(&run.id)).collect();
-        runs.shrink_to_fit();
+        if runs.len() < MANY_RUNS {
+            runs.shrink_to_fit();
+        }
         Ok((Runs::from_parts(self.sweep, runs, skipped, dropped), warnings))
     }
 
