@@ -41,6 +41,13 @@ def test_estimate(benchmark):
     assert estimate.parameters == PARAMETERS
 
 
+@pytest.mark.benchmark(group="estimate with many kinds of layer")
+@pytest.mark.parametrize("model_type", ["deepseek_v3", "gemma3", "gemma4", "qwen3_next"])
+def test_estimate_of_blocks(benchmark, model_type):
+    model = pytest.importorskip("transformers").AutoConfig.for_model(model_type).to_diff_dict()
+    assert benchmark(tc.estimate, model, STAGE_3, world_size=16, seq_len=4096, checkpointing=True).peak > 0
+
+
 @pytest.mark.benchmark(group="estimate")
 def test_deepspeed_estimator(benchmark):
     """It needs the model built, here on the meta device, and it leaves activations out."""

@@ -165,6 +165,7 @@ def estimate(
         gpus_per_node: The ranks that share a node's host memory; by default all, up to 8.
         attention: The model's `attn_implementation`.
         padded: Whether batches carry a padding mask.
+        image_patches: The patches of all the images in one sample, as a vision tower gets them.
         lora_rank: PEFT's `r`. With it, only the adapters are trained.
         lora_targets: PEFT's `target_modules`: names, or "all-linear". By default PEFT's own choice.
         lora_dropout: PEFT's `lora_dropout`.

@@ -15,6 +15,7 @@ Size: TypeAlias = str | int
 class MemoryOptions(TypedDict, total=False):
     attention: Attention
     padded: bool
+    image_patches: int | None
     lora_rank: int | None
     lora_targets: str | Collection[str] | None
     lora_dropout: float

@@ -63,8 +63,12 @@ class ConfigClass:
 
     def __init__(self, cls: Any) -> None:
         self.cls = cls
-        self.fields = {field.name: field for field in dataclasses.fields(cls)}
+        self.fields = {
+            cls.attribute_map.get(field.name, field.name): field for field in dataclasses.fields(cls)
+        }
         self.derived: dict[str, Any] = {}
+        # What it sets in its sections.
+        self.imposed: dict[tuple[tuple[str, ...], str], Any] = {}
         self.checks: list[Any] = []
         self.default = cls()
 
@@ -81,6 +85,9 @@ class ConfigClass:
                 config.set_extra_keys(reader)
             changed = {name: value for (owner, name), value in reader.attributes.items() if owner == config}
             self.derived |= {name: value for name, value in changed.items() if value != written(name)}
+            for (owner, name), value in reader.attributes.items():
+                if isinstance(owner, Config) and owner.sections and not has(value, Special):
+                    self.imposed[owner.sections, name] = value
             validate = method_of(self.cls, "validate_architecture")
             if validate and "per_layer_config" not in self.derived:
                 python.attempt_call(reader, replace(validate, bound=(Config(self),)))
@@ -163,6 +170,8 @@ class Config(Special):
     # The number of the layer whose `per_layer_config` applies.
     layer: Any = None
     copy: Any = None
+    # What the outermost config sets in its sections.
+    imposed: Any = dataclasses.field(default=(), compare=False)
 
     @property
     def cls(self) -> Any:
@@ -185,6 +194,8 @@ class Config(Special):
             return reader.attributes[self, own]
         if name in TRAINING:
             return TRAINING[name]
+        if (self.sections, own) in self.imposed:
+            return self.imposed[self.sections, own]
         if own in self.cls.sub_configs_defaults:
             return self.section(reader, own)
         special = {
@@ -233,6 +244,9 @@ class Config(Special):
             raise Unsupported(f"the section {key}")
         cls = transformers.CONFIG_MAPPING[spec.model_type] if is_open else spec.config_class
         section = Config(config_class(reader, cls), (*self.sections, key), is_open=is_open)
+        section = replace(
+            section, imposed=self.imposed if self.sections or self.is_raw else self.family.imposed
+        )
         return Choice(Formula(self.inside(("has", key))), section, None) if spec.optional else section
 
     def set_extra_keys(self, reader: Any) -> None:
@@ -340,6 +354,14 @@ def settings_in(node: Any) -> set[str]:
 
 
 def derived_node(value: Any) -> Any:
+    """A setting that cannot be worked out refuses the configs that need it."""
+    if isinstance(value, Choice) and has(value, Unknown):
+        refusal = ("not_covered", ("list", value.condition.node))
+        ways = (
+            refusal if isinstance(way, Unknown) else derived_node(way)
+            for way in (value.then, value.otherwise)
+        )
+        return ("if", value.condition.node, *(None if way is MISSING else way for way in ways))
     try:
         return node_of(value)
     except Unsupported:

@@ -2,10 +2,14 @@
 
 import ast
 import copy
+import re
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import transformers
+from peft import LoraConfig
+from peft.tuners import tuners_utils
 from peft.utils import TRANSFORMERS_MODELS_TO_LORA_TARGET_MODULES_MAPPING as LORA_TARGETS
 from peft.utils import transformers_weight_conversion as conversion
 from transformers.models.auto import modeling_auto
@@ -17,6 +21,7 @@ from .rows import Modules, Table, is_call, names_after
 from .source import method_of
 from .state import OWN
 from .statements import targets_of
+from .towers import read_towers
 from .values import MISSING, Formula, Function, Module, Native, Step, Unsupported, node_of, walk
 
 DECODERS = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
@@ -30,6 +35,10 @@ ALWAYS_KEPT = {
     "layer_types",
     "per_layer_config",
 }
+
+
+# These train only with a type for each token, from which they make masks.
+NEED_TOKEN_TYPES = ("molmo2",)
 
 
 class FamilyReader(Reader):
@@ -66,11 +75,23 @@ class Families:
             owner = owner.attributes["language_model"]
         head = head_of(owner)
         read_ends(reader, model, owner, head)
+        if model_type in NEED_TOKEN_TYPES:
+            model.checks.append(("trait", node_of("always_masks"), True))
+        if "text_config" in config_cls.sub_configs_defaults:
+            # Where an image's tokens see each other, even a batch without any gets masks.
+            text = reader.attribute(config, "text_config")
+            if "use_bidirectional_attention" in text.family.fields:
+                sees_ahead = reader.compare(
+                    "==", reader.attribute(text, "use_bidirectional_attention"), "vision"
+                )
+                model.checks.append(("trait", node_of("always_masks"), node_of(sees_ahead)))
+        read_towers(reader, model, modules.language_model(model))
         ties = any(key.endswith(f"{head}.weight") for key in owner.cls._tied_weights_keys or {})
         lacks = {
-            "sdpa": not cls._supports_sdpa,
             "flash_attention": not cls._supports_flash_attn,
             "checkpointing": not cls.supports_gradient_checkpointing,
+            # Layers that attend to an image are left out of a pass over text.
+            "images": hasattr(reader.root.default.get_text_config(), "cross_attention_layers"),
         }
         with reader.using(module=model):
             places = [
@@ -83,7 +104,8 @@ class Families:
             "head": head_path,
             "tied": ties and node_of(reader.attribute(owner.attributes["config"], "tie_word_embeddings")),
             "lacks": [name for name, is_lacking in lacks.items() if is_lacking],
-            "lora_targets": LORA_TARGETS.get(model_type),
+            **lora_defaults(model_type),
+            "lora_refused": [name for name in ("out_proj",) if peft_refuses(reader.root.default, name)],
             "expert_names": expert_names(model_type),
         }
         self.add_sections(config_cls)
@@ -109,6 +131,8 @@ class Families:
         forward = method_of(base.cls, "forward")
         if forward and forward.node.args.args[1].arg == "input_ids":
             modules.read_text_pass(reader, base)
+        else:
+            read_towers(reader, base, None)
         self.add_sections(config_cls)
         self.rows.setdefault(model_type, {})["base"] = self.modules.module(base, set())
 
@@ -224,6 +248,24 @@ def with_body(function: Function, body: list[ast.stmt]) -> Function:
     node: Any = copy.copy(function.node)
     node.body = body
     return replace(function, node=node)
+
+
+def lora_defaults(model_type: str) -> dict[str, Any]:
+    targets = LORA_TARGETS.get(model_type)
+    if not isinstance(targets, str):
+        return {"lora_targets": targets}
+    pattern = re.fullmatch(r"\.\*language_model\\\.\.\*\\\.\(([\w|]+)\)", targets)
+    if pattern is None:
+        raise Unsupported(f"PEFT's default targets {targets}")
+    return {"lora_targets": pattern[1].split("|"), "lora_skips_towers": True}
+
+
+def peft_refuses(config: Any, target: str) -> bool:
+    try:
+        tuners_utils._check_lora_target_modules_mamba(LoraConfig(), SimpleNamespace(config=config), target)
+    except ValueError:
+        return True
+    return False
 
 
 def expert_names(model_type: str) -> list[str] | None:

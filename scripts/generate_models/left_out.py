@@ -12,17 +12,19 @@ REASONS = {
         blt cpmant diffusion_gemma gemma4_assistant gemma4_unified_assistant hrm_text moshi pi0 pi05
     """,
     "Their attention chooses its keys, which no block describes": """
-        axk2 deepseek_v32 deepseek_v4 dots3_note dots3_note_text glm5_next glm_moe_dsa hy_v4 hy_v4_vl
-        kolibri1_1 qwen4 qwen4_exp qwen4_exp_text qwen4_moe qwen4_moe_text qwen4_text
+        axk2 deepseek_v32 deepseek_v4 doge dots3_note dots3_note_text glm5_next glm_moe_dsa hy_v4 hy_v4_vl
+        kolibri1_1 mistral_large4 qwen4 qwen4_exp qwen4_exp_text qwen4_moe qwen4_moe_text qwen4_text
     """,
     "Their layers are not made of the blocks": """
         ctrl gpt-sw3 idefics jetmoe minimax openai-gpt recurrent_gemma rwkv xlstm zamba zamba2
     """,
     "Their code does what the generator cannot follow": """
-        aria dbrx diffllama dory ergo ernie4_5_vl_moe gemma3n gemma3n_text gpt_neo granite4_vision
-        granite_swa granitemoe_swa inkling2 inkling2_loop inkling2_loop_text inkling2_text inkling_mm_model
-        inkling_text lfm3 lfm3_vl mistral_large4 moss_transcribe_diarize mpt nemotron_h_omni phi4_multimodal
-        qianfan_ocr unlimited_ocr xglm
+        aria dbrx diffllama dory ergo ernie4_5_vl_moe gpt_neo gpt_neox_japanese granite4_vision inkling2
+        inkling2_loop inkling2_loop_text inkling2_text inkling_mm_model inkling_text moss_transcribe_diarize
+        mpt muse_spark nemotron_h_omni phi4_multimodal qianfan_ocr unlimited_ocr xglm
+    """,
+    "Their towers come from timm": """
+        fast_vlm gemma3n perception_lm
     """,
     "They turn images into tokens of their own": """
         apertus1p5 chameleon emu3 janus

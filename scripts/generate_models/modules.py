@@ -80,7 +80,7 @@ class Activations(Special):
         is_usual = isinstance(key, Formula) and reader.default_of(key) == "xielu"
 
         def without_parameters() -> Native:
-            reader.checks.append(("activation", node_of(key)))
+            reader.check(("activation", node_of(key)))
             return Native(lambda reader, x: Step(("activate", reader.lift(key), reader.lift(x))))
 
         learns = formula("==", key, "xielu") if is_usual else key == "xielu"
@@ -106,18 +106,31 @@ def attend(reader: Any, eager: Any, arguments: tuple[Any, ...], keywords: dict[s
         raise Unsupported("attention with a bias or with chosen keys")
     groups = python.or_default(reader, reader.attribute(module, "num_key_value_groups"), 1)
     facts = {
-        "attends": True,
         "drops": reader.compare("<", 0, python.or_default(reader, keywords.get("dropout") or 0, 0)),
         "needs_eager": negation(reader.compare("==", keywords.get("softcap"), None)),
     }
-    reader.checks += [
-        ("trait", node_of(name), node_of(holds)) for name, holds in facts.items() if holds is not False
-    ]
-    return reader.branch(
-        Step(("==", ("attention",), node_of("eager")), "size"),
-        lambda: reader.call(eager, list(arguments), keywords),
-        lambda: Step(("list", ("attend", *map(reader.lift, [*operands, groups])), None), "any"),
-    )
+    for trait, holds in facts.items():
+        reader.note(trait, holds)
+
+    def fused() -> Step:
+        result: Any = ("attend", *map(reader.lift, [*operands, groups]))
+        if reader.is_in_tower and "cu_seq_lens_q" in keywords:
+            # With SDPA there is a call for each image after all, and their results are joined.
+            result = (
+                "if",
+                ("==", ("attention",), node_of("sdpa")),
+                ("activate", node_of("copy"), result),
+                result,
+            )
+        return Step(("list", result, None), "any")
+
+    is_eager = Step(("==", ("attention",), node_of("eager")), "size")
+    return reader.branch(is_eager, lambda: reader.call(eager, list(arguments), keywords), fused)
+
+
+def is_flash(reader: Any, *arguments: Any, **keywords: Any) -> Any:
+    # For flash attention a tower attends to all images in one call, which takes what a call for each would.
+    return reader.is_in_tower or Step(("==", ("attention",), node_of("flash_attention_2")), "size")
 
 
 def attribute(reader: Any, module: Module, name: str) -> Any:
@@ -166,7 +179,13 @@ def instantiate(reader: Any, cls: type, arguments: list[Any], keywords: dict[str
         if isinstance(tensor, Choice):
             return reader.either(tensor, lambda tensor: instantiate(reader, cls, [tensor], {}))
         return (
-            replace(tensor, is_parameter=cls is torch.nn.Parameter) if isinstance(tensor, Stored) else tensor
+            replace(
+                tensor,
+                is_parameter=cls is torch.nn.Parameter,
+                is_fixed=keywords.get("requires_grad") is False,
+            )
+            if isinstance(tensor, Stored)
+            else tensor
         )
     if issubclass(cls, transformers.utils.ModelOutput):
         first = keywords.get("logits", keywords.get("last_hidden_state"))
@@ -241,7 +260,8 @@ def run(reader: Any, module: Any, arguments: list[Any], keywords: dict[str, Any]
         raise Unsupported(f"the forward pass of {module.cls.__name__}")
     forward = replace(forward, bound=(module,))
     if not holds_parts(module):
-        reader.checks.extend(module.checks)
+        for check in module.checks:
+            reader.check(check)
         return reader.invoke(forward, arguments, keywords)
     return run_as_part(reader, module, forward, arguments, keywords)
 
@@ -274,6 +294,8 @@ def read_text_pass(reader: Any, model: Module) -> None:
     if forward is None:
         raise Unsupported(f"the forward pass of {model.cls.__name__}")
     if not model.passes:
+        if not model.cls._supports_sdpa:
+            model.checks.append(("trait", node_of("needs_eager"), True))
         names = TEXT_INPUTS | reader.bind(replace(forward, bound=(model,)), [], TEXT_INPUTS)
         model.passes.append((names, reader.forward_program(model, forward, names, len(TEXT_INPUTS))))
 
@@ -308,5 +330,6 @@ BY_NAME = {
     "block": Native(block),
     "run_own": Native(run_own),
     "own_weight": Native(own_weight),
-    "needs_package": Native(lambda reader, name: reader.checks.append(("trait", node_of(name), True))),
+    "needs_package": Native(lambda reader, name: reader.note(name)),
+    "is_flash_attention_requested": Native(is_flash),
 }

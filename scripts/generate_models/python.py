@@ -127,6 +127,8 @@ def with_item(reader: Any, container: Any, key: Any, value: Any) -> Any:
             return container | {key: value}
         case list() if isinstance(key, int):
             return [value if at == key % len(container) else item for at, item in enumerate(container)]
+        case Appended(is_kept=False) if is_constant(value):
+            return Appended(key, True, value)
         case Formula() if key == -1:
             return formula("+", formula("slice", container, None, -1), [value])
         case Step() if isinstance(key, Formula | str):

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import functools
 import inspect
 import operator
 from dataclasses import replace
@@ -11,7 +12,7 @@ import torch
 
 from . import modules, python, tensors
 from .source import STAND_INS, definitions, function_of
-from .state import kind_of
+from .state import holds_parts, kind_of
 from .statements import Statements
 from .values import (
     MISSING,
@@ -175,6 +176,9 @@ class Reader(Statements):
                 item, is_kept = choose(is_kept, Formula(node_of(item[1])), None), True
             return self.collect(items.count, item, is_kept)
         turns = [turn(item) for item in items]
+        if all(isinstance(item, str) for item, _ in turns) and has(turns, Formula):
+            kept = [choose(is_kept, [item], []) for item, is_kept in turns]
+            return Distinct(functools.reduce(lambda first, rest: formula("+", first, rest), kept))
         if not is_constant([is_kept for _, is_kept in turns]):
             raise Unsupported("a filter that depends on the config")
         return (dict if is_mapping else list)(item for item, is_kept in turns if is_kept)
@@ -321,6 +325,11 @@ class Reader(Statements):
             case Repeated() if isinstance(key, slice) and key.start is None and key.step is None:
                 return container
             case Repeated() if key == Formula(("index", container.level)):
+                return container.item
+            case Repeated() if isinstance(key, int) and isinstance(container.item, Module) and self.program:
+                # The first stands for any, so they must all be alike.
+                if not modules.is_plain_layer(container.item) and holds_parts(container.item):
+                    raise Unsupported("one layer of a list")
                 return container.item
             case None:
                 raise Unreachable("an item of None")

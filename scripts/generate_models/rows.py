@@ -42,7 +42,8 @@ class Modules(Table):
             case Block(node):
                 return node
             case Stored(shape, dtype):
-                return ("fp32_tensor" if dtype == "float32" else "tensor", *map(node_of, shape))
+                kind = "fixed_tensor" if value.is_fixed else "fp32_tensor" if dtype == "float32" else "tensor"
+                return (kind, *map(node_of, shape))
             case Repeated(count, level, item):
                 inner = self.part(item, seen)
                 varying = dict.fromkeys(

@@ -69,6 +69,7 @@ class State:
         self.path: list[Formula | Step] = []
         self.checks: list[Any] = []
         self.loops = 0
+        self.is_in_tower = False
         self.program: Program | None = None
         self.module: Module | None = None
 
@@ -167,6 +168,8 @@ class State:
                     inside = [((), then), ((), otherwise)]
                 case Repeated() if self.program and self.program.layers and self.program.layers[0] is value:
                     inside = [(("#layer",), value.item)]
+                case Repeated():
+                    inside = [((0,), value.item)]
             ways = ((*way, *rest) for way, item in inside if (rest := search(item)) is not None)
             return next(ways, None)
 
@@ -205,6 +208,20 @@ class State:
             return ways[0].result
         return self.join(condition, *ways)
 
+    def check(self, node: Any) -> None:
+        """Adds a check, which is made only if the config leads here."""
+        self.checks.append(self.only_here(node))
+
+    def only_here(self, node: Any) -> Any:
+        condition = conjunction([condition for condition in self.path if isinstance(condition, Formula)])
+        return node if condition is True else ("if", condition.node, node, None)
+
+    def note(self, trait: str, holds: Any = True) -> None:
+        """Says something of the module, such as that it needs a package."""
+        conditions = [condition for condition in (*self.path, holds) if isinstance(condition, Formula)]
+        if holds is not False:
+            self.checks.append(("trait", node_of(trait), node_of(conjunction(conditions))))
+
     def record(self, condition: Formula | Step, fault: Exception) -> None:
         path = [*self.path, condition]
         of_config = [condition for condition in path if isinstance(condition, Formula)]
@@ -217,13 +234,18 @@ class State:
                 case node:
                     self.checks.append(("refuse", node))
 
+    def unchanged(self, owner: Any, name: str) -> Any:
+        """An attribute in a branch that does not set it."""
+        return owner.attribute(self, name) if hasattr(owner, "sections") else MISSING
+
     def join(self, condition: Formula | Step, first: "Way", second: "Way") -> Any:
         def merge(name: Any, a: Any, b: Any) -> Any:
             if a is b or (type(a) is type(b) and a == b and not has(a, Step)):
                 return a
             if isinstance(a, Appended) and isinstance(b, Appended):
                 items = [item for item in (a.item, b.item) if item is not MISSING]
-                return Appended(merge(name, items[0], items[-1]), choose(condition, a.is_kept, b.is_kept))
+                is_kept, written = choose(condition, a.is_kept, b.is_kept), (a if a.is_kept else b).written
+                return Appended(merge(name, items[0], items[-1]), is_kept, written)
             is_stepped = isinstance(condition, Step) or has([a, b], Step)
             if isinstance(a, dict) and isinstance(b, dict):
                 return {k: merge(f"{name}[{k}]", a.get(k, MISSING), b.get(k, MISSING)) for k in a | b}
@@ -250,6 +272,9 @@ class State:
             return {key: merge(str(key), a.get(key, MISSING), b.get(key, MISSING)) for key in a | b}
 
         self.names = merged(first.names, second.names)
+        for key in first.attributes.keys() ^ second.attributes.keys():
+            for way in (first, second):
+                way.attributes.setdefault(key, self.unchanged(*key))
         self.attributes = merged(first.attributes, second.attributes)
         results = [first.result, second.result]
         is_expression = not any(way.steps or way.moves for way in (first, second))

@@ -30,6 +30,7 @@ from .values import (
     is_plain,
     leaves,
     map_leaves,
+    negation,
     node_of,
 )
 
@@ -149,6 +150,8 @@ class Statements(State):
 
     def run_For(self, statement: ast.For) -> None:
         items = self.iterate(self.value(statement.iter))
+        if self.program and isinstance(items, Span) and ast.unparse(statement.iter).startswith("range(1, "):
+            items = self.usual_range(statement.iter)
 
         def turn(item: Any) -> None:
             self.assign(statement.target, item)
@@ -167,6 +170,18 @@ class Statements(State):
         else:
             self.loop_that_appends(statement, items, turn)
 
+    def usual_range(self, call: Any) -> list[int]:
+        """A short loop of the forward pass is unrolled for its default bound. Any other is refused."""
+        bound = self.value(call.args[1])
+        usual = self.default_of(bound)
+        if not isinstance(usual, int):
+            raise Unsupported("a loop over something else than the layers")
+        self.record(negation(formula("==", bound, usual)), Unsupported("another length of a loop"))
+        return list(range(1, usual))
+
+    def default_of(self, setting: Formula) -> Any:
+        raise NotImplementedError
+
     def layer_types(self) -> list[str]:
         """A loop over a config's set of layer types is unrolled over these: the usual, and the file's."""
         assert self.function
@@ -180,7 +195,7 @@ class Statements(State):
         with self.using(loops=level + 1):
             result = turn(Formula(("index", level)))
         self.checks[checks:] = [
-            ("each", level, node_of(count), check, True) if counts_on(check, level) else check
+            self.only_here(("each", level, node_of(count), check, True)) if counts_on(check, level) else check
             for check in self.checks[checks:]
         ]
         return result
@@ -206,6 +221,9 @@ class Statements(State):
             for call in calls
             if isinstance(call, ast.Attribute) and call.attr in ("append", "extend")
         ]
+        stores = (node for node in ast.walk(statement) if isinstance(node, ast.Subscript))
+        overwritten = [node.value for node in stores if isinstance(node.ctx, ast.Store)]
+        appends += [target for target in overwritten if isinstance(self.value(target), Formula)]
         lists = {ast.unparse(target): (target, self.value(target)) for target in appends}
         others = [target for target in targets_of(statement) if ast.unparse(target) not in lists]
         for target in others:
@@ -216,7 +234,12 @@ class Statements(State):
         for target, before in lists.values():
             appended = self.value(target)
             added = self.collect(items.count, appended.item, appended.is_kept)
-            self.assign(target, added if before == [] else self.arithmetic(ast.Add(), before, added))
+            if appended.written is not MISSING:
+                index = Formula(("index", self.loops))
+                item = choose(formula("in", index, added), appended.written, formula("item", before, index))
+                self.assign(target, self.collect(formula("len", before), item, True))
+            else:
+                self.assign(target, added if before == [] else self.arithmetic(ast.Add(), before, added))
         for target in others:
             self.assign(target, Unknown("a value that a loop changes"))
 

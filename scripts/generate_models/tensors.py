@@ -42,7 +42,7 @@ CASTS = {
     "half": torch.half,
 }
 SYMBOLS = {"add": ast.Add(), "sub": ast.Sub(), "mul": ast.Mult(), "div": ast.Div(), "matmul": ast.MatMult()}
-SYMBOLS |= {"bmm": ast.MatMult(), "mm": ast.MatMult(), "logical_and": ast.BitAnd()}
+SYMBOLS |= {"bmm": ast.MatMult(), "mm": ast.MatMult(), "multiply": ast.Mult(), "logical_and": ast.BitAnd()}
 # The core's own operators, with their parameters. A star takes a shape, as one argument or as many.
 PRIMITIVES = {
     "reshape": "*",
@@ -90,7 +90,7 @@ def attribute(reader: Any, tensor: Step | Stored, name: str) -> Any:
             return Step(("item", reader.lift(tensor), int(name == "indices")))
         case "T" | "mT":
             return Step(("transpose", reader.lift(tensor), -1, -2))
-        case "last_hidden_state":
+        case "last_hidden_state" | "data":
             return tensor
     if not name.endswith("_"):
         return Native(lambda reader, *a, **k: apply(reader, name, [tensor, *a], k))

@@ -82,6 +82,8 @@ class Appended:
 
     item: Any = MISSING
     is_kept: Any = False
+    # If the turn writes this constant into the list instead, `item` is the place.
+    written: Any = MISSING
 
 
 @dataclass(eq=False)
@@ -100,6 +102,7 @@ class Stored:
     shape: tuple[Any, ...]
     dtype: str | None = None
     is_parameter: bool = False
+    is_fixed: bool = False
 
 
 @dataclass(eq=False)

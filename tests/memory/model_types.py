@@ -8,6 +8,7 @@ import copy
 import dataclasses
 import json
 import random
+import re
 import sys
 import warnings
 import weakref
@@ -56,6 +57,7 @@ SMALL = {
     """,
 }
 SIZES = {name: size for size, names in SMALL.items() for name in names.split()}
+ROPE = {"rope_type": "default", "rope_theta": 10_000.0, "mrope_section": [2, 3, 3]}
 # What a type needs besides, for its sizes to go together.
 NEEDS = {
     "mamba2": {"num_heads": 8, "intermediate_size": None},
@@ -64,8 +66,22 @@ NEEDS = {
     "falcon_h1": {"mamba_n_heads": 2},
     "gpt_neo": {"attention_types": [[["global", "local"], 3]]},
     "gemma3n_text": {"layer_types": ["sliding_attention", "full_attention"] * 3},
-    "gemma4_text": {"layer_types": ["sliding_attention", "full_attention"] * 3},
-    "gemma4_unified_text": {"layer_types": ["sliding_attention", "full_attention"] * 3},
+    "gemma4_text": {"layer_types": ["sliding_attention", "full_attention"] * 3, "global_head_dim": 32},
+    "gemma4_unified_text": {
+        "layer_types": ["sliding_attention", "full_attention"] * 3,
+        "global_head_dim": 32,
+    },
+    "hunyuan_v1_dense": {"head_dim": 16},
+    "hunyuan_v1_moe": {"head_dim": 16},
+    "ministral": {"head_dim": 16},
+    "hunyuan_vl_text": {"head_dim": 16},
+    "nemotron": {"num_key_value_heads": 2},
+    "dots1": {"n_shared_experts": 1},
+    "deepseek_ocr2_text": {"mlp_layer_types": ["dense", "sparse"] * 3},
+    "cohere_compass_text": {"rope_parameters": {"full_attention": ROPE, "sliding_attention": ROPE}},
+    "cosmos3_edge_text": {"rope_parameters": ROPE},
+    "paddleocr_vl_text": {"rope_parameters": ROPE},
+    "zaya": {"num_experts_per_tok": 1},
     "lfm2": {"full_attn_idxs": [1, 3]},
     "lfm2_moe": {"layer_types": ["conv", "full_attention"] * 3},
     "bamba": {"attn_layer_indices": [1, 3]},
@@ -73,6 +89,34 @@ NEEDS = {
     "mllama_text_model": {"cross_attention_layers": [1, 4]},
     "longcat_flash": {"head_dim": 8, "num_layers": 2, "num_hidden_layers": None},
 }
+# PEFT cannot adapt all the linear layers of these.
+TARGETS = {
+    **{name: ["in_proj"] for name in ("falcon_h1", "falcon_mamba", "mamba", "mamba2", "nemotron_h")},
+    **{name: ["q_proj", "o_proj"] for name in ("llama4", "llama4_text", "phimoe")},
+}
+IMAGE_TOKEN = 150
+TEXT = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "vocab_size": 200}
+TEXT |= {"num_attention_heads": 4, "num_key_value_heads": 2, "bos_token_id": 1, "eos_token_id": 1}
+TOWER = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 6, "num_attention_heads": 4}
+# Models whose towers outweigh their language models, each with the patches of its image.
+WITH_IMAGES = {
+    "llava": (
+        {
+            "model_type": "llava",
+            "text_config": TEXT,
+            "vision_config": TOWER | {"image_size": 112, "patch_size": 14},
+        }
+        | {"image_token_index": IMAGE_TOKEN, "vision_feature_layer": -1},
+        65,
+    ),
+    "qwen2_5_vl": (
+        {"model_type": "qwen2_5_vl", "text_config": TEXT | {"rope_parameters": ROPE}}
+        | {"vision_config": TOWER | {"out_hidden_size": 64}, "image_token_id": IMAGE_TOKEN},
+        64,
+    ),
+}
+# Adapters read the results of deep layers.
+TOWER_DEPTHS = {"molmo2_vision": 25, "molmo3_vision": 25}
 # These change what is returned or how it is started, and no size.
 NOT_VARIED = (
     "use_cache",
@@ -83,6 +127,7 @@ NOT_VARIED = (
     "use_mamba",
     "use_bidirectional",
     "rescale",
+    "qkv_bias",
 )
 
 
@@ -103,8 +148,8 @@ def small_config(cls, rng=None, is_tower=False):
             inner = small_config(type(value), rng, is_tower or field.name != "text_config")
             config[field.name] = inner | {"model_type": value.model_type}
         elif size and (type(field.default) is int or (field.default is None and "head" not in field.name)):
-            config[field.name] = 2 if is_tower and size == 6 else size
-        elif field.name.endswith(("attention_dropout", "attn_pdrop")):
+            config[field.name] = TOWER_DEPTHS.get(cls.model_type, 2) if is_tower and size == 6 else size
+        elif field.name.endswith(("attention_dropout", "attn_pdrop", "attention_probs_dropout_prob")):
             # With dropout, a CPU has no fused attention.
             config[field.name] = 0.0
         elif rng and type(value) is bool and not field.name.startswith(NOT_VARIED) and rng.random() < 0.3:
@@ -144,7 +189,7 @@ def generate_case(model_type, seed):
         }
         options |= {"attention": rng.choice(["sdpa", "eager"]), "checkpointing": seed % 2 == 1}
     if seed % 4 == 2:
-        options |= {"lora_rank": 4, "lora_targets": "all-linear"}
+        options |= {"lora_rank": 4, "lora_targets": TARGETS.get(model_type, "all-linear")}
     return config, options
 
 
@@ -172,7 +217,44 @@ def count_default(model_type):
         return sum(parameter.numel() for parameter in build({"model_type": model_type}).parameters())
 
 
-def measure(config, *, micro_batch, seq_len, attention, padded=False, checkpointing=False, **lora):
+def freeze(network, frozen, frozen_layers):
+    parts = {"embeddings": "embed_tokens", "head": "lm_head", "vision": r"vision_tower|visual"}
+    patterns = [parts[part] for part in frozen] + [rf"layers\.{layer}\." for layer in range(frozen_layers)]
+    for name, parameter in network.named_parameters():
+        if any(re.search(pattern, name) for pattern in patterns):
+            parameter.requires_grad_(False)
+
+
+def add_images(batch, model_type):
+    """One image of 8 by 8 patches for each sample."""
+    import torch
+
+    ids = batch["input_ids"]
+    ids[:, : 64 if model_type == "llava" else 16] = IMAGE_TOKEN
+    if model_type == "llava":
+        return batch | {"pixel_values": torch.zeros(len(ids), 3, 112, 112, dtype=torch.bfloat16)}
+    pixels = torch.zeros(len(ids) * 64, 3 * 2 * 14 * 14, dtype=torch.bfloat16)
+    grids = torch.tensor([[1, 8, 8]] * len(ids))
+    return batch | {
+        "pixel_values": pixels,
+        "image_grid_thw": grids,
+        "mm_token_type_ids": (ids == IMAGE_TOKEN).int(),
+    }
+
+
+def measure(
+    config,
+    *,
+    micro_batch,
+    seq_len,
+    attention,
+    padded=False,
+    checkpointing=False,
+    has_images=False,
+    frozen=(),
+    frozen_layers=0,
+    **lora,
+):
     """The counts and the saved bytes, and with checkpointing the peak too."""
     import peft
     import torch
@@ -181,6 +263,7 @@ def measure(config, *, micro_batch, seq_len, attention, padded=False, checkpoint
     network = build(config, attention)
     for parameter in network.parameters():
         parameter.data.fill_(0.01)
+    freeze(network, frozen, frozen_layers)
     if lora:
         adapters = peft.LoraConfig(r=lora["lora_rank"], target_modules=lora["lora_targets"])
         network = peft.get_peft_model(network, adapters, autocast_adapter_dtype=False)
@@ -200,6 +283,9 @@ def measure(config, *, micro_batch, seq_len, attention, padded=False, checkpoint
 
     with live if checkpointing else contextlib.nullcontext():
         batch = make_batch(100, micro_batch, seq_len, padded)
+        if config["model_type"] == "molmo2":
+            batch["mm_token_type_ids"] = torch.zeros_like(batch["input_ids"])
+        batch = add_images(batch, config["model_type"]) if has_images else batch
         with torch.autograd.graph.saved_tensors_hooks(note_saved, lambda tensor: tensor):
             loss = network(**batch, use_cache=False).loss
         saved_bytes = sum(storage().nbytes() for storage in saved.values() if storage() is not None)

@@ -135,6 +135,7 @@ DECLARED = (
     Flag("--checkpointing", "whether the script recomputes each layer in the backward pass", **_ON_OR_OFF),
     Flag("--attention", "sdpa (default), eager, flash_attention_2 or flash_attention_3", metavar="KIND"),
     Flag("--padded", "batches carry a padding mask", **_SWITCH),
+    Flag("--image-patches", "the patches that a vision tower gets for each sample", **_INT),
     Flag("--lora-rank", "train LoRA adapters of this rank", **_INT),
     Flag("--lora-targets", "the modules that get adapters, or all-linear", **_NAMES, metavar="NAME,..."),
     Flag("--lora-dropout", "the adapters' dropout", type=float, metavar="P"),
@@ -257,7 +258,7 @@ FLAGS = {flag.dest: flag for flag in DECLARED}
 WORKLOAD = (
     *("model", "gpu_memory", "seq_len", "attention", "padded", "lora_rank", "lora_targets", "lora_dropout"),
     *("quantization", "kbit_upcast", "frozen", "frozen_layers", "optimizer", "loss", "fused_layers"),
-    *("keeps_logits", "transformers", "parameters", "reserve", "checkpointing"),
+    *("keeps_logits", "transformers", "parameters", "reserve", "checkpointing", "image_patches"),
 )
 BUDGET = (*WORKLOAD, "micro_batch", "accumulation", "dtype", "mixed_precision")
 

@@ -41,7 +41,6 @@ def grouped_product(self: Any, name: str, rows: Tensor, experts: Tensor, offsets
     weight = tape.same(getattr(self, name))
     bias = getattr(self, f"{name}_bias")[experts] if self.has_bias else None
     rows = rows.to(weight.dtype)
+    saved = [rows if tape.needs_gradient(weight) else None, weight if tape.needs_gradient(rows) else None]
     result = rows.new_empty(rows.shape[0], weight.shape[2 if self.is_transposed else 1])
-    return tape.kernel(
-        result, [rows, weight, bias], [rows if tape.needs_gradient(weight) else None, weight, offsets]
-    )
+    return tape.kernel(result, [rows, weight, bias], [*saved, offsets])

@@ -27,13 +27,14 @@ class Module:
 
 class Linear:
     def __init__(self, in_features: int, out_features: int, bias: bool = True, dtype: Any = None) -> None:
-        self.in_features, self.out_features = in_features, out_features
+        self.in_features, self.out_features, self._dtype = in_features, out_features, dtype
         self._own = block("linear", in_features, out_features, bias)
         self.bias = torch.empty(out_features) if bias else None
 
     @property
     def weight(self) -> Tensor:
-        return own_weight(self, self.out_features, self.in_features)
+        weight = own_weight(self, self.out_features, self.in_features)
+        return weight if self._dtype is None else weight.to(self._dtype)
 
     def forward(self, x: Tensor) -> Tensor:
         return run_own(self, x)

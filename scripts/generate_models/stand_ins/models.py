@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 from . import Tensor, tape
 
@@ -22,8 +23,21 @@ def slice_logits_to_keep(hidden_states: Tensor, *arguments: Any, **keywords: Any
     return hidden_states
 
 
-def is_flash_attention_requested(*arguments: Any, **keywords: Any) -> Any:
-    return tape.attention() == "flash_attention_2"
+def tower_layer(self: Any, hidden_states: Tensor, **inputs: Any) -> Tensor:
+    """A tower that is told where each image ends takes the patches of all images as one sequence."""
+    size = hidden_states.shape[-1]
+    result = self.forward(
+        hidden_states.reshape(-1, size) if "cu_seqlens" in inputs else hidden_states, **inputs
+    )
+    return (result[0] if isinstance(result, tuple) else result).reshape(hidden_states.shape)
+
+
+def get_max_seqlen(*arguments: Any, **keywords: Any) -> None:
+    pass
+
+
+def _get_alibi_slopes(num_heads: int, device: Any) -> Tensor:
+    return torch.empty(num_heads)
 
 
 def scaled_frequencies(config: Any, layer_type: Any = None, **options: Any) -> Any:
@@ -91,6 +105,14 @@ class AnyClass:
         return torch.empty(())
 
 
+class StableLmLayerNormPerHead:
+    dim: int
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Each head has a norm of its own. Together they save what one norm over all heads would."""
+        return torch.cat([functional.layer_norm(x, [self.dim], torch.empty(1))], dim=1)
+
+
 class BloomGelu:
     def forward(self, x: Tensor) -> Tensor:
         """Its backward pass is written out, with four temporaries at most."""
@@ -121,10 +143,33 @@ class Gemma4TextConfig:
         ]
 
 
+class GraniteSWAModel:
+    def forward(self: Any, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """It has rotary tables for each base that a layer uses. One set stands for all of them."""
+        embedded = self.embed_tokens(input_ids) * self.embedding_multiplier
+        masks = {
+            "full_attention": create_causal_mask(self.config, embedded, attention_mask),
+            "sliding_attention": create_sliding_window_causal_mask(self.config, embedded, attention_mask),
+        }
+        tables = self.rotary_emb(embedded, torch.arange(embedded.shape[1])[None])
+        hidden = embedded
+        for at, layer in enumerate(self.layers):
+            turns = tables if self.config.layer_rope_theta[at] else None
+            hidden = layer(
+                hidden, attention_mask=masks[self.config.layer_types[at]], position_embeddings=turns
+            )
+        return self.norm(hidden)
+
+
 class Gemma4TextModel:
     def _maybe_slice_kv_shared_inputs(self, *inputs: Any, **keywords: Any) -> Any:
         """Training keeps the logits of all tokens."""
         return inputs[:4]
 
 
-ALIKE = {"Gemma4UnifiedTextConfig": Gemma4TextConfig, "Gemma4UnifiedTextModel": Gemma4TextModel}
+ALIKE = {
+    "Gemma4UnifiedTextConfig": Gemma4TextConfig,
+    "Gemma4UnifiedTextModel": Gemma4TextModel,
+    "Gemma3nTextConfig": Gemma4TextConfig,
+    "GraniteMoeSWAModel": GraniteSWAModel,
+}

@@ -54,8 +54,7 @@ def unbind(x: Tensor, dim: int) -> Any:
 
 
 def stack(tensors: Any, dim: int = 0) -> Tensor:
-    first, second = tensors
-    return torch.cat((first.unsqueeze(dim), second.unsqueeze(dim)), dim)
+    return torch.cat([x.unsqueeze(dim) for x in tensors], dim)
 
 
 def arange(start: int, end: int | None = None, step: int = 1, dtype: Any = torch.int64) -> Tensor:
@@ -67,7 +66,7 @@ def tensor(data: Any, dtype: Any = torch.float32) -> Tensor:
 
 
 def repeat(x: Tensor, *times: Any) -> Tensor:
-    shape = x.shape
+    shape = ((1,) * len(times) + x.shape)[-len(times) :]
     for dim, count in enumerate(times):
         shape = tape.with_item(shape, dim, shape[dim] * count)
     return tape.kernel(x.new_empty(shape), [x], [])
@@ -146,6 +145,10 @@ def softmax(x: Tensor, dim: int, dtype: Any = None) -> Tensor:
 
 
 def norm(x: Tensor, p: float, dim: int, keepdim: bool = False) -> Tensor:
+    return x.std(dim, keepdim)
+
+
+def logsumexp(x: Tensor, dim: int, keepdim: bool = False) -> Tensor:
     return x.std(dim, keepdim)
 
 

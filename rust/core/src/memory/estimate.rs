@@ -150,7 +150,7 @@ impl Workload {
         let training = &training.clone().on_nodes_of(gpus_per_node as i64);
         let rank = self.footprint(training)?;
         let mut notes = self.basis();
-        notes.extend(self.model_notes());
+        notes.extend(self.model_notes(&self.completed(training)?));
         notes.extend(training_notes(&self.completed(training)?, gpus_per_node));
         Ok(Estimate {
             parameters: rank.parameters,

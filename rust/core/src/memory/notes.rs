@@ -27,7 +27,7 @@ impl Workload {
         ]
     }
 
-    pub(super) fn model_notes(&self) -> Vec<String> {
+    pub(super) fn model_notes(&self, run: &Training) -> Vec<String> {
         let (model, forward) = (self.model(), &self.forward);
         let Some(shape) = &self.shape else { return Vec::new() };
         let class = model.at("architectures.0").and_then(|class| class.as_text());
@@ -44,6 +44,10 @@ impl Workload {
                 "Flash attention is unmeasured on a CPU, and counted as SDPA without a mask.",
             ),
             (
+                run.quantization.is_some() && shape.under(run.transformers).has_joined_experts(),
+                "Experts are not quantized: bitsandbytes takes only linear layers, and these are none.",
+            ),
+            (
                 has_other_head,
                 "The model is counted as a causal language model, whatever head its config names.",
             ),
@@ -52,7 +56,7 @@ impl Workload {
                 "The model's own quantization_config is not read; the quantization keyword alone counts.",
             ),
         ]);
-        notes.extend(shape.notes(forward.attention == Attention::Sdpa));
+        notes.extend(shape.notes(forward.attention == Attention::Sdpa, forward.image_patches > 0));
         notes.extend(self.ensure_runnable().err().map(|error| format!("The model would not run ({error}).")));
         notes
     }

@@ -25,6 +25,8 @@ pub(super) struct WorkloadOptions {
     pub attention: Attention,
     /// Batches carry a padding mask.
     pub padded: bool,
+    /// The patches that a vision tower gets for each sample.
+    pub image_patches: Option<Size>,
     /// PEFT's `r`, `target_modules` and `lora_dropout`.
     pub lora_rank: Option<Size>,
     pub lora_targets: Option<OneOrMany<String>>,

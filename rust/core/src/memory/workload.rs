@@ -21,6 +21,8 @@ pub(super) struct Forward {
     pub seq_len: u64,
     pub attention: Attention,
     pub padded: bool,
+    /// For each sample.
+    pub image_patches: u64,
     pub lora: Option<Lora>,
     pub keeps_logits: bool,
     pub frozen: Frozen,
@@ -91,6 +93,7 @@ impl Workload {
                 seq_len: seq_len.0,
                 attention: given.attention,
                 padded: given.padded,
+                image_patches: given.image_patches.map_or(0, |count| count.0),
                 lora,
                 keeps_logits: given.keeps_logits,
                 frozen: Frozen::default(),
@@ -187,7 +190,7 @@ fn lora(shape: Option<&Shape>, adapters: Option<&Adapters>) -> Result<Option<Lor
     let Some(&Adapters { rank, ref targets, has_dropout }) = adapters else { return Ok(None) };
     let shape = shape
         .ok_or_else(|| Error::config("lora_rank", "adapters cannot be sized from a parameter count alone"))?;
-    Ok(Some(Lora { rank, targets: shape.adapted_by(targets.as_deref())?, has_dropout }))
+    Ok(Some(Lora { rank, targets: shape.adapted_by(targets.as_deref(), has_dropout)?, has_dropout }))
 }
 
 fn shape_unless_counted(model: &Map, options: &WorkloadOptions) -> Result<Option<Shape>> {

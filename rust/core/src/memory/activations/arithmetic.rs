@@ -55,7 +55,9 @@ impl Network {
             && first.needs_gradient()
             && second.needs_gradient()
         {
-            *bytes = *bytes + output.bytes();
+            // A recomputed factor is gone by the time that its gradient is cast.
+            let freed = if self.variant.checkpointing { first.extent.bytes() } else { Size::default() };
+            *bytes = *bytes + output.bytes() - freed;
         }
         let (a_needs, b_needs) = (a.tensor.needs_gradient(), b.tensor.needs_gradient());
         // What is overwritten must be copied to be saved.

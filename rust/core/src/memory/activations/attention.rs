@@ -19,7 +19,9 @@ impl Network {
             |samples, dtype| self.empty(Layout::contiguous([samples, Count::ONE, tokens, tokens]), dtype);
         Some(match self.attention {
             Attention::Eager => square(samples, embedded.dtype).into(),
-            Attention::Sdpa if padding.tensor().is_some() => square(samples, Dtype::Bool).into(),
+            Attention::Sdpa if padding.tensor().is_some() || self.shape.always_masks() => {
+                square(samples, Dtype::Bool).into()
+            }
             Attention::Sdpa if window.is_some_and(|window| tokens.each >= window) => {
                 self.expand(&square(Count::ONE, Dtype::Bool), &[samples, Count::ONE, tokens, tokens])?.into()
             }

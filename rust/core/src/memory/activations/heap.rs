@@ -124,6 +124,12 @@ impl Heap {
         self.saved.get()
     }
 
+    /// Adds bytes that were alive all along.
+    pub fn raise_peak(&self, bytes: Size) {
+        let Peaks { accumulating, keeping } = &mut *self.peak.borrow_mut();
+        accumulating.0.iter_mut().chain(&mut keeping.0).for_each(|moment| *moment = *moment + bytes);
+    }
+
     /// The peak since the last call.
     pub fn take_peak(&self) -> Peaks {
         self.peak.take()
@@ -153,6 +159,10 @@ impl Drop for Block {
 pub struct Saved(Rc<Block>);
 
 impl Saved {
+    pub fn block(&self) -> Rc<Block> {
+        Rc::clone(&self.0)
+    }
+
     pub fn new(block: &Rc<Block>) -> Self {
         if block.saves.replace(block.saves.get() + 1) == 0 {
             block.heap.saved.set(block.heap.saved.get() + block.bytes);

@@ -7,11 +7,8 @@ use std::sync::Arc;
 use super::array::Array;
 use super::heap::Size;
 use super::item::Item;
-use super::layout::Count;
 use super::network::Network;
-use super::steps::Frame;
 use super::tape::{Extent, Tensor};
-use crate::memory::model::program::Step;
 use crate::memory::model::{Layers, Part, Pass};
 
 /// What a layer leaves until its backward pass, and what it leaves until the forward pass ends.
@@ -22,65 +19,67 @@ struct Left {
 }
 
 impl Network {
-    /// Runs `body` for some of the layers, and lets those stand in for the others.
+    /// Runs `body` for the first layer and for the last of each kind, which shows what the like of it leave.
     ///
-    /// The first layer of each kind shows what the like of it adds, and the last may hold the peak. The very first
-    /// shows nothing, because the model holds its input anyway. `varying` has a list for each setting that the
-    /// body picks by the layer's number.
+    /// The first shows nothing, because the model holds its input anyway. `varying` has a list for each setting
+    /// that the body picks by the layer's number.
     pub fn layers(
         &self,
         layers: &Layers,
         varying: &[Item],
-        counter: usize,
-        body: &[Step],
-        frame: &mut Frame,
+        is_language: bool,
+        mut body: impl FnMut(usize) -> Option<()>,
     ) -> Option<()> {
-        let is_frozen = |layer: usize| (layer as u64) < self.forward.frozen.layers;
-        let are_alike = |a: usize, b: usize| {
-            layers.order[a] == layers.order[b]
-                && is_frozen(a) == is_frozen(b)
-                && varying.iter().all(|list| list.items().get(a) == list.items().get(b))
-        };
-        // A kind goes by the number of its last layer.
-        let (mut lasts, mut kinds) = (Vec::new(), vec![0; layers.order.len()]);
-        for layer in (0..kinds.len()).rev() {
-            kinds[layer] = lasts.iter().copied().find(|last| are_alike(*last, layer)).unwrap_or(layer);
-            lasts.extend((kinds[layer] == layer).then_some(layer));
-        }
-        let mut known: Vec<(usize, bool, Left)> = Vec::new();
-        let (mut skipped, mut owed) = (0, Left::default());
+        let frozen = self.forward.frozen;
+        let is_frozen =
+            |layer: usize| if is_language { (layer as u64) < frozen.layers } else { frozen.vision };
+        let kinds = kinds(layers.order.len(), |a, b| {
+            let is_same = |list: &Item| list.items().get(a) == list.items().get(b);
+            layers.order[a] == layers.order[b] && is_frozen(a) == is_frozen(b) && varying.iter().all(is_same)
+        });
+        // The parts of the backward pass go by the language model's layers alone.
+        let start = |count| is_language.then(|| self.tape.start_layers(count));
+        let mut left = vec![Left::default(); kinds.len()];
+        // Until a layer has something to train, none leaves anything. Each kind is run to see whether it has.
+        let mut idle = Vec::new();
+        let (mut gaps, mut gap, mut skipped) = (Vec::new(), Vec::new(), 0);
+        self.tape.commit_peak();
         for (layer, &kind) in kinds.iter().enumerate() {
-            let needs_gradient = self.input_needs_gradient.get();
-            let found = known.iter().find(|(own, needs, _)| (*own, *needs) == (kind, needs_gradient));
-            if let Some((.., left)) = found.filter(|_| layer != kind) {
-                (skipped, owed) =
-                    (skipped + 1, Left { saved: owed.saved + left.saved, casts: owed.casts + left.casts });
+            let has_gradient = self.input_needs_gradient.get();
+            if layer > 0 && layer != kind && (has_gradient || idle.contains(&kind)) {
+                gap.extend(has_gradient.then_some(kind));
+                skipped += 1;
                 continue;
             }
-            self.skip(std::mem::take(&mut skipped), std::mem::take(&mut owed));
-            let (before, first_cast) = (self.tape.live(), self.casts.borrow().len());
-            self.tape.start_layers(1);
-            frame.variables[counter] = Item::Number(Count::of(layer as f64));
-            self.is_frozen.set(is_frozen(layer));
-            self.steps(body, frame)?;
-            self.is_frozen.set(false);
-            if layer > 0 {
-                // Without checkpointing the casts are saved tensors too, and last as long as the rest.
-                let casts = self.casts.borrow();
-                let unsaved = casts[first_cast..].iter().filter(|_| self.variant.checkpointing);
-                let casts = unsaved.fold(Size::default(), |sum, cast| sum + cast.extent.bytes());
-                known.push((kind, needs_gradient, Left { saved: self.tape.live() - before - casts, casts }));
+            if skipped > 0 {
+                start(std::mem::take(&mut skipped));
+                gaps.push((self.tape.leave_gap(), std::mem::take(&mut gap)));
             }
+            start(1);
+            self.is_frozen.set(is_frozen(layer));
+            left[kind] = self.left_by(|| body(layer))?;
+            self.is_frozen.set(false);
+            idle.extend((!self.input_needs_gradient.get()).then_some(kind));
+        }
+        for (place, kinds) in gaps {
+            let sum = |part: fn(&Left) -> Size| {
+                kinds.iter().fold(Size::default(), |sum, kind| sum + part(&left[*kind]))
+            };
+            let casts = Extent { count: sum(|left| left.casts), width: 1.0 };
+            self.tape.fill_gap(place, sum(|left| left.saved), casts.count);
+            self.casts.borrow_mut().push(self.tape.constant(casts));
         }
         Some(())
     }
 
-    fn skip(&self, layers: u64, left: Left) {
-        if layers > 0 {
-            self.tape.start_layers(layers);
-            self.tape.skip(left.saved, 0.0);
-            self.casts.borrow_mut().push(self.tape.constant(Extent { count: left.casts, width: 1.0 }));
-        }
+    fn left_by(&self, run: impl FnOnce() -> Option<()>) -> Option<Left> {
+        let (before, first_cast) = (self.tape.live(), self.casts.borrow().len());
+        run()?;
+        // Without checkpointing the casts are saved tensors too, and last as long as the rest.
+        let casts = self.casts.borrow();
+        let unsaved = casts[first_cast..].iter().filter(|_| self.variant.checkpointing);
+        let casts = unsaved.fold(Size::default(), |sum, cast| sum + cast.extent.bytes());
+        Some(Left { saved: self.tape.live() - before - casts, casts })
     }
 
     /// Runs a layer whose first argument is the hidden states, and whose result is the next ones or starts with them.
@@ -111,4 +110,14 @@ impl Network {
         let Item::List(items) = result else { return Some(first) };
         Some(Item::List([first].into_iter().chain(items[1..].iter().cloned()).collect()))
     }
+}
+
+/// The kind of each layer, which is the number of the last layer like it.
+fn kinds(count: usize, are_alike: impl Fn(usize, usize) -> bool) -> Vec<usize> {
+    let (mut lasts, mut kinds) = (Vec::new(), vec![0; count]);
+    for layer in (0..count).rev() {
+        kinds[layer] = lasts.iter().copied().find(|last| are_alike(*last, layer)).unwrap_or(layer);
+        lasts.extend((kinds[layer] == layer).then_some(layer));
+    }
+    kinds
 }

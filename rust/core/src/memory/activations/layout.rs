@@ -57,6 +57,9 @@ impl Layout {
 
     /// What an operator on single elements gives: the broadcast sizes, in the order that its operands have.
     pub fn following(operands: &[&Self]) -> Self {
+        if operands.iter().all(|operand| operand.is_contiguous() && operand.sizes().eq(operands[0].sizes())) {
+            return operands[0].clone();
+        }
         let rank = operands.iter().map(|operand| operand.0.len()).max().unwrap_or(0);
         let axis =
             |operand: &Self, at: usize| (at + operand.0.len()).checked_sub(rank).map(|at| operand.0[at]);

@@ -19,6 +19,7 @@ mod ops;
 mod projection;
 mod steps;
 mod tape;
+mod tower;
 
 use self::heap::Size;
 use self::network::Network;
@@ -83,11 +84,14 @@ impl Activations {
     pub fn replay(shape: &Shape, forward: &Forward, variant: Variant) -> Result<Self> {
         let refusal =
             |key, what| Err(Error::config(key, format!("Transformers has no {what} for this type of model")));
-        if forward.attention == Attention::Flash && shape.has_attention() && shape.lacks("flash_attention") {
+        if forward.attention == Attention::Flash && shape.lacks("flash_attention") {
             return refusal("attention", "flash attention");
         }
         if variant.checkpointing && shape.lacks("checkpointing") {
             return refusal("checkpointing", "checkpointing");
+        }
+        if forward.image_patches > 0 {
+            shape.ensure_takes_images()?;
         }
         let network = Network::new(shape, forward, variant);
         let Some((loss, _batch)) = network.loss() else {

@@ -36,6 +36,8 @@ pub struct Network {
     table: OnceCell<Tensor>,
     /// Whether the running part is frozen, and so without adapters too.
     pub is_frozen: Cell<bool>,
+    /// Whether the running module is a subclass of the embedding, which has the same path as the table inside it.
+    is_embedding: Cell<bool>,
     pub is_autocast_off: Cell<bool>,
     /// Whether the next layer's input does.
     pub input_needs_gradient: Cell<bool>,
@@ -45,7 +47,7 @@ pub struct Network {
 
 impl Network {
     pub fn new(shape: &Shape, forward: &Forward, variant: Variant) -> Rc<Self> {
-        let is_eager = forward.attention == Attention::Sdpa && shape.lacks("sdpa");
+        let is_eager = forward.attention == Attention::Sdpa && shape.lacks_sdpa();
         Rc::new_cyclic(|itself| Self {
             shape: shape.clone(),
             forward: forward.clone(),
@@ -56,6 +58,7 @@ impl Network {
             itself: Weak::clone(itself),
             table: OnceCell::new(),
             is_frozen: Cell::default(),
+            is_embedding: Cell::default(),
             is_autocast_off: Cell::default(),
             input_needs_gradient: Cell::default(),
             ends_with_adapter: Cell::default(),
@@ -119,16 +122,23 @@ impl Network {
                 );
                 (path, Array { tensor, layout, dtype: table.dtype }.into())
             }
-            Part::Module(module) => (&module.path, self.module(part, module, pass, arguments)?),
+            Part::Module(module) => {
+                let was_embedding = self.is_embedding.replace(module.path == self.shape.embedding);
+                let result = self.module(part, module, pass, arguments)?;
+                self.is_embedding.set(was_embedding);
+                (&module.path, result)
+            }
             _ => return None,
         };
-        // For checkpointing, Transformers makes the embedding's output need a gradient.
-        match result.tensor().filter(|_| self.variant.checkpointing && *path == self.shape.embedding) {
-            Some(array) => Some(
-                Array { tensor: self.tape.require_gradient(array.tensor.clone()), ..array.clone() }.into(),
-            ),
-            None => Some(result),
+        if *path != self.shape.embedding || self.is_embedding.get() {
+            return Some(result);
         }
+        let mut embedded = result.tensor()?.clone();
+        if self.variant.checkpointing {
+            // For checkpointing, Transformers makes the embedding's output need a gradient.
+            embedded.tensor = self.tape.require_gradient(embedded.tensor);
+        }
+        self.with_images(&embedded).map(Item::from)
     }
 
     fn module(&self, part: &Arc<Part>, module: &Instance, pass: usize, arguments: &[Item]) -> Option<Item> {
@@ -178,11 +188,11 @@ impl Network {
             Part::Embedding { rows, size, .. } => {
                 self.stored(sizes(&[*rows, *size]), dtype, self.is_trained())
             }
-            Part::Tensor { path, shape, is_fp32 } => {
+            Part::Tensor { path, shape, is_fp32, is_fixed } => {
                 let mut weight = self.stored(
                     sizes(shape),
                     if *is_fp32 { Dtype::Float32 } else { dtype },
-                    self.is_trained(),
+                    self.is_trained() && !is_fixed,
                 );
                 let lora = self.forward.lora.as_ref().filter(|_| !self.is_frozen.get());
                 if let Some(matrices) = lora.and_then(|lora| lora.matrices_at(path, shape)) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::arithmetic::{activate, retype};
 use super::array::{Array, Dtype};
 use super::item::{self, Item};
-use super::layout::Layout;
+use super::layout::{Count, Layout};
 use super::network::Network;
 use super::norm::fused_rotation;
 use crate::memory::model::Part;
@@ -44,7 +44,15 @@ impl Network {
                 Some(Item::List(self.operands(operands, frame)?.into()))
             }
             Step::Operation(operator, operands) => {
-                self.operation(*operator, &self.operands(operands, frame)?, frame.module)
+                // Most have one or two operands, which then need no allocation.
+                let module = frame.module;
+                match &operands[..] {
+                    [a] => self.operation(*operator, &[self.step(a, frame)?], module),
+                    [a, b] => {
+                        self.operation(*operator, &[self.step(a, frame)?, self.step(b, frame)?], module)
+                    }
+                    _ => self.operation(*operator, &self.operands(operands, frame)?, module),
+                }
             }
         }
     }
@@ -97,7 +105,10 @@ impl Network {
                     return None;
                 };
                 let Part::Layers(layers) = &*list else { return None };
-                self.layers(layers, varying.items(), *counter, body, frame)?;
+                self.layers(layers, varying.items(), true, |layer| {
+                    frame.variables[*counter] = Item::Number(Count::of(layer as f64));
+                    self.steps(body, frame).map(drop)
+                })?;
             }
             (Control::WithoutAutocast, steps) => {
                 let before = self.is_autocast_off.replace(true);
@@ -138,6 +149,19 @@ impl Network {
             (Operator::HasExpertsApart, []) => self.shape.expert_names().is_some().into(),
             (Operator::Empty, [sizes, dtype]) => {
                 self.empty(Layout::contiguous(sizes.sizes()?), self.dtype(dtype)).into()
+            }
+            (Operator::Item, [Item::Store(_), _]) if self.tape.is_recomputing() => {
+                // What an earlier checkpointed layer stored needs a gradient, though the first pass kept no record.
+                let needing =
+                    |x: &Array| Array { tensor: self.tape.require_gradient(x.tensor.clone()), ..x.clone() };
+                Item::List(item::apply(operator, operands)?.tensors().map(|x| needing(x).into()).collect())
+            }
+            (Operator::Put, [_, _, stored]) if self.tape.is_recomputing() => {
+                stored.tensors().for_each(|x| self.tape.keep_history(&x.tensor));
+                item::apply(operator, operands)?
+            }
+            (Operator::Cast, [same @ Item::Tensor(x), Item::Dtype(dtype)]) if x.dtype == *dtype => {
+                same.clone()
             }
             (Operator::Cat, [parts, dimension]) => self.concatenate(parts, dimension.number()?)?.into(),
             (Operator::Activate, [name, input]) => {

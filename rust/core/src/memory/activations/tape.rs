@@ -179,6 +179,20 @@ impl Tape {
         self.kept.borrow_mut().push(Rc::clone(&tensor.block));
     }
 
+    /// A recomputed tensor that outlives its layer keeps what was saved on the way to it, to the end of the pass.
+    pub fn keep_history(&self, tensor: &Tensor) {
+        let nodes = self.nodes.borrow();
+        let first =
+            nodes.iter().rposition(|node| node.checkpoint.is_some()).map_or(0, |checkpoint| checkpoint + 1);
+        let mut wanted = Vec::from_iter(tensor.node);
+        for (place, node) in nodes.iter().enumerate().skip(first).rev() {
+            if wanted.contains(&place) {
+                wanted.extend(node.inputs.iter().map(|(input, ..)| input));
+                self.kept.borrow_mut().extend(node.saved.iter().map(Saved::block));
+            }
+        }
+    }
+
     /// Has the operator that made `output` hold a tensor as an attribute, without saving it. Such a tensor lasts as long
     /// as the graph does, and only a reentrant checkpoint makes no graph in the first pass.
     pub fn keep_beside(&self, output: &Tensor, tensor: &Tensor) {
@@ -244,7 +258,20 @@ impl Tape {
         self.push(Node { saved, skipped_gradients: gradients, ..Node::default() });
     }
 
-    /// Call this before each layer, and before [`Tape::skip`] with the number of layers that are skipped.
+    /// Keeps a place for layers that are not run, until it is known what they save.
+    pub fn leave_gap(&self) -> Option<usize> {
+        self.push(Node::default())
+    }
+
+    /// Has them save `bytes`. Those and the `unsaved` ones also count in the peak since [`Tape::commit_peak`].
+    pub fn fill_gap(&self, place: Option<usize>, bytes: Size, unsaved: Size) {
+        self.heap.raise_peak(bytes + unsaved);
+        if let Some(place) = place {
+            self.nodes.borrow_mut()[place].saved.push(Saved::new(&self.heap.allocate(bytes)));
+        }
+    }
+
+    /// Call this before each layer, and before a gap with the number of layers that are skipped.
     pub fn start_layers(&self, count: u64) {
         self.push(Node { mark: Some(Mark::Layers(count)), ..Node::default() });
     }
@@ -374,7 +401,7 @@ impl Tape {
         self.nodes.borrow_mut().pop()
     }
 
-    fn commit_peak(&self) {
+    pub fn commit_peak(&self) {
         self.peak.borrow_mut().absorb(self.heap.take_peak());
     }
 }

@@ -1,6 +1,6 @@
 //! LoRA adapters, and the weights that PEFT's `target_modules` pick for them.
 
-use super::build::Weight;
+use super::build::{Group, Weight};
 use super::parameters::TensorKind;
 use super::part::Linear;
 use super::shape::Shape;
@@ -40,6 +40,8 @@ impl Lora {
                 let joined = if path.ends_with("gate_up_proj") { 2 } else { 1 };
                 ((experts * joined).saturating_mul(self.rank).min(1 << 40), outputs, inputs)
             }
+            // A convolution.
+            [outputs, ref inputs @ ..] if inputs.len() > 2 => (self.rank, outputs, inputs.iter().product()),
             _ => return None,
         };
         Some([[rank, inputs], [outputs, rank]])
@@ -48,37 +50,75 @@ impl Lora {
 
 impl Shape {
     /// The paths of the weights that these names pick, or without names of those that PEFT picks by itself.
-    pub fn adapted_by(&self, names: Option<&[String]>) -> Result<Vec<String>> {
+    pub fn adapted_by(&self, names: Option<&[String]>, has_dropout: bool) -> Result<Vec<String>> {
+        let skips_towers = names.is_none() && self.family.lora_skips_towers;
         let named: Vec<(String, &Weight)> = (self.weights.iter())
+            .filter(|weight| !skips_towers || weight.group != Group::Tower)
             .flat_map(|weight| self.names_of(weight).into_iter().map(move |name| (name, weight)))
             .collect();
-        let refusal = |fault: &str| {
-            let mut known: Vec<_> = named.iter().filter_map(|(path, _)| path.rsplit("*.").next()).collect();
-            known.sort_unstable();
-            known.dedup();
-            let known = listing(known, "and");
-            Error::config(
-                "lora_targets",
-                format!("{fault} of this model; it has {known}, or say {ALL_LINEAR}"),
-            )
+        let names = self.checked_names(names, &named)?;
+        // Where it translates the names of experts, PEFT takes all-linear for the last names of the linear layers.
+        let is_linear = |path: &str| {
+            let is_by_name = self.family.expert_names.is_some() && !self.has_experts_apart;
+            let is_like = |other: &str| {
+                other == path || is_by_name && other.rsplit('.').next() == path.rsplit('.').next()
+            };
+            named.iter().any(|(other, weight)| weight.shape.len() < 4 && is_like(other))
         };
-        let is_known = |name: &String| named.iter().any(|(path, _)| picks(name, path));
-        let names = match names {
-            None if !self.family.lora_targets.iter().any(is_known) => {
-                return Err(refusal("must be given, since PEFT has no default among the projections"));
+        let is_picked = |path: &str| {
+            names.iter().any(|name| picks(name, path) && (name != ALL_LINEAR || is_linear(path)))
+        };
+        let picked: Vec<_> = named.iter().filter(|(path, _)| is_picked(path)).collect();
+        for (path, weight) in &picked {
+            let refusal = |key, cause: &str| Err(Error::config(key, cause));
+            let name = path.rsplit('.').next().unwrap_or_default();
+            if self.family.lora_refused.iter().any(|refused| refused == name) {
+                return refusal(
+                    "lora_targets",
+                    &format!("PEFT refuses to adapt {name} in this type of model"),
+                );
             }
-            None => &self.family.lora_targets,
-            Some([]) => return Err(refusal("an empty list names no projection")),
-            Some(names) => match names.iter().find(|name| !is_known(name)) {
-                Some(name) => return Err(refusal(&format!("\"{}\" names no projection", brief(name)))),
-                None => names,
-            },
-        };
-        let picked = named.iter().filter(|(path, _)| names.iter().any(|name| picks(name, path)));
-        let mut paths: Vec<_> = picked.map(|(_, weight)| weight.path.clone()).collect();
+            if weight.kind != TensorKind::Linear && weight.shape.len() < 4 && has_dropout {
+                let cause =
+                    format!("PEFT has no dropout for {name}, which Transformers 5 holds in no linear layer");
+                return refusal("lora_dropout", &cause);
+            }
+            let is_left_out = |(other, its): &(String, &Weight)| its.path == weight.path && !is_picked(other);
+            if weight.kind == TensorKind::Experts && named.iter().any(is_left_out) {
+                let cause = "PEFT adapts the experts' gate and up projections only together, since they are one tensor";
+                return refusal("lora_targets", cause);
+            }
+        }
+        let mut paths: Vec<_> = picked.iter().map(|(_, weight)| weight.path.clone()).collect();
         paths.sort_unstable();
         paths.dedup();
         Ok(paths)
+    }
+
+    /// The given names or the default ones, of which each given one must pick something.
+    fn checked_names<'a>(
+        &self,
+        names: Option<&'a [String]>,
+        named: &[(String, &Weight)],
+    ) -> Result<&'a [String]> {
+        let is_known = |name: &String| named.iter().any(|(path, _)| picks(name, path));
+        let fault = match names {
+            None if self.family.lora_targets.iter().any(is_known) => return Ok(&self.family.lora_targets),
+            None => "must be given, since PEFT has no default among the projections".to_owned(),
+            Some([]) => "an empty list names no projection".to_owned(),
+            Some(names) => match names.iter().find(|name| !is_known(name)) {
+                Some(name) => format!("\"{}\" names no projection", brief(name)),
+                None => return Ok(names),
+            },
+        };
+        let mut known: Vec<_> = named.iter().filter_map(|(path, _)| path.rsplit("*.").next()).collect();
+        known.sort_unstable();
+        known.dedup();
+        let known = listing(known, "and");
+        Err(Error::config(
+            "lora_targets",
+            format!("{fault} of this model; it has {known}, or say {ALL_LINEAR}"),
+        ))
     }
 
     /// The paths by which a weight can be picked. PEFT still knows experts and routers by their names as linear layers.
@@ -89,6 +129,7 @@ impl Shape {
             (TensorKind::Linear, ..) => vec![weight.path.clone()],
             (TensorKind::Experts, Some([gate, up, _]), "gate_up_proj") => of_experts(&[gate, up]),
             (TensorKind::Experts, Some([.., down]), "down_proj") => of_experts(&[down]),
+            (TensorKind::Other, _, "weight") if weight.shape.len() >= 4 => vec![module.to_owned()],
             (TensorKind::Other, Some(_), "weight") if module.ends_with(".gate") => vec![module.to_owned()],
             _ => Vec::new(),
         }

@@ -39,7 +39,9 @@ pub struct Builder {
     pub layers: Vec<u64>,
     /// The make of each layer of the language model.
     pub order: Vec<usize>,
-    /// What the language model's modules say of themselves: `drops`, `needs_eager`, or a package that they need.
+    /// The lists of layers that an image passes through, each with the size of its hidden states.
+    pub vision: Vec<(Arc<Part>, u64)>,
+    /// What the language model's modules say of themselves: such as `drops`, or a package that they need.
     pub traits: Vec<&'static str>,
 }
 
@@ -55,7 +57,14 @@ struct Place<'a> {
 
 impl Builder {
     pub fn new(family: &'static Family) -> Self {
-        Self { family, weights: Vec::new(), layers: Vec::new(), order: Vec::new(), traits: Vec::new() }
+        Self {
+            family,
+            weights: Vec::new(),
+            layers: Vec::new(),
+            order: Vec::new(),
+            vision: Vec::new(),
+            traits: Vec::new(),
+        }
     }
 
     pub fn model(&mut self, formula: Formula, scope: Scope) -> Result<Arc<Part>> {
@@ -85,7 +94,18 @@ impl Builder {
             }
             ("module", [module]) => Part::Module(self.module(Module::named(name(module)), scope, place)?),
             ("repeat", [Value::Int(level), turns, inner, varying @ ..]) => {
-                Part::Layers(self.repeat(*level, turns, inner, varying, scope, place)?)
+                let first = self.weights.len();
+                let layers = self.repeat(*level, turns, inner, varying, scope, place)?;
+                let is_layer =
+                    |make: &Arc<Part>| matches!(&**make, Part::Module(module) if module.role == Role::Layer);
+                let sees = place.group == Group::Tower
+                    && !place.path.contains("audio")
+                    && layers.makes.iter().flatten().any(is_layer);
+                let linear = self.weights[first..].iter().find(|weight| weight.kind == TensorKind::Linear);
+                let layers = Arc::new(Part::Layers(layers));
+                self.vision
+                    .extend(linear.filter(|_| sees).map(|linear| (Arc::clone(&layers), linear.shape[1])));
+                return Ok(Some(layers));
             }
             ("linear", [inputs, outputs, has_bias]) => {
                 let (inputs, outputs) = (scope.size(inputs)?, scope.size(outputs)?);
@@ -100,15 +120,22 @@ impl Builder {
                 self.add(TensorKind::Embedding, place, vec![rows, size]);
                 Part::Embedding { path: path(), rows, size }
             }
-            (kind @ ("tensor" | "fp32_tensor"), sizes) => {
+            (kind @ ("tensor" | "fp32_tensor" | "fixed_tensor"), sizes) => {
                 let shape = sizes.iter().map(|size| scope.size(size)).collect::<Result<Vec<_>>>()?;
+                let is_fixed = kind == "fixed_tensor";
                 let is_of_experts = place.role == Role::Experts && shape.len() == 3;
                 self.add(
-                    if is_of_experts { TensorKind::Experts } else { TensorKind::Other },
+                    if is_fixed {
+                        TensorKind::Fixed
+                    } else if is_of_experts {
+                        TensorKind::Experts
+                    } else {
+                        TensorKind::Other
+                    },
                     place,
                     shape.clone(),
                 );
-                Part::Tensor { path: path(), shape, is_fp32: kind == "fp32_tensor" }
+                Part::Tensor { path: path(), shape, is_fp32: kind == "fp32_tensor", is_fixed }
             }
             _ => return Ok(None),
         };
@@ -128,8 +155,8 @@ impl Builder {
                 ("trait", [label, holds]) if place.group == Group::Language && scope.holds(holds)? => {
                     self.traits.push(name(label));
                 }
-                // A tower's activation does not matter, since its forward pass is not replayed.
-                ("activation", _) if place.group == Group::Tower => {}
+                // Text alone never runs a tower.
+                ("activation" | "if", _) if place.group == Group::Tower => {}
                 _ => drop(scope.value(check)?),
             }
         }
@@ -177,7 +204,9 @@ impl Builder {
             order.push(make);
         }
         let is_language = place.path.starts_with(&self.family.language);
-        let is_stack = place.layer.is_none() && (is_language || place.group == Group::Tower);
+        let is_stack = place.layer.is_none()
+            && call(inner).0 != "linear"
+            && (is_language || place.group == Group::Tower);
         let first = self.layers.len();
         if is_stack {
             self.layers.extend(found.iter().map(|(.., count)| place.copies * count));

@@ -28,7 +28,13 @@ impl Config {
             return Err(Error::config("model_type", "missing, so this is not a model's config.json"));
         };
         // Transformers loads such a file as the type that has a window for each layer.
-        let name = if name == "mistral" && written.get("layer_types").is_some() { "ministral" } else { name };
+        let name = if name == "mistral"
+            && ["layer_types", "head_dim"].iter().all(|key| written.get(key).is_some_and(Value::is_truthy))
+        {
+            "ministral"
+        } else {
+            name
+        };
         let family = Family::named(name).filter(|family| family.model.is_some());
         Self::new(family.ok_or_else(|| unknown_type("", name))?, written.clone(), String::new(), false)
     }

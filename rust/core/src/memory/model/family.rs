@@ -35,9 +35,12 @@ pub struct Family {
     pub checks: Vec<Value>,
     /// The modules that PEFT adapts unless it is told which.
     pub lora_targets: Vec<String>,
+    pub lora_skips_towers: bool,
+    /// The modules that PEFT refuses to adapt, because a kernel uses their weights without calling them.
+    pub lora_refused: Vec<String>,
     /// What an expert's gate, up and down projections were called while they were linear layers.
     pub expert_names: Option<[String; 3]>,
-    /// What Transformers does not support for it: `sdpa`, `flash_attention` or `checkpointing`.
+    /// What it cannot run with: `flash_attention`, `checkpointing` or `images`.
     pub lacks: Vec<String>,
 }
 

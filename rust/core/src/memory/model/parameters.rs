@@ -17,6 +17,8 @@ pub enum TensorKind {
     /// One projection of all the experts of a layer.
     Experts,
     Adapter,
+    /// A parameter that is never trained, such as a router's correction.
+    Fixed,
     /// Norms, biases and the rest.
     Other,
 }
@@ -64,6 +66,7 @@ impl Parameters {
         let mut tensors = Vec::new();
         for weight in shape.weights.iter() {
             let is_frozen = match weight.kind {
+                TensorKind::Fixed => true,
                 _ if weight.group == Group::Tower => frozen.vision,
                 TensorKind::Embedding if weight.path == shape.embedding => {
                     frozen.embeddings || frozen.head && shape.tied

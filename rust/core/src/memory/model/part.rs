@@ -11,7 +11,7 @@ use crate::value::Value;
 pub enum Part {
     Linear(Linear),
     Embedding { path: String, rows: u64, size: u64 },
-    Tensor { path: String, shape: Vec<u64>, is_fp32: bool },
+    Tensor { path: String, shape: Vec<u64>, is_fp32: bool, is_fixed: bool },
     Module(Instance),
     Layers(Layers),
 }

@@ -25,7 +25,7 @@ pub fn read_shape(written: &Map) -> Result<Shape> {
     let tied = family.tied.as_ref().map_or(Ok(false), |tied| scope.holds(tied))?;
     let mut builder = Builder::new(family);
     let model = builder.model(family.model.as_ref().ok_or_else(|| config.unfit())?, scope)?;
-    let Builder { mut weights, layers, order, traits, .. } = builder;
+    let Builder { mut weights, layers, order, vision, traits, .. } = builder;
 
     let at = |path: &str| path.split('.').try_fold(&model, |part, name| part.named(name)).map(|part| &**part);
     let (Some(Part::Linear(head)), Some(Part::Module(language))) = (at(&family.head), at(&family.language))
@@ -64,6 +64,7 @@ pub fn read_shape(written: &Map) -> Result<Shape> {
         weights: weights.into(),
         layers,
         order,
+        vision,
         traits,
         has_experts_apart: false,
         model,

@@ -38,6 +38,8 @@ pub struct Shape {
     pub(super) layers: Vec<u64>,
     /// The make of each layer of the language model.
     pub(super) order: Vec<usize>,
+    /// The lists of layers that an image passes through, each with the size of its hidden states.
+    pub vision: Vec<(Arc<Part>, u64)>,
     pub(super) traits: Vec<&'static str>,
     pub(super) has_experts_apart: bool,
 }
@@ -94,14 +96,54 @@ impl Shape {
         self.order.len() as u64
     }
 
-    /// Whether Transformers has no `sdpa`, `flash_attention` or `checkpointing` for it.
+    /// Whether it cannot run with `flash_attention`, `checkpointing` or `images`.
     pub fn lacks(&self, feature: &str) -> bool {
         self.family.lacks.iter().any(|own| own == feature)
-            || feature == "sdpa" && self.traits.contains(&"needs_eager")
     }
 
-    pub fn has_attention(&self) -> bool {
-        self.traits.contains(&"attends")
+    /// Refuses images for a model without a vision tower, or with one whose layers are not known.
+    pub fn ensure_takes_images(&self) -> Result<()> {
+        let has_pass = |make: &Arc<Part>| matches!(&**make, Part::Module(layer) if !layer.passes.is_empty());
+        let is_known =
+            |list: &Part| matches!(list, Part::Layers(layers) if layers.makes.iter().flatten().all(has_pass));
+        let cause = if !self.has_tower() {
+            "this model has no vision tower"
+        } else if self.vision.is_empty()
+            || self.lacks("images")
+            || !self.vision.iter().all(|(list, _)| is_known(list))
+        {
+            "the activations of this model's vision tower are not covered"
+        } else {
+            return Ok(());
+        };
+        Err(Error::config("image_patches", cause))
+    }
+
+    /// The inputs of the first convolution or linear layer of the vision tower.
+    pub fn values_per_patch(&self) -> u64 {
+        let embeds = |weight: &&Weight| {
+            let is_product = weight.kind == TensorKind::Linear || weight.shape.len() >= 4;
+            weight.group == Group::Tower && !weight.path.contains("audio") && is_product
+        };
+        self.weights.iter().find(embeds).map_or(0, |weight| weight.shape[1..].iter().product())
+    }
+
+    /// Whether it has experts that are no linear layers, which bitsandbytes leaves as they are.
+    pub fn has_joined_experts(&self) -> bool {
+        self.weights.iter().any(|weight| weight.kind == TensorKind::Experts)
+    }
+
+    fn has_tower(&self) -> bool {
+        self.weights.iter().any(|weight| weight.group == Group::Tower)
+    }
+
+    pub fn lacks_sdpa(&self) -> bool {
+        self.traits.contains(&"needs_eager")
+    }
+
+    /// Whether SDPA gets a mask in every layer, even for plain text.
+    pub fn always_masks(&self) -> bool {
+        self.traits.contains(&"always_masks")
     }
 
     pub fn has_attention_dropout(&self) -> bool {
@@ -109,20 +151,21 @@ impl Shape {
     }
 
     /// What its blocks add to an estimate's assumptions.
-    pub fn notes(&self, asks_for_sdpa: bool) -> Vec<String> {
+    pub fn notes(&self, asks_for_sdpa: bool, has_images: bool) -> Vec<String> {
         let mut notes = Vec::new();
-        if asks_for_sdpa && self.has_attention() && self.lacks("sdpa") {
-            notes.push("Transformers has no SDPA for this model, so eager attention is counted.".to_owned());
-        }
         let packages: Vec<_> =
             KERNEL_PACKAGES.into_iter().filter(|package| self.traits.contains(package)).collect();
+        if asks_for_sdpa && self.lacks_sdpa() && packages.is_empty() {
+            notes.push("Transformers has no SDPA for this model, so eager attention is counted.".to_owned());
+        }
         if !packages.is_empty() {
             let packages = listing(packages, "and");
             notes.push(format!("Hybrid layers are counted, unmeasured, with the kernels of {packages}; without them they need more."));
         }
-        if self.weights.iter().any(|weight| weight.group == Group::Tower) {
+        if self.has_tower() && !has_images {
             notes.push(
-                "The towers' parameters are counted, but not the activations of images or sound.".to_owned(),
+                "Batches are taken to be text alone; image_patches adds the vision tower's activations."
+                    .to_owned(),
             );
         }
         notes
