@@ -126,7 +126,9 @@ def test_a_lone_config_is_judged_on_the_newest_allowed_and_only_on_what_is_given
 @pytest.mark.parametrize(
     ("transformers", "config", "expected"),
     [
+        ("==4.46.3", {"model_type": "qwen3"}, ["error"]),
         ("==4.51.3", {"model_type": "qwen3"}, []),
+        ("<4.51", {"model_type": "qwen3"}, ["error"]),
         ("==4.46.3", {"model_type": "qwen3", "auto_map": {"AutoConfig": "own.Config"}}, []),
         ("==4.46.3", {"model_type": "unheard_of"}, []),
         ("==4.42.4", {"model_type": "llama", "rope_scaling": {"rope_type": "llama3"}}, ["error"]),
@@ -137,3 +139,10 @@ def test_a_model_that_came_later(found, transformers, config, expected):
     pins = f"torch==2.6.0 transformers{transformers} accelerate==1.6.0"
     findings = found(pins, "--model_name_or_path model", files={"model/config.json": config})
     assert severities(findings) == expected
+
+
+def test_a_well_known_model_needs_no_folder(found):
+    (finding,) = found(
+        "torch==2.6.0 transformers==4.46.3 accelerate==1.6.0", "--model_name_or_path Qwen/Qwen3-8B"
+    )
+    assert "which came in 4.51.0" in finding.message

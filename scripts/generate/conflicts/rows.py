@@ -195,7 +195,9 @@ def model_types() -> dict[str, str]:
     for bit, release in enumerate(releases("transformers")):
         code = Code("transformers", release)
         modules = ("transformers.models.auto.configuration_auto", "transformers.models.auto.auto_mappings")
-        for name in re.findall(r'\(\s*"([\w.-]+)",\s*"\w+Config",?\s*\)', "".join(map(code.text, modules))):
+        for name in re.findall(
+            r'"(?![A-Z_]+")([\w.-]+)"[,:]\s*"\w+Config"', "".join(map(code.text, modules))
+        ):
             has[name] |= 1 << bit
     every = every_release("transformers")
     return {name: spans("transformers", every & ~mask) for name, mask in sorted(has.items()) if mask != every}

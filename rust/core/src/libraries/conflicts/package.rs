@@ -118,3 +118,20 @@ impl PartialEq for Package {
         std::ptr::eq(self, other)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_data_loads_and_each_reported_conflict_has_its_thread() {
+        for package in &PACKAGES {
+            assert!(package.releases().is_sorted() && package.installable().next().is_some());
+            for conflict in package.conflicts() {
+                assert!(conflict.subject() == package && conflict.object() != package, "{conflict:?}");
+                let has_thread = conflict.source().is_some_and(|source| source.starts_with("https://"));
+                assert_eq!(has_thread, conflict.kind == Kind::Reported, "{conflict:?}");
+            }
+        }
+    }
+}
