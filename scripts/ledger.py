@@ -91,16 +91,16 @@ def stops_at(verdict: oracle.Verdict, path: str, entry: Entry, sites: Sites) -> 
 
 
 def prove(ledger: dict[str, Any], sites: Sites, *, again: bool) -> None:
-    """Run the examples that have no proof yet, or all of them."""
+    """Run the examples that no run has borne out yet, or all of them."""
     for release in ledger["releases"]:
         chosen = [
             (path, entry)
             for path, entry in entries(ledger)
             if kind(entry) in COVERED
             and release_of(path, entry, sites) == release
-            and (again or "proof" not in entry)
+            and (again or entry.get("proof") != "ran")
         ]
-        # Half of them stop while the config is read, which takes no process of their own.
+        # Many stop while the config is read, which takes no process of their own.
         for train in (False, True):
             cases = [{**oracle_examples.case(entry["example"]), "train": train} for _, entry in chosen]
             verdicts = oracle.ask(release, cases, timeout=600 + 10 * len(cases)) if cases else []
@@ -124,7 +124,7 @@ def main() -> int:
     """Exit 1 while an entry is open."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", choices=["update", "prove"])
-    parser.add_argument("--again", action="store_true", help="also run the examples that have a proof")
+    parser.add_argument("--again", action="store_true", help="also run the examples that are marked as ran")
     options = parser.parse_args()
     ledger = load()
     sites = find_sites(ledger)

@@ -387,7 +387,7 @@ files:
     sites: [_dequantize_int8@06a1d, _quantize_param@1419b]
   io/base_io_buffer.py:
   - warning: swap-buffers
-    example: checkpoint.writer={io_buffer_size:1000,io_buffer_double:false} run={stand_ins:[nvme,launcher],calls:[save]}
+    example: checkpoint.writer={io_buffer_size:1000,io_buffer_double:false} checkpoint.writer.data_parallel=replica run={stand_ins:[nvme,launcher],calls:[save]}
     sites: [Base_IO_Buffer@26878]
     proof: read
   - machine: a write fails
@@ -396,7 +396,7 @@ files:
     sites: [_drain@b21e2, _drain@eb16c, fill_buffer@5afa8, fill_buffer@dbeb1]
   io/double_io_buffer.py:
   - warning: swap-buffers
-    example: checkpoint.writer.io_buffer_size=1536 run={stand_ins:[nvme,launcher],calls:[save]}
+    example: checkpoint.writer.io_buffer_size=1536 checkpoint.writer.data_parallel=replica run={stand_ins:[nvme,launcher],calls:[save]}
     sites: [Double_IO_Buffer@32a8a]
     proof: read
   - machine: a write fails
@@ -431,11 +431,11 @@ files:
   - error: wrong-type
     example: EP1 EP.validate_folding_routing=1
     sites: [validate_autoep_config@a4f9f]
-    proof: read
+    proof: ran
   - error: wrong-type
     example: EP1 EP.async_split_plan=1
     sites: [validate_autoep_config@984fe]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: TP EP EP.async_split_plan=true
     sites: [validate_autoep_config@3e5fc]
@@ -443,7 +443,7 @@ files:
   - error: invalid-choice
     example: EP1 EP.combine_impl=fused_weighted_sum EP.expert_tensor_parallel_size=2
     sites: [validate_autoep_config@aa7ed]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: DEEPEP EP.combine_impl=fused_weighted_sum
     sites: [validate_autoep_config@0ae53]
@@ -451,39 +451,39 @@ files:
   - error: invalid-choice
     example: EP1 EP.preset_model=mistral
     sites: [validate_autoep_config@01c54]
-    proof: read
+    proof: ran
   - error: invalid-choice
     example: EP1 EP.score_apply=before
     sites: [validate_autoep_config@82b27]
-    proof: read
+    proof: ran
   - error: invalid-choice
     example: EP1 EP.combine_impl=sum
     sites: [validate_autoep_config@01376]
-    proof: read
+    proof: ran
   - error: invalid-choice
     example: EP1 EP.row_weighting_impl=lazy
     sites: [validate_autoep_config@e9086]
-    proof: read
+    proof: ran
   - error: invalid-choice
     example: EP1 EP.gate_up_impl=joint
     sites: [validate_autoep_config@f2bde]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.gate_up_impl=fused EP.use_grouped_mm=false
     sites: [validate_autoep_config@d16fd]
-    proof: read
+    proof: ran
   - error: invalid-choice
     example: EP1 EP.comm_backend=nccl
     sites: [validate_autoep_config@ee853]
-    proof: read
+    proof: ran
   - error: wrong-type
     example: EP1 EP.overlap_weight_grad=1
     sites: [validate_autoep_config@67a45]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.overlap_weight_grad=true
     sites: [validate_autoep_config@3b613]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: DEEPEP EP.overlap_weight_grad=true EP.use_grouped_mm=false
     sites: [validate_autoep_config@c8e3f]
@@ -497,11 +497,11 @@ files:
   - error: out-of-range
     example: EP1 EP.deferred_dw_flush_period=0
     sites: [validate_autoep_config@7db27]
-    proof: read
+    proof: ran
   - error: out-of-range
     example: EP1 EP.deferred_dw_rows_per_expert=-1
     sites: [validate_autoep_config@be819]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: DEEPEP EP.deferred_dw_flush_period=2 EP.row_weighting_impl=activation
     sites: [validate_autoep_config@526ff]
@@ -509,7 +509,7 @@ files:
   - error: expert-parallel
     example: EP1 EP.deferred_dw_flush_period=2 EP.use_grouped_mm=false
     sites: [validate_autoep_config@eb4d2]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: DEEPEP EP.deferred_dw_flush_period=2 EP.overlap_weight_grad=true
     sites: [validate_autoep_config@71a6d]
@@ -521,23 +521,23 @@ files:
   - error: expert-parallel
     example: EP1 EP.deferred_dw_rows_per_expert=8
     sites: [validate_autoep_config@c8e18]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.row_weighting_impl=fused
     sites: [validate_autoep_config@bfed0]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.row_weighting_impl=fused EP.comm_backend=deepep EP.comm_max_tokens_per_rank=8
     sites: [validate_autoep_config@e6ae8]
-    proof: read
+    proof: ran
   - error: out-of-range
     example: EP1 EP.comm_num_sm=0
     sites: [validate_autoep_config@ecb3b]
-    proof: read
+    proof: ran
   - error: out-of-range
     example: EP1 EP.comm_qp_margin=-1
     sites: [validate_autoep_config@9ca66]
-    proof: read
+    proof: ran
   - error: out-of-range
     example: EP1 EP.comm_max_tokens_per_rank=-1
     sites: [validate_autoep_config@f6667]
@@ -1609,13 +1609,13 @@ files:
   - warning: zero3-saving
     example: NVME EP run.calls=[save]
     sites: [_save_moe_checkpoint@7a83c]
-    proof: read
+    proof: ran
   - script: it gathers weights that are not partitioned
     sites: [_consolidated_16bit_state_dict@20d9e, _zero3_consolidated_16bit_state_dict@3aeec]
   - warning: zero3-saving
     example: EP Z.stage=3 Z.stage3_gather_16bit_weights_on_model_save=true run.calls=[save_weights]
     sites: [_raise_if_autoep_zero3_consolidated_export@ece4d]
-    proof: read
+    proof: ran
   - script: the mpu or the mesh that it passes
     sites: [get_autosp_backend@ff745]
   - script: what it passes to engine.compile, or has compiled before
@@ -1623,7 +1623,7 @@ files:
   - error: deepcompile
     example: TP COMPILE compile.passes=[autotp,z1]
     sites: [get_deepspeed_compile_backend@21a77]
-    proof: read
+    proof: ran
   - internal: it passes another failure on
     sites: [get_deepspeed_compile_backend@b53d0, compile@4fe8c, compile@4e38f]
   - machine: the release of torch
@@ -1631,19 +1631,19 @@ files:
   - error: deepcompile
     example: REGIONS compile.deepcompile=true
     sites: [compile@16790]
-    proof: read
+    proof: ran
   - error: deepcompile
     example: REGIONS DEEPEP
     sites: [compile@d0ee0]
-    proof: read
+    proof: ran
   - error: deepcompile
     example: TP REGIONS
     sites: [compile@95190]
-    proof: read
+    proof: ran
   - error: deepcompile
     example: REGIONS MESH
     sites: [compile@fbfce]
-    proof: read
+    proof: ran
   - error: deepcompile
     example: PIPELINE compile.autoep_non_moe=true run.calls=[compile]
     sites: [compile@ba90f]
@@ -1651,11 +1651,11 @@ files:
   - error: deepcompile
     example: REGIONS Z.stage=3
     sites: [compile@47027]
-    proof: read
+    proof: ran
   - error: deepcompile
     example: REGIONS OFFLOAD
     sites: [compile@02ee2]
-    proof: read
+    proof: ran
   - script: it calls offload_states or reload_states
     sites: [offload_states@684f3, offload_states@b6621, offload_states@d62e6, reload_states@ed009, offload_states@2d180, reload_states@c9c44]
   - earlier: the elasticity section's own checks refuse the same sizes
@@ -1940,19 +1940,19 @@ files:
   - error: expert-parallel
     example: EP BF16 quantization.subchannel.enabled=true EP.use_grouped_mm=true EP.gate_up_impl=fused
     sites: [convert_to_subchannel_quantization@9adf3]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: DEEPEP quantization.subchannel.enabled=true EP.overlap_weight_grad=true
     sites: [convert_to_subchannel_quantization@aba1b]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP BF16 quantization.subchannel.enabled=true EP.use_grouped_mm=true EP.deferred_dw_flush_period=2
     sites: [convert_to_subchannel_quantization@33cfc]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: DEEPEP quantization.subchannel.enabled=true EP.row_weighting_impl=activation
     sites: [convert_to_subchannel_quantization@0961f]
-    proof: read
+    proof: ran
   - error: subchannel-quantization
     example: quantization.subchannel={enabled:true,modules:[]}
     sites: [convert_to_subchannel_quantization@d8f7c]
@@ -2377,7 +2377,7 @@ files:
   - error: expert-parallel
     example: TP EP Z.stage=3 OFFLOAD optimizer.type=Muon Z.reduce_scatter=false
     sites: [configure_autoep_folding_tp_gradient_reduction@203c9]
-    proof: read
+    proof: ran
   - model: a gradient is computed twice in one backward pass, or for a weight that is not gathered
     sites: [__reduce_and_partition_ipg_grads@fc35c, __reduce_and_partition_ipg_grads@3ada7]
   - script: it quantizes frozen weights, sets weights or gradients, or offloads states
@@ -2444,7 +2444,7 @@ files:
   - error: expert-parallel
     example: EP Z.reduce_scatter=false
     sites: [_configure_moe_settings@f4fff]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP ~optimizer run.client_optimizer=true
     sites: [_configure_moe_settings@5e5c3]
@@ -2513,7 +2513,7 @@ files:
   - error: expert-parallel
     example: EP MESH use_data_before_expert_parallelism=true
     sites: [_create_expert_and_data_parallel@86694]
-    proof: read
+    proof: ran
   - note: quantized-gradients
     example: Z.zero_quantized_gradients=true run={world_size:3,stand_ins:[two_devices]}
     sites: [_get_local_all_to_all_group@e30e1]

@@ -31,7 +31,7 @@ def test_each_site_has_one_entry_and_each_entry_its_sites(sites):
     assert sorted(listed) == sorted(found), "run scripts/ledger.py update"
 
 
-def test_no_entry_is_open_and_each_example_has_been_tried():
+def test_no_entry_is_open_and_each_example_says_what_it_rests_on():
     assert [entry for _, entry in ledger.entries(LEDGER) if ledger.kind(entry) == "open"] == []
     assert [entry for _, entry in EXAMPLES if entry.get("proof") not in ("ran", "read")] == []
 

@@ -119,6 +119,7 @@ crate::schema::named_keys! {
     AIO_THREADS = "aio.intra_op_parallelism",
     CHECKPOINT_WRITER = "checkpoint.writer",
     WRITER_TYPE = "checkpoint.writer.type",
+    WRITER_UNIT = "checkpoint.writer.data_parallel",
     WRITER_BUFFER_SIZE = "checkpoint.writer.io_buffer_size",
     WRITER_DOUBLE_BUFFER = "checkpoint.writer.io_buffer_double",
     PIPE_PARTITIONED = "pipeline.pipe_partitioned",
