@@ -305,6 +305,7 @@ VALUES = {
     "wandb": [True],
     "csv": ["logs"],
     "log_every": [10],
+    "versions": [{"deepspeed": "0.16.9"}],
     "overrides": [{"wall_clock_breakdown": True}, {"bf16": {"enabled": True}}],
 }
 CHOICES = [(keyword, value) for keyword, values in VALUES.items() for value in values]
@@ -331,7 +332,7 @@ def test_whatever_is_built_passes_check_and_the_rest_is_refused_by_name(choices)
             assert refusal.key.partition(".")[0] in VALUES, (trial, refusal)
             continue
         keywords = trial
-        run = {name: trial.get(name) for name in ("world_size", "deepspeed")}
+        run = {name: trial.get(name) for name in ("world_size", "deepspeed", "versions")}
         for host in (trial.get("host"), None):
             grave = [f for f in check(config, host=host, **run).findings if f.severity != "note"]
             assert all((f.rule, f.severity) == ("release-defect", "warning") for f in grave), trial

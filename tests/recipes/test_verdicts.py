@@ -14,7 +14,9 @@ WORKING = json.loads((HERE / "working.json").read_text())
 def verdicts(framework):
     versions, *rows = map(json.loads, (HERE / f"{framework}.jsonl").read_text().splitlines())
     for row in rows:
-        report = trainconf.check(WORKING[framework] | row["changes"], versions=versions, world_size=1)
+        recipe = WORKING[framework] | row["changes"]
+        # The frameworks were recorded with their own checks of other libraries' releases switched off.
+        report = trainconf.check(recipe, versions=versions, world_size=1, ignore=["release-conflict"])
         assert report.to_dict()["kind"] == framework
         yield row, [finding.message for finding in report.findings if str(finding.severity) == "error"]
 

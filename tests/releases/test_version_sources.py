@@ -215,7 +215,7 @@ def test_the_next_call_sees_an_edited_file(project, monkeypatch):
 
 
 def test_one_run_reads_a_folder_once(project):
-    flags = core.Flags(core.Options(versions="project"), True, {}, None, None)
+    flags = core.Flags(core.Options(versions="project"), True, {}, None, None, False)
     for release in ("0.15.4", "0.16.9"):
         root = project({"requirements.txt": f"deepspeed=={release}"})
         survey = core.Survey([root / "train.sh"], flags, [], False, False, False, False, False)

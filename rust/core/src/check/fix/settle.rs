@@ -144,7 +144,11 @@ fn offers_by_file(report: &Report, is_wanted: impl Fn(&Finding, &Fix) -> bool) -
 
 /// Two smaller groups, of which the last is tried first. Removals are set apart before anything else, since a huge
 /// file has little but those, and they rarely add an error.
-fn halves(offers: Vec<Offer<'_>>) -> [Vec<Offer<'_>>; 2] {
+fn halves(mut offers: Vec<Offer<'_>>) -> [Vec<Offer<'_>>; 2] {
+    // A file lists its findings by line and a mapping by severity, and both must end alike.
+    offers.sort_by_cached_key(|(finding, _)| {
+        (finding.severity != Severity::Error, finding.rule, finding.path().to_string())
+    });
     let removes = |(_, fix): &Offer| matches!(&fix.change, Change::Edits(edits) if matches!(edits[..], [Edit::Remove(_)]));
     let (removals, others): (Vec<_>, Vec<_>) = offers.iter().copied().partition(removes);
     if removals.is_empty() || others.is_empty() {

@@ -51,7 +51,8 @@ impl Stack {
         let mut pairs = Vec::new();
         found.retain(|Found { conflict, .. }| {
             let pair = (conflict.subject(), conflict.object());
-            let is_told = pairs.contains(&pair) && (conflict.kind != Kind::Reported || conflict.when.is_empty());
+            let is_told =
+                pairs.contains(&pair) && (conflict.kind != Kind::Reported || conflict.when.is_empty());
             pairs.push(pair);
             !is_told
         });
