@@ -389,7 +389,7 @@ files:
   - warning: swap-buffers
     example: checkpoint.writer={io_buffer_size:1000,io_buffer_double:false} checkpoint.writer.data_parallel=replica run={stand_ins:[nvme,launcher],calls:[save]}
     sites: [Base_IO_Buffer@26878]
-    proof: read
+    proof: ran
   - machine: a write fails
     sites: [_drain@39111, _drain@16c2a]
   - internal: offsets stay within the buffer
@@ -398,7 +398,7 @@ files:
   - warning: swap-buffers
     example: checkpoint.writer.io_buffer_size=1536 checkpoint.writer.data_parallel=replica run={stand_ins:[nvme,launcher],calls:[save]}
     sites: [Double_IO_Buffer@32a8a]
-    proof: read
+    proof: ran
   - machine: a write fails
     sites: [_wait_for_drain@2cec5]
   - internal: one half drains at a time
@@ -541,19 +541,19 @@ files:
   - error: out-of-range
     example: EP1 EP.comm_max_tokens_per_rank=-1
     sites: [validate_autoep_config@f6667]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.comm_backend=deepep
     sites: [validate_autoep_config@1914b]
-    proof: read
+    proof: ran
   - error: wrong-type
     example: EP1 EP.skip_recompute_combine=1
     sites: [validate_autoep_config@e7953]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.skip_recompute_combine=true
     sites: [validate_autoep_config@2c9fe]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: DEEPEP EP.skip_recompute_combine=true EP.moe_layer_pattern=mlp
     sites: [validate_autoep_config@42e40]
@@ -561,39 +561,39 @@ files:
   - error: invalid-choice
     example: EP1 EP.score_func=tanh
     sites: [validate_autoep_config@dc733]
-    proof: read
+    proof: ran
   - error: invalid-choice
     example: EP1 EP.expert_activation=gelu
     sites: [validate_autoep_config@5f2ae]
-    proof: read
+    proof: ran
   - error: out-of-range
     example: EP1 EP.num_limited_groups=0
     sites: [validate_autoep_config@d3e70]
-    proof: read
+    proof: ran
   - error: out-of-range
     example: EP1 EP.num_expert_groups=0
     sites: [validate_autoep_config@cced3]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.num_expert_groups=2 EP.num_limited_groups=4
     sites: [validate_autoep_config@aa59b]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.expert_w1=1
     sites: [_validate_attr_name@18aa4]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.router_pattern=mlp.gate
     sites: [_validate_attr_name@f2033]
-    proof: read
+    proof: ran
   - error: wrong-type
     example: EP1 EP.has_shared_experts=1
     sites: [validate_autoep_config@ad6a5]
-    proof: read
+    proof: ran
   - error: wrong-type
     example: EP1 EP.routed_scaling_factor=x
     sites: [validate_autoep_config@63d61]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP EP.combine_impl=fused_weighted_sum EP.score_apply=pre
     sites: [validate_autoep_post_detection@f119a]
@@ -605,17 +605,17 @@ files:
   - error: out-of-range
     example: EP1 EP.autoep_size=0
     sites: [_require_positive@f56d1]
-    proof: read
+    proof: ran
   - script: the mpu that it passes
     sites: [build_folding_spec@3c456, validate_folding_global@6f843, validate_folding_global@13db0, validate_folding_global@0f4a6]
   - error: parallel-size
     example: EP1 TP.autotp_size=2
     sites: [build_folding_spec@9486c]
-    proof: read
+    proof: ran
   - error: parallel-size
     example: EP1 EP.autoep_size=2
     sites: [build_folding_spec@7a9fa]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: TP EP compile.deepcompile=true
     sites: [validate_folding_global@849f7]
@@ -625,11 +625,11 @@ files:
   - error: invalid-choice
     example: EP1 TWO EP.expert_tensor_parallel_size=2
     sites: [validate_folding_global@32ed6]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.preset_model=mixtral TP.preset_model=llama
     sites: [validate_folding_global@f5d1a]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: TP EP1
     sites: [validate_folding_global@cc498]
@@ -837,7 +837,7 @@ files:
   - error: optimizer-params
     example: OFFLOAD optimizer.params.amsgrad=true
     sites: [add_param_group@f4f33]
-    proof: read
+    proof: ran
   - error: offload-stage
     example: Z.stage=0 OFFLOAD
     sites: [step@206c5]
@@ -848,11 +848,11 @@ files:
   - error: optimizer-params
     example: optimizer.params.amsgrad=true
     sites: [FusedAdam@6ebff]
-    proof: read
+    proof: ran
   - error: optimizer-type
     example: Z.stage=0 FP16 optimizer.legacy_fusion=true
     sites: [step@a06f1]
-    proof: read
+    proof: ran
   - model: it has sparse gradients, or weights of another dtype
     sites: [step@d374e, step@707c1]
   ops/adam/zenflow_cpu_adam.py:
@@ -1024,7 +1024,7 @@ files:
   - error: optimizer-params
     example: Z.stage=0 optimizer={type:Lamb,params:{amsgrad:true}}
     sites: [FusedLamb@e561e]
-    proof: read
+    proof: ran
   - model: it has sparse gradients
     sites: [step@e5c8d]
   ops/lion/cpu_lion.py:
@@ -1081,11 +1081,11 @@ files:
   - warning: activation-checkpointing
     example: activation_checkpointing={contiguous_memory_optimization:true,number_checkpoints:2} run.calls=[checkpointing]
     sites: [configure@8b4bf]
-    proof: read
+    proof: ran
   - warning: activation-checkpointing
     example: activation_checkpointing={contiguous_memory_optimization:true,partition_activations:true} run.calls=[checkpointing]
     sites: [configure@176b3]
-    proof: read
+    proof: ran
   - model: an activation does not divide over the model-parallel ranks
     sites: [get_partition_size@2453f]
   - internal: each saved tensor comes with its size
@@ -1100,7 +1100,7 @@ files:
   - error: master-weights
     example: OFFLOAD fp16.fp16_master_weights_and_grads=true BF16 bf16.bf16_master_weights_and_grads=true
     sites: [_configure_master_weights@1339a]
-    proof: read
+    proof: ran
   - earlier: the config's own checks refuse the same settings
     sites: [_configure_master_weights@9938a]
   - script: it passes a CPU Adam with fp32 states
@@ -1117,7 +1117,7 @@ files:
   - error: accumulation-dtype
     example: Z.stage=0 BF16 data_types.grad_accum_dtype=fp16 ~optimizer run={client_optimizer:false,steps:0}
     sites: [BF16_Optimizer@9ef19]
-    proof: read
+    proof: ran
   - script: the parameter groups of its optimizer, or a closure that it passes
     sites: [_configure_moe_settings@6021f, _configure_moe_settings@5f31f, step@a4c9a]
   - checkpoint: it has no version
@@ -1443,7 +1443,7 @@ files:
   - error: expert-parallel
     example: EP1 EP.deferred_dw_flush_period=2 managed_gradient_accumulation=false
     sites: [_configure_expert_parallel@0d367]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP1 EP.deferred_dw_flush_period=2 ZENFLOW
     sites: [_configure_expert_parallel@67283]
@@ -1455,7 +1455,7 @@ files:
   - error: model-kind
     example: PIPELINE quantization.subchannel.enabled=true
     sites: [_configure_quantization@8ed45]
-    proof: read
+    proof: ran
   - error: incompatible-features
     example: TP quantization.subchannel.enabled=true
     sites: [_configure_quantization@d0793]
@@ -1495,15 +1495,15 @@ files:
   - error: precision-conflict
     example: BF16 data_types.param_dtype=fp16
     sites: [_assert_valid_mixed_precision_config@42296]
-    proof: read
+    proof: ran
   - warning: precision-conflict
     example: BF16 data_types.keep_in_fp32_modules=[weight]
     sites: [_warn_listed_params_not_kept@aa848]
-    proof: read
+    proof: ran
   - error: scheduler-type
     example: scheduler={type:cosine,params:{}}
     sites: [_scheduler_from_config@ef512]
-    proof: read
+    proof: ran
   - machine: the local rank that the launcher gives
     sites: [_configure_with_arguments@d95db, _do_args_sanity_check@0d67f, _do_args_sanity_check@64a21, _do_args_sanity_check@680d6]
   - machine: the device lacks fp16 or bf16
@@ -1513,19 +1513,19 @@ files:
   - error: optimizer-type
     example: optimizer.type=FusedAdam
     sites: [_do_sanity_check@b5b14]
-    proof: read
+    proof: ran
   - error: loss-scale
     example: Z.stage=0 optimizer.type=Lamb FP16 fp16.loss_scale=8
     sites: [_do_sanity_check@8dda6]
-    proof: read
+    proof: ran
   - error: incompatible-features
     example: managed_gradient_accumulation=false Z.stage=1 Z.overlap_comm=true
     sites: [_do_sanity_check@8041a]
-    proof: read
+    proof: ran
   - error: model-kind
     example: PIPELINE managed_gradient_accumulation=false
     sites: [_do_sanity_check@91831]
-    proof: read
+    proof: ran
   - error: incompatible-features
     example: managed_gradient_accumulation=false compile.deepcompile=true
     sites: [_do_sanity_check@6e7f5]
@@ -1533,7 +1533,7 @@ files:
   - error: model-kind
     example: Z.stage=3 run.model_kind=moe
     sites: [_validate_zero3_moe_compatibility@0695f]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP Z.stage=3 MESH
     sites: [_validate_zero3_moe_compatibility@f0e7a]
@@ -1553,33 +1553,33 @@ files:
   - error: untested-optimizer
     example: optimizer.type=SGD
     sites: [_do_optimizer_sanity_check@c6a9f]
-    proof: read
+    proof: ran
   - error: gradient-norm
     example: Z.stage=1 BF16 data_types.grad_accum_dtype=fp32 Z.compute_grad_norm=false gradient_clipping=0
     sites: [_do_optimizer_sanity_check@9af92]
-    proof: read
+    proof: ran
   - error: accumulation-dtype
     example: Z.stage=0 BF16 data_types.grad_accum_dtype=fp32
     sites: [_do_optimizer_sanity_check@a306f]
-    proof: read
+    proof: ran
   - error: offload-client-optimizer
     example: OFFLOAD ~optimizer run.client_optimizer=true
     sites: [_configure_optimizer@a1fe4]
-    proof: read
+    proof: ran
   - machine: FusedAdam cannot be imported
     sites: [get_optimizer_configuration@ec070]
   - error: optimizer-params
     example: optimizer.params.max_grad_norm=1
     sites: [_configure_basic_optimizer@5a888]
-    proof: read
+    proof: ran
   - error: zero-setting
     example: Z.legacy_stage1=true
     sites: [_configure_zero_optimizer@fca6a]
-    proof: read
+    proof: ran
   - error: optimizer-missing
     example: ~optimizer run.client_optimizer=false
     sites: [_configure_zero_optimizer@98db3]
-    proof: read
+    proof: ran
   - script: its data is no dataset
     sites: [deepspeed_io@81c62]
   - script: how it runs the backward pass and the step
@@ -1799,23 +1799,23 @@ files:
   - error: out-of-range
     example: scheduler={type:LRRangeTest,params:{lr_range_test_step_size:0}}
     sites: [LRRangeTest@d0756]
-    proof: read
+    proof: ran
   - error: scheduler-params
     example: scheduler={type:OneCycle,params:{cycle_min_lr:0,cycle_max_lr:1,cycle_first_step_size:0}}
     sites: [_initialize_cycle@90dfc]
-    proof: read
+    proof: ran
   - error: scheduler-params
     example: scheduler={type:OneCycle,params:{cycle_min_lr:0,cycle_max_lr:1,cycle_second_step_size:-1}}
     sites: [_initialize_cycle@7410c]
-    proof: read
+    proof: ran
   - error: out-of-range
     example: scheduler={type:WarmupLR,params:{warmup_num_steps:0}}
     sites: [WarmupLR@1510e]
-    proof: read
+    proof: ran
   - error: out-of-range
     example: scheduler={type:WarmupCosineLR,params:{total_num_steps:9,warmup_num_steps:0}}
     sites: [WarmupCosineLR@63073]
-    proof: read
+    proof: ran
   - script: it asks for the last rate before a step
     sites: [get_last_lr@060f1, get_last_lr@afddf, get_last_lr@87795, get_last_lr@36243]
   - script: its number of parameter groups
@@ -1842,15 +1842,15 @@ files:
   - error: model-kind
     example: PIPELINE Z.stage=2
     sites: [PipelineEngine@d16bb]
-    proof: read
+    proof: ran
   - error: wrong-type
     example: PIPELINE pipeline.pipe_partitioned=1
     sites: [PipelineEngine@3f5b3]
-    proof: read
+    proof: ran
   - error: wrong-type
     example: PIPELINE pipeline.grad_partitioned=1
     sites: [PipelineEngine@b71b0]
-    proof: read
+    proof: ran
   - script: its number of stages, which the batch equation counts
     sites: [PipelineEngine@9d573, PipelineEngine@283f0]
   - script: how it calls the pipeline engine
@@ -1956,7 +1956,7 @@ files:
   - error: subchannel-quantization
     example: quantization.subchannel={enabled:true,modules:[]}
     sites: [convert_to_subchannel_quantization@d8f7c]
-    proof: read
+    proof: ran
   runtime/quantize.py:
   - warning: compression
     example: FP16 CT.weight_quantization={shared_parameters:{enabled:true},different_groups:{all:{modules:[dense],params:{start_bits:4,target_bits:8}}}}
@@ -1997,7 +1997,7 @@ files:
   - error: reflow
     example: REFLOW optimizer={type:Lion,params:{fp32_optimizer_states:false}}
     sites: [ReflowCPULion@109e2]
-    proof: read
+    proof: ran
   - script: it steps the optimizer itself
     sites: [step@40454]
   - internal: the partitions lie in host memory
@@ -2145,11 +2145,11 @@ files:
   - error: precision-conflict
     example: torch_autocast.enabled=true Z.zero_quantized_weights=true
     sites: [_validate_auto_cast_settings@897d0]
-    proof: read
+    proof: ran
   - error: precision-conflict
     example: torch_autocast={enabled:true,lower_precision_safe_modules:[Linear]}
     sites: [init_autocast_params@20cb4]
-    proof: read
+    proof: ran
   runtime/utils.py:
   - model: a group of its weights mixes dtypes
     sites: [get_only_unique_item@8a835]
@@ -2339,7 +2339,7 @@ files:
   - error: master-weights
     example: Z.stage=3 BF16 bf16.bf16_master_weights_and_grads=true
     sites: [_enforce_optimizer_offload@49f0a]
-    proof: read
+    proof: ran
   - error: zenflow
     example: ZENFLOW Z.stage=3 OFFLOAD.ratio=0.5 zero_allow_untested_optimizer=true
     sites: [DeepSpeedZeroOptimizer_Stage3@f1ba2]
@@ -2347,7 +2347,7 @@ files:
   - error: offload-stage
     example: Z.stage=3 OFFLOAD OFFLOAD.ratio=0.5 optimizer.params.bias_correction=false
     sites: [DeepSpeedZeroOptimizer_Stage3@07183]
-    proof: read
+    proof: ran
   - error: incompatible-features
     example: Z.stage=3 optimizer.type=Muon
     sites: [DeepSpeedZeroOptimizer_Stage3@2844b]
@@ -2359,17 +2359,17 @@ files:
   - error: zero-setting
     example: Z.stage=3 Z.reduce_scatter=false Z.zero_quantized_gradients=true
     sites: [DeepSpeedZeroOptimizer_Stage3@2bd76]
-    proof: read
+    proof: ran
   - earlier: the config allows only these three dtypes
     sites: [DeepSpeedZeroOptimizer_Stage3@ef99c]
   - error: gradient-scaling
     example: Z.stage=3 gradient_predivide_factor=2
     sites: [DeepSpeedZeroOptimizer_Stage3@43243]
-    proof: read
+    proof: ran
   - error: gradient-scaling
     example: Z.stage=3 prescale_gradients=true
     sites: [DeepSpeedZeroOptimizer_Stage3@8248c]
-    proof: read
+    proof: ran
   - script: the settings of its parameter groups
     sites: [_create_fp16_partitions_with_defragmentation@c4a76, _sync_backup_optimizer_group@4ed03]
   - model: its weights mix dtypes under parameter offload
@@ -2408,7 +2408,7 @@ files:
   - error: gradient-norm
     example: Z.compute_grad_norm=false
     sites: [DeepSpeedZeroOptimizer@a2411]
-    proof: read
+    proof: ran
   - error: gradient-norm
     example: Z.compute_grad_norm=false gradient_clipping=0 ZENFLOW
     sites: [DeepSpeedZeroOptimizer@99e07]
@@ -2416,7 +2416,7 @@ files:
   - error: gradient-norm
     example: Z.compute_grad_norm=false gradient_clipping=0 OFFLOAD
     sites: [DeepSpeedZeroOptimizer@1644c]
-    proof: read
+    proof: ran
   - machine: there is no device
     sites: [DeepSpeedZeroOptimizer@6392b]
   - error: master-weights
@@ -2428,15 +2428,15 @@ files:
   - error: gradient-scaling
     example: gradient_predivide_factor=2
     sites: [DeepSpeedZeroOptimizer@7053b]
-    proof: read
+    proof: ran
   - error: gradient-scaling
     example: prescale_gradients=true
     sites: [DeepSpeedZeroOptimizer@aa1f1]
-    proof: read
+    proof: ran
   - error: zero-setting
     example: Z.allgather_bucket_size=4097
     sites: [DeepSpeedZeroOptimizer@ff01e]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP Z.contiguous_gradients=false
     sites: [_configure_moe_settings@aea24]
@@ -2448,7 +2448,7 @@ files:
   - error: expert-parallel
     example: EP ~optimizer run.client_optimizer=true
     sites: [_configure_moe_settings@5e5c3]
-    proof: read
+    proof: ran
   - script: the parameter groups of its optimizer
     sites: [_configure_moe_settings@be56d, state_dict@6b512]
   - model: a weight gets its gradient twice in one backward pass, or none
@@ -2509,7 +2509,7 @@ files:
   - error: parallel-size
     example: Z.stage=3 Z.zero_hpz_partition_size=2 run.world_size=3
     sites: [_ensure_divisibility@74046]
-    proof: read
+    proof: ran
   - error: expert-parallel
     example: EP MESH use_data_before_expert_parallelism=true
     sites: [_create_expert_and_data_parallel@86694]
@@ -2517,7 +2517,7 @@ files:
   - note: quantized-gradients
     example: Z.zero_quantized_gradients=true run={world_size:3,stand_ins:[two_devices]}
     sites: [_get_local_all_to_all_group@e30e1]
-    proof: read
+    proof: ran
   - machine: torch cannot split the device mesh, and the fallback fails
     sites: [_init_tp_groups_with_new_group@32f76, _init_tp_groups_with_new_group@96ea6, _init_tp_groups_with_new_group@20187, _init_tp_mesh_device@6c73b]
   - internal: the branch itself implies it
@@ -2535,7 +2535,7 @@ files:
   - error: invalid-choice
     example: log_level=loud
     sites: [get_log_level_from_string@ebc13]
-    proof: read
+    proof: ran
   - script: what it passes to the logging helpers
     sites: [create_logger@ce9ee, should_log_le@74780, should_log_le@89832]
   utils/pin_memory.py:

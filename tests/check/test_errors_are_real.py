@@ -260,7 +260,8 @@ NEVER_AN_ERROR = {
     ),
 }
 # The hosts' rules are run in tests/hosts. world-size only says that the others fail at every size.
-PROVED_ELSEWHERE = {"host-reading", "trainer-mismatch", "world-size"}
+# Each advisory of release-defect names its own evidence.
+PROVED_ELSEWHERE = {"host-reading", "release-defect", "trainer-mismatch", "world-size"}
 
 
 @pytest.fixture(scope="module")
