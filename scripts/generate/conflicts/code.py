@@ -208,6 +208,8 @@ class Code:
                 return found
         is_made = outline.makes_names and re.search(rf"[\"']{name}[\"']", self.text(module))
         is_compiled = name.startswith("_C") or (module == self.top and name in self._compiled_names)
+        # NumPy's compiled code also fills its submodules, such as `dtypes`.
+        is_compiled |= module.startswith("numpy.")
         return opaque if is_made or is_compiled or name.startswith("__") else None
 
     def _star_sources(self, module: str, name: str) -> list[str]:
