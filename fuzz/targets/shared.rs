@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use trainconf::check::CheckOptions;
-use trainconf::launch::LaunchOptions;
+use trainconf::launch::{LaunchOptions, Versions};
 use trainconf::libraries::deepspeed::{DEEPSPEED, Host};
 use trainconf::read::{Children, Document, Format, Node, Reader, parse};
 use trainconf::source::Source;
@@ -72,7 +72,8 @@ pub fn options_from(&[release, host, world_size]: &[u8; 3]) -> CheckOptions {
         system: Arc::new(NoFiles),
         ..LaunchOptions::default()
     };
-    CheckOptions { upgrade_from: named(0).filter(|_| host >= 192), ..launch.into() }
+    let oldest = Versions::of_upgrade(&releases[0].to_string().into(), Path::new(""), &NoFiles).ok();
+    CheckOptions { upgrade_from: oldest.filter(|_| host >= 192), ..launch.into() }
 }
 
 /// Nothing in the text could drive a terminal.

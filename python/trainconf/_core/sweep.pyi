@@ -17,10 +17,13 @@ __all__ = [
     "Sweep",
     "draw",
     "is_run_id",
+    "other_target",
     "present_id",
     "probe_folder",
     "read_file",
     "read_with_flags",
+    "require_replaceable",
+    "status",
     "stored_ids",
 ]
 
