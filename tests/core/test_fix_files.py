@@ -116,7 +116,7 @@ def test_control_characters_never_reach_the_terminal(flag, tmp_path):
 
 @pytest.mark.skipif(not (SHARED / "corpus").is_dir(), reason="needs the corpus of public configs")
 def test_fixing_a_public_file_equals_fixing_its_config():
-    options, changed = core.Options(release="0.20.3", upgrade_from="0.14.0"), 0
+    options, changed = core.Options(deepspeed="0.20.3", upgrade_from="0.14.0"), 0
     for path in (SHARED / "corpus" / "deepspeed").rglob("*.json"):
         try:
             json.loads(path.read_text())

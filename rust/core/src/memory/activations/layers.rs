@@ -19,10 +19,10 @@ struct Left {
 }
 
 impl Network {
-    /// Runs `body` for the first layer and for the last of each kind, which shows what the like of it leave.
+    /// Runs `body` for the first two layers and for the last of each kind, which shows what the like of it leave.
     ///
-    /// The first shows nothing, because the model holds its input anyway. `varying` has a list for each setting
-    /// that the body picks by the layer's number.
+    /// The first shows nothing, because the model holds its input anyway. FSDP's peak can lie in the second, the
+    /// last to prefetch another. `varying` has a list for each setting that the body picks by the layer's number.
     pub fn layers(
         &self,
         layers: &Layers,
@@ -46,7 +46,7 @@ impl Network {
         self.tape.commit_peak();
         for (layer, &kind) in kinds.iter().enumerate() {
             let has_gradient = self.input_needs_gradient.get();
-            if layer > 0 && layer != kind && (has_gradient || idle.contains(&kind)) {
+            if layer > 1 && layer != kind && (has_gradient || idle.contains(&kind)) {
                 gap.extend(has_gradient.then_some(kind));
                 skipped += 1;
                 continue;
