@@ -28,9 +28,6 @@ mod versions;
 
 use pyo3::prelude::*;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 
 #[pymodule(gil_used = true)]
