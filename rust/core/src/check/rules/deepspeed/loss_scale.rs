@@ -17,6 +17,16 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
+    // These two pass through Python's `int` first, which refuses text such as "2.0" that pydantic would take.
+    for id in [keys::SCALE_WINDOW, keys::MIN_LOSS_SCALE] {
+        let has_point =
+            s.written(id).and_then(|value| value.as_text()).is_some_and(|text| text.contains('.'));
+        if has_point && s.since(changes::DYNAMIC_SCALE_CHECKED) && s.number(id).is_some() {
+            out.error(|| {
+                s.about(id, "a whole number in quotes may have no point; write it without the quotes")
+            });
+        }
+    }
     let fp16 = s.is_on(keys::FP16_ENABLED);
     if matches!(s.builtin_optimizer(), Some("lamb" | "onebitlamb")) {
         // Older releases read the scale only if fp16 is on, and bf16 fixes it at 1.
