@@ -183,13 +183,12 @@ def check(
     knows_script = not (training_arguments is None and client_optimizer is None and model_kind is None)
     asks_more = not (upgrade_from is None and ignore is None and budget is None)
     knows_surroundings = not (cwd is None and env is None and versions is None)
-    # Asking an abstract class such as PathLike is slow, and most calls pass a dict.
-    is_dict = type(config) is dict
-    if not is_dict and isinstance(config, Launch):
+    if isinstance(config, Launch):
         read_with = config._source[2]
         cwd, env = cwd or read_with["cwd"], read_with["env"] if env is None else env
         versions = read_with["versions"] if versions is None else versions
-    elif not is_dict and isinstance(config, (str, os.PathLike)):
+    # Asking an abstract class such as PathLike is slow, and most calls pass a dict.
+    elif type(config) is not dict and isinstance(config, (str, os.PathLike)):
         pass  # Options remember the programs that they have read, and those may change between calls.
     elif not (knows_script or asks_more or knows_surroundings):
         try:
