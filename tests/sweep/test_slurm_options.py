@@ -94,8 +94,9 @@ def test_a_log_survives_a_requeue(cluster, tmp_path):
     slurm.wait_for(lambda: log.exists() and "attempt 0" in log.read_text(), "the first attempt", 60)
     cluster.run("scontrol", "requeue", task)
     slurm.wait_for(lambda: cluster.queue("--states=PENDING"), "the requeue", 60)
-    # Slurm would wait two minutes before it starts the task again.
-    cluster.run("scontrol", "update", f"JobId={task}", "StartTime=now")
+    # Slurm would wait two minutes before it starts the task again. Some wait must stay: a node takes a start
+    # in the same second as the requeue for the attempt that it has just ended, and kills the task.
+    cluster.run("scontrol", "update", f"JobId={task}", "StartTime=now+3")
     cluster.drain()
     assert [line for line in log.read_text().splitlines() if "attempt" in line] == ["attempt 0", "attempt 1"]
     assert counts(cluster) == {"done": 1}
