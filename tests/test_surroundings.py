@@ -47,7 +47,9 @@ def test_a_sweep_file_can_come_from_a_pipe():
 
 
 def test_a_terminated_sweep_leaves_nothing_behind(tmp_path):
-    arguments = ["sweep", CONFIG, "params.seed=range(0,50000)", "--world-size=8", "--deepspeed=0.20.3"]
+    # So many files that the sweep is still writing, however late the signal is.
+    axes = ["params.a=range(0,1000)", "params.b=range(0,500)"]
+    arguments = ["sweep", CONFIG, *axes, "--world-size=8", "--deepspeed=0.20.3"]
     with subprocess.Popen(
         [*COMMAND, *arguments, "--out", tmp_path / "out"], stdout=subprocess.DEVNULL
     ) as sweep:

@@ -53,7 +53,7 @@ jobs:
         run: pipx run maturin build --release --locked --out dist
       - name: Run the main job from the wheel
         run: |
-          python -m pip install --no-index dist/*.whl
+          python -m pip install dist/*.whl
           python -I tests/packaging/main_job.py "$RUNNER_TEMP"
       - uses: actions/upload-artifact@v4
         with:

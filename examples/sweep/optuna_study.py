@@ -5,7 +5,6 @@ python optuna_study.py --trials 8
 
 import argparse
 import json
-import socket
 import subprocess
 import sys
 import tempfile
@@ -20,13 +19,10 @@ HERE = Path(__file__).resolve().parent
 
 
 def train(run: tc.Run) -> float:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder:
         config, result = tc.save(run.config, folder), Path(folder, "result.json")
         launch = [sys.executable, "-m", "torch.distributed.run", f"--nproc_per_node={run.world_size}"]
-        launch += ["--master_addr=127.0.0.1", f"--master_port={port}", str(HERE / "train.py")]
+        launch += ["--standalone", "--local_addr=127.0.0.1", str(HERE / "train.py")]
         subprocess.run(
             [*launch, f"--deepspeed={config}", f"--seed={run.params['seed']}", f"--result={result}"],
             check=True,

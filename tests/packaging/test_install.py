@@ -24,7 +24,7 @@ def run(*command, cwd=ROOT, **variables):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYO3"))}
     environment = inherited | {"CARGO_TARGET_DIR": str(TARGET), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     # With one setting for all, the unoptimised builds share their dependencies.
-    environment["CARGO_PROFILE_DEV_DEBUG"] = "0"
+    environment |= {"CARGO_PROFILE_DEV_DEBUG": "0", "CARGO_INCREMENTAL": "0"}
     done = ranks.run(command, cwd=cwd, env=environment | variables, timeout=1500)
     assert done.returncode == 0, done.stdout[-4000:]
     return done.stdout
@@ -45,8 +45,12 @@ def install_and_run_the_main_job(python, folder, *package, **variables):
 
 @pytest.fixture(scope="module")
 def dist(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    run(ROOT / "scripts" / "build-dist", folder)
+    """What scripts/test has just built for the whole suite, or else a build of its own."""
+    if "TRAINCONF_DIST" in os.environ:
+        folder = Path(os.environ["TRAINCONF_DIST"])
+    else:
+        folder = tmp_path_factory.mktemp("dist")
+        run(ROOT / "scripts" / "build-dist", folder)
     (wheel,), (sdist,) = folder.glob("*.whl"), folder.glob("*.tar.gz")
     return {"wheel": wheel, "sdist": sdist}
 
@@ -84,8 +88,16 @@ def test_an_install_from_source(source, dist, tmp_path):
     install_and_run_the_main_job(sys.executable, tmp_path, package, **quick)
 
 
-def test_the_core_crate_packages_and_its_example_runs(tmp_path):
+def test_the_crates_build_from_their_packages():
     forget_our_crates()
     run("cargo", "package", *LIBRARY_CRATES, "--allow-dirty", "--locked")
-    printed = run("cargo", "run", "--quiet", "--package=trainconf", "--example=main_job", "--", tmp_path)
+
+
+def test_the_core_crates_example_runs(tmp_path):
+    # With the folder, the packages and the settings of the Rust tests, there is nothing left to compile.
+    target = Path(os.environ.get("CARGO_TARGET_DIR", CACHE / "target"))
+    build = ["cargo", "build", "--locked", *LIBRARY_CRATES, "--example=main_job", f"--target-dir={target}"]
+    done = ranks.run(build, cwd=ROOT, env=dict(os.environ), timeout=1500)
+    assert done.returncode == 0, done.stdout[-4000:]
+    printed = run(target / "debug" / "examples" / "main_job", tmp_path)
     assert list(tmp_path.iterdir()) == [Path(printed.strip())]

@@ -10,11 +10,23 @@ from pathlib import Path
 
 from support import CACHE, ROOT
 
+_CLAIMS = []
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+
+def free_port(among=range(30000, 32000)):
+    """A port that no other test gets while this process lives.
+
+    A port that the system chose could go to any connection before the test uses it, so these lie below the
+    system's range. Holding the UDP port of the same number is the claim on it.
+    """
+    for port in among:
+        with contextlib.suppress(OSError), contextlib.ExitStack() as unless_free, socket.socket() as probe:
+            claim = unless_free.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+            claim.bind(("127.0.0.1", port))
+            probe.bind(("127.0.0.1", port))
+            _CLAIMS.append(unless_free.pop_all())
+            return port
+    raise AssertionError(f"no port of {among} is free")
 
 
 def environment(*search_first, **extra):

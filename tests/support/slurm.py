@@ -17,6 +17,9 @@ PROGRAMS = ["munged", "slurmctld", "slurmd", "sbatch"]
 SEARCH = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
 NODES = ["n1", "n2"]
 MAX_ARRAY_SIZE = 4
+# A job takes its port from its id, counted from the first of these. Clusters that run at the same time share
+# 127.0.0.1, so each claims a stretch of ids.
+JOB_PORTS = range(20000, 29000, 200)
 CONFIG = """\
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -39,6 +42,9 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1{scheduling}
 SlurmdParameters=config_overrides
 MaxArraySize={max_array_size}
 KillWait=3
+FirstJobId={first_job}
+MessageTimeout=60
+BatchStartTimeout=120
 {settings}
 NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]} {node}
 NodeName=n2 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]} {node}
@@ -64,8 +70,8 @@ def require():
         (pytest.fail if os.environ.get("TRAINCONF_REQUIRE_SLURM") else pytest.skip)(reason)
 
 
-def wait_for(condition, what, seconds=400):
-    deadline = time.monotonic() + seconds
+def wait_for(condition, what):
+    deadline = time.monotonic() + 400
     while not (found := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.2)
@@ -99,6 +105,7 @@ def cluster(node="CPUs=1", settings="", scheduling="", gres=""):
         key.chmod(0o600)
         host, ports = socket.gethostname().split(".")[0], [ranks.free_port() for _ in range(3)]
         own = {"node": node, "settings": settings, "scheduling": scheduling}
+        own["first_job"] = ranks.free_port(JOB_PORTS) - JOB_PORTS.start + 1
         text = CONFIG.format(host=host, ports=ports, folder=folder, max_array_size=MAX_ARRAY_SIZE, **own)
         (folder / "gres.conf").write_text(gres)
         (folder / "slurm.conf").write_text(text)
@@ -113,21 +120,19 @@ def cluster(node="CPUs=1", settings="", scheduling="", gres=""):
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
         start("munged", "--foreground", "--force", f"--socket={folder}/munge.sock", *files)
         try:
-            wait_for((folder / "munge.sock").exists, "munged", 30)
+            wait_for((folder / "munge.sock").exists, "munged")
             start("slurmctld", "-D")
             for node in NODES:
                 start("slurmd", "-D", "-N", node)
             states = ["sinfo", "--noheader", "--Node", "--format=%T"]
-            wait_for(
-                lambda: slurm.run(*states, check=False).split() == ["idle"] * len(NODES), "the nodes", 90
-            )
+            wait_for(lambda: slurm.run(*states, check=False).split() == ["idle"] * len(NODES), "the nodes")
         except AssertionError as error:
             raise AssertionError(f"{error}\n{(folder / 'daemons.log').read_text()}") from None
         try:
             yield slurm
         finally:
             slurm.run("scancel", "--partition=all")
-            wait_for(lambda: not slurm.queue(), "the jobs to end", 60)
+            slurm.drain()
 
 
 def stop(daemon):

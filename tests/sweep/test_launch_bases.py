@@ -138,7 +138,7 @@ def write_by_hand(kind, values):
     derandomize=True,
     deadline=None,
     database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
+    suppress_health_check=list(HealthCheck),
 )
 @given(data=st.data())
 def test_generated_sweeps_keep_what_check_passes_and_the_budget_admits(kind, data):

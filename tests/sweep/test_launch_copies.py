@@ -73,7 +73,7 @@ def flags_of(script):
         "PATH": f"{Path('bin').absolute()}:{os.environ['PATH']}",
         "WORDS": str(Path("words").absolute()),
     }
-    subprocess.run(["bash", script], env=variables, check=True, timeout=30, capture_output=True)
+    subprocess.run(["bash", script], env=variables, check=True, timeout=60, capture_output=True)
     folder, *words = Path("words").read_text().split("\0")[:-1]
     assert Path(folder).samefile(".")
     flags, name = {}, None

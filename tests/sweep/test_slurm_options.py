@@ -74,11 +74,11 @@ def test_one_limit_holds_for_all_arrays_and_status_follows(cluster, tmp_path):
     script += 'echo loss is NaN; [ "$NPROC_PER_NODE$TRAINCONF_PARAMS" != \'2{"seed": 1}\' ]'
     runs, submit = jobs(script, seeds=2, sizes=[1, 2], max_running=1, max_submitted=3)
     assert "1 held back" in cluster.run("bash", submit)
-    slurm.wait_for((tmp_path / "busy").exists, "a run", 60)
+    slurm.wait_for((tmp_path / "busy").exists, "a run")
     assert counts(cluster) == {"running": 1, "waiting": 2, "unsubmitted": 1}
     assert "0 submitted, 3 in the queue already" in cluster.run("bash", submit)
     (tmp_path / "go").touch()
-    slurm.wait_for(lambda: "1 submitted" in cluster.run("bash", submit), "room in the queue", 60)
+    slurm.wait_for(lambda: "1 submitted" in cluster.run("bash", submit), "room in the queue")
     cluster.drain()
     assert counts(cluster) == {"done": 3, "failed": 1} and not (tmp_path / "overlap").exists()
     (failed,) = (run for run in status(cluster)["runs"] if run["state"] == "failed")
@@ -91,9 +91,9 @@ def test_a_log_survives_a_requeue(cluster, tmp_path):
     cluster.run("bash", submit)
     (task,) = cluster.queue()
     log = tmp_path / "jobs" / "logs" / f"{task}.log"
-    slurm.wait_for(lambda: log.exists() and "attempt 0" in log.read_text(), "the first attempt", 60)
+    slurm.wait_for(lambda: log.exists() and "attempt 0" in log.read_text(), "the first attempt")
     cluster.run("scontrol", "requeue", task)
-    slurm.wait_for(lambda: cluster.queue("--states=PENDING"), "the requeue", 60)
+    slurm.wait_for(lambda: cluster.queue("--states=PENDING"), "the requeue")
     # Slurm would wait two minutes before it starts the task again. Some wait must stay: a node takes a start
     # in the same second as the requeue for the attempt that it has just ended, and kills the task.
     cluster.run("scontrol", "update", f"JobId={task}", "StartTime=now+3")

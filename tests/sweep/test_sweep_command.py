@@ -199,7 +199,8 @@ def test_long_work_shows_a_bar_and_ends_on_ctrl_c(command):
         try:
             os.close(stderr)
             shown = b""
-            while b"left" not in shown:
+            # The first two frames are drawn in one go. After those, the signal meets the work and not rich.
+            while shown.count(b"left") < 2:
                 shown += os.read(terminal, 4096)
             process.send_signal(signal.SIGINT)
             with contextlib.suppress(OSError):

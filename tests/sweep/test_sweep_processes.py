@@ -2,10 +2,8 @@
 
 import os
 import signal
-import subprocess
 import sys
 import textwrap
-import time
 
 import pytest
 
@@ -44,8 +42,8 @@ def test_ctrl_c_stops_the_work_and_its_threads(walk):
         tasks = lambda: len(os.listdir("/proc/self/task")) if os.path.isdir("/proc/self/task") else 1
         signal.signal(signal.SIGINT, signal.default_int_handler)
         timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
-        timer.start()
         try:
+            timer.start()
             {walk}
         except KeyboardInterrupt:
             timer.join()
@@ -99,12 +97,10 @@ def test_a_forked_process_sweeps():
 
 
 def test_a_killed_write_shows_no_folder_and_can_be_repeated(tmp_path):
-    write = f"sweep({{'params.n': range(%d)}}).runs().write_configs({str(tmp_path / 'out')!r})"
-    with subprocess.Popen(program(write % 50_000), env=ranks.environment()) as writer:
-        deadline = time.monotonic() + 100
-        while not any(tmp_path.glob(".*/*/*.json")) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        writer.kill()
-    assert (writer.returncode, (tmp_path / "out").exists()) == (-signal.SIGKILL, False)
-    succeeds(write % 7)
+    write = f"sweep({{'params.n': range(%d)}}).runs().write_configs({str(tmp_path / 'out')!r}, progress=%s)"
+    killer = "lambda done, total: done and os.kill(os.getpid(), signal.SIGKILL)"
+    killed = ranks.run(program(write % (50_000, killer)), timeout=120)
+    assert (killed.returncode, (tmp_path / "out").exists()) == (-signal.SIGKILL, False)
+    assert any(tmp_path.glob(".*/*/*.json"))
+    succeeds(write % (7, None))
     assert len(list((tmp_path / "out").iterdir())) == 8
