@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 from trainconf import _release
@@ -74,6 +74,13 @@ class _Pickled:
     def to_dict(self) -> dict[str, Any]:
         return copy.deepcopy(self.data)
 
+    def findings(self) -> list[Finding]:
+        rows = self.to_dict()["findings"]
+        for row in rows:
+            row["fix"] = row["fix"] and Fix(**row["fix"])
+            row["related"] = tuple(Label(**label) for label in row["related"])
+        return [Finding(**row) for row in rows]
+
     def text(self, notes: bool, colour: bool) -> str:
         return self.words
 
@@ -82,6 +89,8 @@ class Report:
     """What `check` found, and what it assumed. Its `str` is the text that the command prints."""
 
     __module__ = "trainconf"
+    # `cached_property` takes a lock in older Pythons, which costs a twentieth of a check.
+    _findings: list[Finding] | None = None
 
     def __init__(self, report: _core.Report | _Pickled) -> None:
         self._report = report
@@ -91,14 +100,16 @@ class Report:
         """Whether there is no error."""
         return self._report.ok
 
-    @cached_property
+    @property
     def findings(self) -> list[Finding]:
         """The errors, warnings and notes: in the file's order, or without a file the gravest first."""
-        rows = self.to_dict()["findings"]
-        for row in rows:
-            row["fix"] = row["fix"] and Fix(**row["fix"])
-            row["related"] = tuple(Label(**label) for label in row["related"])
-        return [Finding(**row) for row in rows]
+        if self._findings is None:
+            self._findings = self._report.findings()
+        return self._findings
+
+    @findings.setter
+    def findings(self, findings: list[Finding]) -> None:
+        self._findings = findings
 
     @property
     def unchecked(self) -> list[str]:
@@ -180,23 +191,24 @@ def check(
     With a `Budget`, a run that will not fit the GPU gets a warning. `cwd`, `env` and `versions` are as in
     `launches`.
     """
-    knows_script = not (training_arguments is None and client_optimizer is None and model_kind is None)
-    asks_more = not (upgrade_from is None and ignore is None and budget is None)
-    knows_surroundings = not (cwd is None and env is None and versions is None)
-    if isinstance(config, Launch):
-        read_with = config._source[2]
-        cwd, env = cwd or read_with["cwd"], read_with["env"] if env is None else env
-        versions = read_with["versions"] if versions is None else versions
+    # Options remember the programs that they have read, and those may change, so a file gets new ones.
     # Asking an abstract class such as PathLike is slow, and most calls pass a dict.
-    elif type(config) is not dict and isinstance(config, (str, os.PathLike)):
-        pass  # Options remember the programs that they have read, and those may change between calls.
-    elif not (knows_script or asks_more or knows_surroundings):
+    if (
+        (type(config) is dict or not isinstance(config, (Launch, str, os.PathLike)))
+        and (training_arguments is None and client_optimizer is None and model_kind is None)
+        and (upgrade_from is None and ignore is None and budget is None)
+        and (cwd is None and env is None and versions is None)
+    ):
         try:
             options = _plain_options(world_size, host, deepspeed)
         except TypeError:
             pass  # an unhashable argument, which the long way refuses by name
         else:
             return Report(_core.check(config, options))
+    if isinstance(config, Launch):
+        read_with = config._source[2]
+        cwd, env = cwd or read_with["cwd"], read_with["env"] if env is None else env
+        versions = read_with["versions"] if versions is None else versions
     release, installed = _release.asked(deepspeed)
     options = _core.Options(
         world_size,

@@ -75,3 +75,19 @@ def test_public_files_get_the_real_verdict():
                         file
                     )
     assert refused > 50 and trained > 50
+
+
+def test_a_check_in_two_steps_finds_what_a_whole_one_does():
+    """A mapping is first only screened for errors, unless `versions` is given."""
+    compared = 0
+    for case in CASES:
+        try:
+            config = json.loads(case["text"])
+            target = {"host": "deepspeed", "world_size": case["world_size"]}
+            quick = tc.check(config, deepspeed=case["deepspeed_version"], **target)
+        except (ValueError, TypeError, KeyError):
+            continue
+        whole = tc.check(config, versions={"deepspeed": case["deepspeed_version"]}, **target)
+        assert (quick.ok, quick.findings) == (whole.ok, whole.findings), case["id"]
+        compared += 1
+    assert compared > len(CASES) / 2

@@ -219,3 +219,24 @@ def test_a_setting_without_effect_is_a_note(overrides, rule, path):
 )
 def test_odd_values_get_the_verdict_that_deepspeed_gave(override, ok):
     assert tc.check(BASE.override(override), world_size=1).ok == ok
+
+
+def test_a_mapping_is_not_ok_on_releases_that_fail_together():
+    report = tc.check(BASE, versions={"deepspeed": "0.14.0", "torch": "2.5.1"})
+    assert not report.ok
+    assert [finding.rule for finding in report.findings if finding.severity == "error"] == [
+        "release-conflict"
+    ]
+
+
+def test_findings_are_what_their_constructors_make_of_the_json():
+    report = tc.check(ROOT / "examples/launch/train.sh")
+    rows = report.to_dict()["findings"]
+    assert any(row["fix"] and row["related"] for row in rows)
+    for finding, row in zip(report.findings, rows, strict=True):
+        related = tuple(tc.Label(**label) for label in row["related"])
+        made = tc.Finding(**row | {"fix": row["fix"] and tc.Fix(**row["fix"]), "related": related})
+        assert (finding, hash(finding), repr(finding)) == (made, hash(made), repr(made))
+        assert list(vars(finding).items()) == list(vars(made).items())
+        with pytest.raises(AttributeError):
+            finding.message = ""

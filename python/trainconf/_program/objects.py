@@ -40,6 +40,8 @@ _PARSER_TEXTS = frozenset({"description", "epilog", "formatter_class", "prog", "
 
 def escape(reading: Reading, value: Value) -> None:
     """Gives up what is known of a value, because anything may now be done with it."""
+    if type(value) in _INERT:
+        return
     waiting, seen = [value], set()
     while waiting:
         value = waiting.pop()

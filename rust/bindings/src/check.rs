@@ -1,42 +1,40 @@
 //! `trainconf._core.check`: checking, fixing and explaining.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyList};
 use trainconf::Map;
-use trainconf::check::{self, render, rules};
+use trainconf::check::{self, Screened, render, rules};
 use trainconf::launch::{ConfigOrFile, Input};
 
 use crate::config::Config;
 use crate::errors::OrRaise;
 use crate::from_python;
 use crate::options::Options;
-use crate::{resolve, survey, to_python};
+use crate::{findings, resolve, survey, to_python};
 
 /// The core's report. `trainconf.Report` wraps it.
 #[pyclass(frozen, module = "trainconf._core.check")]
-pub struct Report(Stage);
-
-enum Stage {
-    Worded(Box<check::Report>),
-    /// The config has no error. Most callers ask for no more, so its advice is worded only on demand.
-    Passed(Map, Py<Options>, OnceLock<Box<check::Report>>),
+pub struct Report {
+    surely_passes: bool,
+    /// The first step of a check that has not been worded yet.
+    screened: Mutex<Option<(Screened, Py<Options>)>>,
+    worded: OnceLock<Box<check::Report>>,
 }
 
 impl Report {
     fn of(report: check::Report) -> Self {
-        Self(Stage::Worded(Box::new(report)))
+        Self { surely_passes: false, screened: Mutex::default(), worded: Box::new(report).into() }
     }
 
     fn worded(&self) -> &check::Report {
-        match &self.0 {
-            Stage::Worded(report) => report,
-            Stage::Passed(config, options, report) => {
-                report.get_or_init(|| Box::new(check::check(config, &options.get().0)))
-            }
-        }
+        self.worded.get_or_init(|| {
+            let screened = self.screened.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let (screened, options) = screened.expect("a report is screened or worded");
+            Box::new(screened.report(&options.get().0))
+        })
     }
 }
 
@@ -44,7 +42,11 @@ impl Report {
 impl Report {
     #[getter]
     fn ok(&self) -> bool {
-        matches!(self.0, Stage::Passed(..)) || self.worded().ok()
+        self.surely_passes || self.worded().ok()
+    }
+
+    fn findings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        findings::list(py, self.worded())
     }
 
     #[getter]
@@ -75,10 +77,14 @@ impl Report {
 fn check_config(config: &Bound<'_, PyAny>, options: Bound<'_, Options>) -> PyResult<Report> {
     let (shared, options) = (&options, options.get());
     match from_python::input(config)? {
-        ConfigOrFile::Config(map) if check::surely_passes(&map, &options.0) => {
-            Ok(Report(Stage::Passed(map, shared.clone().unbind(), OnceLock::new())))
-        }
-        ConfigOrFile::Config(map) => Ok(Report::of(check::check(&map, &options.0))),
+        ConfigOrFile::Config(map) => Ok(match Screened::of(&map, &options.0) {
+            Some(screened) => Report {
+                surely_passes: screened.surely_passes(),
+                screened: Mutex::new(Some((screened, shared.clone().unbind()))),
+                worded: OnceLock::new(),
+            },
+            None => Report::of(check::check(&map, &options.0)),
+        }),
         ConfigOrFile::File(path) => {
             config.py().detach(|| check::check_file(&path, &options.0)).map(Report::of).or_raise()
         }

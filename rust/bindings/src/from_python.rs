@@ -15,7 +15,7 @@ use trainconf::launch::ConfigOrFile;
 use trainconf::limits::{self, Size};
 use trainconf::path::KeyPath;
 use trainconf::text::brief;
-use trainconf::value::Text;
+use trainconf::value::{Pair, Text};
 
 use crate::config::Config;
 use crate::errors::{OrRaise, exception};
@@ -216,7 +216,7 @@ impl Reader {
 
     fn container(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> Read<Value> {
         if let Ok(dict) = object.cast_exact::<PyDict>() {
-            self.map(object, dict.len(), entries(dict).map(Ok), depth)
+            self.dict(dict, depth)
         } else if let Ok(list) = object.cast_exact::<PyList>() {
             self.list(object, list.iter().map(Ok), depth)
         } else if let Ok(tuple) = object.cast_exact::<PyTuple>() {
@@ -229,56 +229,76 @@ impl Reader {
         }
     }
 
-    #[inline]
-    fn map<'py>(
-        &mut self,
-        object: &Bound<'py, PyAny>,
-        length: usize,
-        pairs: impl Iterator<Item = PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)>>,
-        depth: usize,
-    ) -> Read<Value> {
+    fn dict(&mut self, dict: &Bound<'_, PyDict>, depth: usize) -> Read<Value> {
         let depth = deeper(depth)?;
-        let mut entries = Vec::with_capacity(length.min(limits::VALUES));
-        for pair in pairs {
-            let (key, item) = pair?;
-            self.grow(1, 0)?;
-            // Filling an entry in place spares copies of freshly written bytes, which stall the processor.
-            let index = entries.len();
-            entries.push((const { Text::new_inline("") }, Value::Null));
-            let (name, value) = &mut entries[index];
-            match key.cast_exact::<PyString>() {
-                Ok(key) => match self.keys.get(key) {
-                    Some(known) => {
-                        self.size.add(0, known.len()).map_err(Cause::Value)?;
-                        name.clone_from(known);
-                    }
-                    None => {
-                        *name = self.text(key)?;
-                        self.keys.put(key, name);
-                    }
-                },
-                Err(_) => *name = self.uncommon_key(&key)?,
-            }
-            if let Ok(flag) = item.cast_exact::<PyBool>() {
-                *value = Value::Bool(flag.is_true());
-            } else if let Ok(number) = item.cast_exact::<PyFloat>()
-                && let number = number.value()
-                && !number.is_nan()
-            {
-                *value = Value::Float(number);
-            } else if item.is_exact_instance_of::<PyInt>()
-                && let Ok(number) = item.extract()
-            {
-                *value = Value::Int(number);
-            } else {
+        let mut entries = Vec::with_capacity(dict.len().min(limits::VALUES));
+        // SAFETY: `entry` takes its own references before it does anything that can run Python code.
+        for (key, item) in unsafe { borrowed_entries(dict) } {
+            self.entry(dict, &key, &item, &mut entries, depth)?;
+        }
+        Ok(self.finish(entries))
+    }
+
+    fn mapping(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> Read<Value> {
+        let (keys, depth, mut entries) = (object.try_iter()?, deeper(depth)?, Vec::new());
+        // Indexing, unlike items(), makes OmegaConf resolve interpolations and refuse a missing value.
+        for key in keys {
+            let key = key?;
+            self.entry(object, &key, &object.get_item(&key)?, &mut entries, depth)?;
+        }
+        Ok(self.finish(entries))
+    }
+
+    #[inline(always)]
+    fn entry(
+        &mut self,
+        object: &Bound<'_, PyAny>,
+        key: &Bound<'_, PyAny>,
+        item: &Bound<'_, PyAny>,
+        entries: &mut Vec<Pair>,
+        depth: usize,
+    ) -> Read<()> {
+        self.grow(1, 0)?;
+        // Filling an entry in place spares copies of freshly written bytes, which stall the processor.
+        let index = entries.len();
+        entries.push((const { Text::new_inline("") }, Value::Null));
+        let (name, value) = &mut entries[index];
+        match key.cast_exact::<PyString>() {
+            Ok(key) => match self.keys.get(key) {
+                Some(known) => {
+                    self.size.add(0, known.len()).map_err(Cause::Value)?;
+                    name.clone_from(known);
+                }
+                None => {
+                    *name = self.text(key)?;
+                    self.keys.put(key, name);
+                }
+            },
+            Err(_) => {
+                let (key, item) = (key.clone(), item.clone());
+                *name = self.uncommon_key(&key)?;
                 *value = self.value(&item, depth).map_err(|failure| failure.under(object, name.clone()))?;
+                return Ok(());
             }
         }
-        Ok(Value::Map(if self.ran_python {
-            entries.into_iter().collect()
+        if let Ok(flag) = item.cast_exact::<PyBool>() {
+            *value = Value::Bool(flag.is_true());
+        } else if let Ok(number) = item.cast_exact::<PyFloat>()
+            && let number = number.value()
+            && !number.is_nan()
+        {
+            *value = Value::Float(number);
+        } else if item.is_exact_instance_of::<PyInt>() {
+            *value = whole(item).map_err(|failure| failure.under(object, name.clone()))?;
         } else {
-            Map::from_distinct(entries)
-        }))
+            *value =
+                self.value(&item.clone(), depth).map_err(|failure| failure.under(object, name.clone()))?;
+        }
+        Ok(())
+    }
+
+    fn finish(&self, entries: Vec<Pair>) -> Value {
+        Value::Map(if self.ran_python { entries.into_iter().collect() } else { Map::from_distinct(entries) })
     }
 
     fn list<'py>(
@@ -342,10 +362,7 @@ impl Reader {
         } else if let Ok(number) = object.cast::<PyFloat>() {
             float(number)
         } else if object.cast::<PyMapping>().is_ok() {
-            // Indexing, unlike items(), makes OmegaConf resolve interpolations and refuse a missing value.
-            let pairs =
-                object.try_iter()?.map(|key| key.and_then(|key| Ok((key.clone(), object.get_item(key)?))));
-            self.map(object, 0, pairs, depth)
+            self.mapping(object, depth)
         } else if object.cast::<PySequence>().is_ok()
             && !(object.is_instance_of::<PyBytes>() || object.is_instance_of::<PyByteArray>())
         {

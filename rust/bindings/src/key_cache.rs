@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use trainconf::value::Text;
 
-const SLOTS: usize = 1024;
+const SLOTS: usize = 4096;
 
 /// A longer key is not kept, so the cache holds at most a few hundred KiB.
 const LONGEST: usize = 64;
@@ -28,8 +28,8 @@ impl Default for KeyCache {
 
 #[inline]
 fn slot_of(key: &Bound<'_, PyString>) -> usize {
-    // Objects are aligned to 16 bytes.
-    (key.as_ptr().addr() >> 4) % SLOTS
+    // Strings lie at regular strides, so the low bits alone would crowd a few slots.
+    ((key.as_ptr().addr() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize
 }
 
 impl KeyCache {

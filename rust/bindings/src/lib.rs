@@ -9,6 +9,7 @@ mod config;
 mod convert;
 mod dict_merge;
 mod errors;
+mod findings;
 mod fit;
 mod from_python;
 mod key_cache;

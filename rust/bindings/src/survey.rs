@@ -1,14 +1,15 @@
 //! What the commands `check` and `show` ask of the core.
 
-use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use trainconf::check::project;
 use trainconf::check::render;
-use trainconf::check::survey::{self, Fixing, Request};
+use trainconf::check::survey::{self, Caller, Fixing, Request};
 use trainconf::launch::pasted;
 use trainconf::secrets::Mask;
 use trainconf::source::Source;
@@ -16,10 +17,28 @@ use trainconf::system::tidy;
 
 use crate::errors::OrRaise;
 use crate::options::Options;
-use crate::{from_python, to_python};
+use crate::{from_python, system, to_python};
 
 /// Looking for Ctrl-C takes the interpreter lock, which a thread that reads a program may hold.
 const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(20);
+
+/// When Python was last asked for signals, and what a handler has raised.
+struct Interpreter(Mutex<(Instant, Option<PyErr>)>);
+
+impl Caller for Interpreter {
+    fn is_interrupted(&self) -> bool {
+        let (asked, signal) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if signal.is_none() && asked.elapsed() > BETWEEN_SIGNAL_CHECKS {
+            (*signal, *asked) = (Python::attach(|py| py.check_signals()).err(), Instant::now());
+        }
+        signal.is_some()
+    }
+
+    /// Python would otherwise set the thread up anew for each program that it reads.
+    fn run_thread(&self, work: &mut (dyn FnMut() + Send)) {
+        Python::attach(|py| py.detach(work));
+    }
+}
 
 /// What a command line says of the run, and the texts that it gives in place of files.
 #[pyclass(frozen, module = "trainconf._core.check")]
@@ -81,21 +100,18 @@ impl Survey {
             unsafe_fixes,
             strict,
         };
+        let caller = Interpreter(Mutex::new((Instant::now(), None)));
         let survey = py.detach(|| {
-            let signal = RefCell::new(Ok(()));
-            let asked = Cell::new(Instant::now());
-            let is_interrupted = || {
-                let mut signal = signal.borrow_mut();
-                if signal.is_ok() && asked.get().elapsed() > BETWEEN_SIGNAL_CHECKS {
-                    asked.set(Instant::now());
-                    *signal = Python::attach(|py| py.check_signals());
+            thread::scope(|scope| {
+                // Listing a folder keeps only one core busy. If this thread cannot start, the work is done later.
+                if request.paths.iter().any(|path| path.is_dir()) {
+                    _ = thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, system::load_program_reader);
                 }
-                signal.is_err()
-            };
-            let survey = survey::Survey::of(&request, &is_interrupted);
-            signal.into_inner().map(|()| survey)
+                survey::Survey::of(&request, &caller)
+            })
         });
-        Ok(Self(survey?.or_raise()?))
+        let (_, signal) = caller.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        signal.map_or_else(|| survey.map(Self).or_raise(), Err)
     }
 
     #[getter]

@@ -11,6 +11,13 @@ use trainconf::system::{Disk, PythonProgram, System};
 
 use crate::from_python;
 
+const PROGRAM_READER: &str = "trainconf._program";
+
+/// Imports it ahead of need. A failure shows when it is needed.
+pub fn load_program_reader() {
+    Python::attach(|py| _ = py.import(PROGRAM_READER));
+}
+
 /// It remembers the Python files that it has read, so it serves one run.
 #[derive(Debug, Default)]
 pub struct PythonSystem {
@@ -22,7 +29,7 @@ impl PythonSystem {
         let reader = match self.program_reader.get() {
             Some(reader) => reader,
             None => {
-                let new = py.import("trainconf._program")?.call_method0("ProgramReader")?;
+                let new = py.import(PROGRAM_READER)?.call_method0("ProgramReader")?;
                 self.program_reader.get_or_init(|| new.unbind())
             }
         };

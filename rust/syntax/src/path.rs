@@ -16,7 +16,7 @@ impl KeyPath {
 
     /// Splits dotted text. Empty text is the root.
     pub fn dotted(text: &str) -> Self {
-        if text.is_empty() { Self::root() } else { text.split('.').collect() }
+        if text.is_empty() { Self::root() } else { text.split(['.']).collect() }
     }
 
     /// The keys, outermost first.

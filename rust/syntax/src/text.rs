@@ -57,11 +57,38 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let fold = |text: &str| text.trim().to_ascii_lowercase().replace(['-', ' '], "_");
     let allowed = (word.len() / 4).clamp(1, 3);
     let word = fold(word);
+    let own_letters = letters(&word);
+    // An edit brings at most one new letter and removes at most one, which is quicker to count than the edits.
+    let may_be_near = |candidate: &&str| {
+        candidate.len().abs_diff(word.len()) <= allowed && {
+            let others = letters(candidate);
+            (own_letters & !others).count_ones().max((others & !own_letters).count_ones()) as usize <= allowed
+        }
+    };
     candidates
         .into_iter()
-        .filter(|candidate| candidate.len().abs_diff(word.len()) <= allowed)
-        .map(|candidate| (strsim::osa_distance(&word, &fold(candidate)), candidate))
+        .filter(may_be_near)
+        .map(|candidate| (edit_distance(&word, &fold(candidate)), candidate))
         .filter(|(distance, _)| *distance <= allowed && *distance < word.len())
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
+}
+
+/// A bit for each ASCII letter that a text has in either case, and another bit for each that it has twice.
+fn letters(text: &str) -> u64 {
+    text.bytes().filter(u8::is_ascii_alphabetic).fold(0, |set, letter| {
+        let once = 1 << (letter % 32);
+        set | once | (set & once) << 32
+    })
+}
+
+/// Names share long starts and ends, which need no comparing.
+fn edit_distance(one: &str, other: &str) -> usize {
+    fn shared(pairs: impl Iterator<Item = (char, char)>) -> usize {
+        pairs.take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
+    }
+    let start = shared(one.chars().zip(other.chars()));
+    let (one, other) = (&one[start..], &other[start..]);
+    let end = shared(one.chars().rev().zip(other.chars().rev()));
+    strsim::osa_distance(&one[..one.len() - end], &other[..other.len() - end])
 }

@@ -215,7 +215,7 @@ impl Map {
     /// Where the key stands among the entries.
     pub fn position(&self, key: &str) -> Option<usize> {
         if self.len() <= SCANNED {
-            return self.iter().position(|(name, _)| name == key);
+            return self.iter().position(|(name, _)| name.len() == key.len() && name == key);
         }
         let build = || self.iter().enumerate().map(|(at, (name, _))| (name.clone(), at)).collect();
         self.0.index.get_or_init(build).get(key).copied()
@@ -242,11 +242,19 @@ impl Map {
 /// As in a Python dict, a repeated key keeps its first place and its last value.
 impl<K: Into<Text>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let mut list: Vec<Pair> = Vec::new();
+        let pairs = pairs.into_iter();
+        let mut list: Vec<Pair> = Vec::with_capacity(pairs.size_hint().0);
         let mut places: HashMap<Text, usize> = HashMap::default();
         for (key, value) in pairs {
             let key = key.into();
-            match *places.entry(key.clone()).or_insert(list.len()) {
+            if list.len() == SCANNED && places.is_empty() {
+                places.extend(list.iter().map(|(name, _)| name.clone()).zip(0..));
+            }
+            let place = match list.len() < SCANNED {
+                true => list.iter().position(|(name, _)| *name == key).unwrap_or(list.len()),
+                false => *places.entry(key.clone()).or_insert(list.len()),
+            };
+            match place {
                 at if at < list.len() => list[at].1 = value.into(),
                 _ => list.push((key, value.into())),
             }

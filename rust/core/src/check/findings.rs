@@ -1,5 +1,7 @@
 //! Where rules put what they find.
 
+use std::cell::Cell;
+
 use foldhash::HashSet;
 
 use super::Rule;
@@ -13,6 +15,8 @@ pub struct Collected {
     /// Findings are kept, not only counted.
     is_worded: bool,
     errors: usize,
+    /// A rule has more to say than a count can hold.
+    has_more: Cell<bool>,
     pub findings: Vec<Finding>,
     pub unchecked: Vec<Unchecked>,
 }
@@ -40,10 +44,20 @@ impl Collected {
         Findings { rule, into: self }
     }
 
+    pub(super) fn add_findings(&mut self, findings: Vec<Finding>) {
+        if self.findings.is_empty() { self.findings = findings } else { self.findings.extend(findings) }
+    }
+
     /// The number of errors added since the last call.
     #[inline]
     pub fn take_error_count(&mut self) -> usize {
         std::mem::take(&mut self.errors)
+    }
+
+    /// Whether, since the last call, a rule has found anything or has asked whether to look for advice.
+    #[inline]
+    pub(super) fn take_has_more(&mut self) -> bool {
+        self.has_more.take()
     }
 }
 
@@ -51,15 +65,24 @@ impl Findings<'_> {
     /// Whether warnings and notes are kept. If not, a rule that gives no error need not run.
     #[inline]
     pub fn wants_advice(&self) -> bool {
+        self.into.has_more.set(true);
         self.into.is_worded
     }
 
     #[inline]
     pub fn add(&mut self, severity: Severity, finding: impl FnOnce() -> Finding) {
         self.into.errors += usize::from(severity == Severity::Error);
+        self.into.has_more.set(true);
         if self.into.is_worded {
-            self.into.findings.push(Finding { rule: self.rule.name, severity, ..finding() });
+            self.word(severity, finding);
         }
+    }
+
+    /// Most of a rule's code is its wording. Kept apart, it leaves the tests of all rules close together in memory.
+    #[cold]
+    #[inline(never)]
+    fn word(&mut self, severity: Severity, finding: impl FnOnce() -> Finding) {
+        self.into.findings.push(Finding { rule: self.rule.name, severity, ..finding() });
     }
 
     #[inline]
@@ -79,6 +102,7 @@ impl Findings<'_> {
 
     /// Says that something could not be looked at.
     pub fn unchecked(&mut self, what: Unchecked) {
+        self.into.has_more.set(true);
         self.into.unchecked.push(what);
     }
 }

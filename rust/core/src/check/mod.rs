@@ -11,6 +11,7 @@ pub mod render;
 mod report;
 pub mod rules;
 mod run;
+mod screened;
 mod silence;
 pub mod survey;
 
@@ -22,10 +23,10 @@ pub use fix::{ChangedFile, Fixed, fix, fix_content, fix_file};
 pub use report::{Report, drop_repeats};
 pub use rule::{Rule, Scope};
 pub use run::{check_input, check_settings};
+pub use screened::Screened;
 
 use crate::error::Result;
-use crate::launch::{FileKind, Input, LaunchOptions, Releases, Versions};
-use crate::libraries::deepspeed::{Host, HostReleases, Settings, Target};
+use crate::launch::{Input, LaunchOptions, Versions};
 use crate::memory::LaunchBudget;
 use crate::schema::{Library, Release};
 use crate::value::Map;
@@ -70,25 +71,4 @@ pub fn check_file(path: &Path, options: &CheckOptions) -> Result<Report> {
 /// Checks the Trainer's arguments in `options`, for a run without a DeepSpeed config.
 pub fn check_arguments(options: &CheckOptions) -> Report {
     check_input(&Input::of_options(&options.launch), options)
-}
-
-/// Whether [`check`] is certain to find no error. It words nothing and skips all advice, so it is faster.
-///
-/// `false` settles nothing: the error may be silenced, or the launch may have more to it than a DeepSpeed config.
-pub fn surely_passes(config: &Map, options: &CheckOptions) -> bool {
-    let launch = &options.launch;
-    launch.training_arguments.is_none() && FileKind::of(config) == FileKind::DeepSpeed && {
-        let mut target = Target::new(launch.deepspeed_release(), launch.hosts(config)[0], launch.world_size);
-        // Some errors of older hosts show only in a whole launch.
-        let host = target.host;
-        let hosts = || Releases::new(launch).under_host(host, &target, launch).script.releases;
-        if host != Host::DeepSpeed && hosts() != HostReleases::default() {
-            return false;
-        }
-        (target.script.client_optimizer, target.script.model_kind) =
-            (launch.client_optimizer, launch.model_kind);
-        let mut found = Collected::counted();
-        check_settings(&Settings::new(config, target), &mut found);
-        found.take_error_count() == 0
-    }
 }

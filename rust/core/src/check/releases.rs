@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 
-use super::run::check_launch;
+use super::run::{RuleSet, check_launch};
 use super::{CheckOptions, Collected, rules};
 use crate::finding::{Finding, Severity, Unchecked};
 use crate::launch::{Chosen, FileKind, Input, Launch};
@@ -30,6 +30,7 @@ const SETTLED_SINCE: [(&str, Version); 4] = [
 
 /// Checks the launches of one input, each on the releases that it allows.
 pub(super) struct Judge<'a> {
+    wanted: RuleSet,
     input: &'a Input,
     options: &'a CheckOptions,
     /// The input as read with one package at another version. All its launches share these readings.
@@ -37,8 +38,8 @@ pub(super) struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(input: &'a Input, options: &'a CheckOptions) -> Self {
-        Self { input, options, readings: HashMap::default() }
+    pub fn new(wanted: RuleSet, input: &'a Input, options: &'a CheckOptions) -> Self {
+        Self { wanted, input, options, readings: HashMap::default() }
     }
 
     pub fn check(&mut self, launch: &Launch) -> Collected {
@@ -61,8 +62,8 @@ impl<'a> Judge<'a> {
     }
 
     fn check_as_read(&self, launch: &Launch) -> Collected {
-        let mut found = check_launch(launch, self.options);
-        found.unchecked.splice(..0, launch.unchecked.iter().cloned());
+        let mut found = check_launch(self.wanted, launch, self.options);
+        found.unchecked = launch.unchecked.iter().cloned().chain(found.unchecked).collect();
         found.findings.retain(|finding| self.options.ignore.iter().all(|rule| rule.name != finding.rule));
         for chosen in launch.releases.all().filter(|chosen| !chosen.release.is_known()) {
             for finding in found

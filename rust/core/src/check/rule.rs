@@ -15,7 +15,8 @@ pub enum Scope {
     /// The text of each config file.
     File(fn(&ParsedFile, &mut Findings)),
     /// Each key that the DeepSpeed config sets. It may be spared valid numbers and flags under current keys.
-    DeepSpeedEntry(fn(&deepspeed::Settings, &Entry, &mut Findings) -> Option<()>),
+    /// A rule's function takes one entry, and `rule!` puts the loop around it.
+    DeepSpeedEntry(fn(&deepspeed::Settings, &[&Entry], &mut Findings)),
     /// The DeepSpeed config, under each possible host.
     DeepSpeed(fn(&deepspeed::Settings, &mut Findings) -> Option<()>),
     /// The file and flags of `accelerate launch`.
@@ -49,6 +50,17 @@ impl Rule {
     }
 }
 
+macro_rules! scope {
+    (DeepSpeedEntry, $check:expr) => {
+        $crate::check::Scope::DeepSpeedEntry(|settings, entries, out| {
+            entries.iter().for_each(|entry| _ = $check(settings, entry, out))
+        })
+    };
+    ($scope:ident, $check:expr) => {
+        $crate::check::Scope::$scope($check)
+    };
+}
+
 /// Declares a file's `RULE`. Its doc comment is what `trainconf explain` and docs/rules.md show.
 macro_rules! rule {
     ($(#[doc = $line:literal])+ $name:literal, $($scope:ident($check:expr)),+) => {
@@ -56,7 +68,7 @@ macro_rules! rule {
         pub static RULE: $crate::check::Rule = $crate::check::Rule {
             name: $name,
             lines: &[$($line),+],
-            scopes: &[$($crate::check::Scope::$scope($check)),+],
+            scopes: &[$(scope!($scope, $check)),+],
         };
     };
 }

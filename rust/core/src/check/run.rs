@@ -1,5 +1,7 @@
 //! Runs the registry's rules on whatever each of them looks at.
 
+use std::cell::LazyCell;
+
 use super::findings::under_either;
 use super::fix::mark_unsafe_fixes;
 use super::releases::Judge;
@@ -8,9 +10,22 @@ use crate::finding::{Finding, Holder, Severity, Unchecked};
 use crate::launch::{DeepSpeedConfig, Input, Launch};
 use crate::libraries::deepspeed::Settings;
 
+/// Some of the rules that need only a DeepSpeed config: a bit for each place in their list.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RuleSet(u128);
+
+impl RuleSet {
+    pub const ALL: Self = Self(u128::MAX);
+}
+
 pub fn check_input(input: &Input, options: &CheckOptions) -> Report {
+    check_input_by(RuleSet::ALL, input, options)
+}
+
+/// As [`check_input`], where the other rules about a DeepSpeed config are known to find nothing.
+pub(super) fn check_input_by(wanted: RuleSet, input: &Input, options: &CheckOptions) -> Report {
     let mut found = Collected::worded();
-    for (rule, scope) in rules::scopes() {
+    for (rule, scope) in &rules::by_scope().input {
         if let Scope::Input(check) = scope {
             check(input, &mut found.for_rule(rule));
         }
@@ -19,18 +34,23 @@ pub fn check_input(input: &Input, options: &CheckOptions) -> Report {
         let line = format!("line {} of {}", gap.place.line(), gap.place.source.path.display());
         found.unchecked.push(Unchecked::new(line, gap.reason.as_str()));
     }
-    let mut judge = Judge::new(input, options);
+    let mut judge = Judge::new(wanted, input, options);
     for launch in &input.launches {
         let Collected { findings, unchecked, .. } = judge.check(launch);
-        found.findings.extend(findings);
+        found.add_findings(findings);
         found.unchecked.extend(unchecked);
     }
     Report::new(found, input, options)
 }
 
-pub(super) fn check_launch(launch: &Launch, options: &CheckOptions) -> Collected {
+pub(super) fn check_launch(wanted: RuleSet, launch: &Launch, options: &CheckOptions) -> Collected {
     let mut found = Collected::worded();
-    for (rule, scope) in rules::scopes() {
+    let lists = rules::by_scope();
+    let (of_parts, of_launch) = match launch.is_config_in_memory() {
+        true => (&[][..], &lists.lone_config),
+        false => (&lists.parts[..], &lists.launch),
+    };
+    for (rule, scope) in of_parts {
         let out = &mut found.for_rule(rule);
         match (scope, &launch.accelerate, &launch.trainer) {
             (Scope::File(check), ..) => launch.files.iter().for_each(|file| check(file, out)),
@@ -39,29 +59,29 @@ pub(super) fn check_launch(launch: &Launch, options: &CheckOptions) -> Collected
             _ => {}
         }
     }
-    found.findings.extend(launch.deepspeed.iter().flat_map(check_deepspeed));
-    for (rule, scope) in rules::scopes() {
+    if let Some(config) = &launch.deepspeed {
+        found.add_findings(check_deepspeed(wanted, config));
+    }
+    for (rule, scope) in of_launch {
         if let Scope::Launch(check) = scope {
             check(launch, options, &mut found.for_rule(rule));
         }
     }
     mark_unsafe_fixes(&mut found.findings, launch, options);
     let built_from = launch.deepspeed.as_ref().and_then(|config| config.built_from.as_ref());
-    found.findings = (found.findings.into_iter())
-        .map(|mut finding| {
-            if let Some(section) = built_from.filter(|_| is_about_unwritten_value(&finding)) {
-                finding.primary.origin = section.clone();
-            }
-            finding.outside_inline_config()
-        })
-        .collect();
+    for finding in &mut found.findings {
+        if let Some(section) = built_from.filter(|_| is_about_unwritten_value(finding)) {
+            finding.primary.origin = section.clone();
+        }
+        finding.leave_inline_config();
+    }
     found
 }
 
-fn check_deepspeed(config: &DeepSpeedConfig) -> Vec<Finding> {
+fn check_deepspeed(wanted: RuleSet, config: &DeepSpeedConfig) -> Vec<Finding> {
     let under = |settings: &Settings| {
         let mut found = Collected::worded();
-        check_settings(settings, &mut found);
+        check_settings_by(wanted, settings, &mut found);
         // Advice on a value that Accelerate supplies is of no use, since the user has no place to write it.
         found
             .findings
@@ -80,13 +100,30 @@ fn is_about_unwritten_value(finding: &Finding) -> bool {
 
 /// Runs every rule that needs only the DeepSpeed config.
 pub fn check_settings(settings: &Settings, found: &mut Collected) {
-    let unusual: Vec<_> = settings.entries().iter().filter(|entry| !settings.is_plain(entry)).collect();
-    for (rule, scope) in rules::deepspeed_scopes() {
+    check_settings_by(RuleSet::ALL, settings, found);
+}
+
+/// Runs some of those rules, and gives the ones that have more to say than a count can hold.
+pub(super) fn check_settings_by(wanted: RuleSet, settings: &Settings, found: &mut Collected) -> RuleSet {
+    let unusual = LazyCell::new(|| {
+        let mut entries = Vec::with_capacity(settings.entries().len());
+        entries.extend(settings.entries().iter().filter(|entry| !settings.is_plain(entry)));
+        entries
+    });
+    let scopes = &rules::by_scope().deepspeed;
+    let (mut left, mut unfinished) = (wanted.0, 0);
+    while let Some((rule, scope)) = scopes.get(left.trailing_zeros() as usize) {
         let out = &mut found.for_rule(rule);
         match scope {
-            Scope::DeepSpeedEntry(check) => unusual.iter().for_each(|entry| _ = check(settings, entry, out)),
+            Scope::DeepSpeedEntry(check) => check(settings, &unusual, out),
             Scope::DeepSpeed(check) => _ = check(settings, out),
             _ => {}
         }
+        let bit = left & left.wrapping_neg();
+        if found.take_has_more() {
+            unfinished |= bit;
+        }
+        left ^= bit;
     }
+    RuleSet(unfinished)
 }

@@ -19,6 +19,10 @@ struct Comments {
 }
 
 pub(super) fn drop_silenced(findings: &mut Vec<Finding>, options: &CheckOptions) {
+    // Without a file there is no comment and no pattern that could match.
+    if options.ignore.is_empty() && findings.iter().all(|finding| finding.primary.source().is_none()) {
+        return;
+    }
     let mut files: HashMap<PathBuf, Comments> = HashMap::default();
     let mut has_comment = |place: Place, rule: &'static str| {
         let comments = files.entry(place.source.path.clone()).or_insert_with(|| Comments::of(&place.source));

@@ -178,11 +178,10 @@ impl Finding {
     }
 
     /// Moves a finding inside an inline config to the value that holds that config, which is all that can be shown.
-    pub fn outside_inline_config(mut self) -> Self {
+    pub fn leave_inline_config(&mut self) {
         if let Holder::Inline(outer) = self.primary.origin.holder.clone() {
             self.message = format!("{}: {}", self.path(), self.message);
             self.primary = Label { origin: (*outer).clone(), note: String::new(), spot: Spot::Value };
         }
-        self
     }
 }

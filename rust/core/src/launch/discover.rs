@@ -97,8 +97,8 @@ fn judge_script(path: &Path) -> Verdict {
     let lossy = |count| {
         system::first_bytes(path, count).map(|bytes| String::from_utf8_lossy(&bytes).replace('\0', ""))
     };
-    let head = lossy(HEAD_BYTES).and_then(|text| Source::decode(path, text.as_bytes()));
-    if !has_ending(path, &SCRIPT_ENDINGS) && !head.is_ok_and(|head| is_script(&head)) {
+    let head = || lossy(HEAD_BYTES).and_then(|text| Source::decode(path, text.as_bytes()));
+    if !has_ending(path, &SCRIPT_ENDINGS) && !head().is_ok_and(|head| is_script(&head)) {
         return Verdict::Unrelated;
     }
     match system::read(path) {

@@ -10,7 +10,7 @@ use super::{DeepSpeedConfig, FileKind, Launch, LaunchOptions, ParsedFile};
 use crate::error::{Error, Fault, Result};
 use crate::finding::{Holder, KeyedFile, Known, Origin};
 use crate::libraries::accelerate::{self, ACCELERATE, Launcher, LauncherRun};
-use crate::libraries::deepspeed::Host;
+use crate::libraries::deepspeed::{Host, Settings};
 use crate::libraries::recipes::Framework;
 use crate::libraries::transformers::changes::DEEPSPEED_THROUGH_ACCELERATE;
 use crate::read::{Format, Reader, parse};
@@ -47,21 +47,24 @@ impl Input {
     /// As [`Input::of_config`], for a config whose kind is settled.
     pub fn of_config_as(kind: FileKind, config: &Map, options: &LaunchOptions) -> Self {
         let launch = Launch::of_config(kind, Holder::Mapping, Some(config), None, options);
-        Self {
-            file: None,
-            kind,
-            origin: Origin::default(),
-            launches: Vec::from_iter(launch),
-            undecodable: None,
-            trace: None,
-        }
+        Self::in_memory(kind, Vec::from_iter(launch))
+    }
+
+    /// As [`Input::of_config`], for a DeepSpeed config that is already bound for its only possible host.
+    pub fn of_bound(config: Map, settings: Settings, options: &LaunchOptions) -> Self {
+        let mut launches = vec![Launch::from_options(options)];
+        launches[0].deepspeed =
+            Some(DeepSpeedConfig { config, under_hosts: vec![settings], built_from: None });
+        Self::in_memory(FileKind::DeepSpeed, launches)
+    }
+
+    fn in_memory(kind: FileKind, launches: Vec<Launch>) -> Self {
+        Self { file: None, kind, origin: Origin::default(), launches, undecodable: None, trace: None }
     }
 
     /// A running program, of which only what the options say is known.
     pub fn of_options(options: &LaunchOptions) -> Self {
-        let mut input = Self::of_config_as(FileKind::Script, &Map::default(), options);
-        input.launches = vec![Launch::from_options(options)];
-        input
+        Self::in_memory(FileKind::Script, vec![Launch::from_options(options)])
     }
 
     /// A file, read as whatever reads it in the launch. Only one that cannot be looked at is an `Err`.

@@ -61,7 +61,7 @@ impl FileKind {
         }
         let schema = DEEPSPEED.newest().schema;
         let root = schema.key(KeyId::ROOT);
-        let names = || root.children().into_iter().map(|id| schema.key(id).name);
+        let names = || root.children().map(|id| schema.key(id).name);
         let (own, foreign) = own_and_foreign(config, |name| {
             root.child(name).is_some()
                 || DEEPSPEED.lifetime(name).is_some()

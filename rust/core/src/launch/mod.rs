@@ -129,6 +129,12 @@ impl Launch {
         self.releases.all().skip(usize::from(!runs_deepspeed))
     }
 
+    /// Whether the launch is at most a DeepSpeed config that no file holds.
+    pub fn is_config_in_memory(&self) -> bool {
+        let is_started = self.invocation.is_some() || self.accelerate.is_some() || self.recipe.is_some();
+        !is_started && self.trainer.is_none() && self.trl.is_none() && self.files.is_empty()
+    }
+
     pub fn world_size(&self) -> Option<i64> {
         self.processes.world_size.value().copied()
     }

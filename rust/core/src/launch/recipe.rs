@@ -29,7 +29,7 @@ impl Launch {
         let here = crate::system::absolute(Path::new(""))?;
         let shown =
             |folder: PathBuf| folder.strip_prefix(&here).map_or_else(|_| folder.clone(), Path::to_owned);
-        let folders: Vec<_> = options.likely_folders(&source.path)?.into_iter().map(shown).collect();
+        let folders: Vec<_> = options.likely_folders(&source.path)?.map(shown).collect();
         let mut recipe = launch.new_recipe(framework, Origin::default(), options);
         let file = parsed_as_recipe(source, meant, &recipe)?;
         if let Some(config) = &file.config {

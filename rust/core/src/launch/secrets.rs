@@ -15,6 +15,11 @@ impl Input {
         others: impl Iterator<Item = &'a Arc<Source>>,
         options: &LaunchOptions,
     ) -> Mask {
+        let mut others = others.peekable();
+        let has_files = self.file.is_some() || self.launches.iter().any(|launch| !launch.files.is_empty());
+        if !has_files && others.peek().is_none() && options.env.is_empty() {
+            return Mask::default();
+        }
         let configs = self.launches.iter().flat_map(|launch| &launch.files).map(|file| &file.source);
         let scripts =
             self.trace.iter().flat_map(|trace| &trace.commands).map(|command| &command.place.source);

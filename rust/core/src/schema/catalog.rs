@@ -27,7 +27,7 @@ pub(super) struct Catalog {
     pub overlay: Map,
     /// Dotted names by id.
     paths: Vec<String>,
-    ids: HashMap<String, KeyId>,
+    pub ids: HashMap<String, KeyId>,
     /// Names that come from a constructor's signature.
     parameters: Vec<KeyId>,
     schemas: Vec<OnceLock<Schema>>,
@@ -170,12 +170,12 @@ impl Catalog {
             }
             built[at] = Some(entry);
         }
-        Schema {
-            library,
-            version,
-            keys: built.into_iter().flatten().map(|(key, _)| key).collect(),
-            classes: self.classes(version),
+        let mut keys: Vec<_> = built.into_iter().flatten().map(|(key, _)| key).collect();
+        for SectionFacts { ordered, children, .. } in keys.iter_mut().map(|key| &mut key.section) {
+            *ordered = children.values().filter(|(_, is_alias)| !is_alias).map(|(id, _)| *id).collect();
+            ordered.sort_unstable();
         }
+        Schema { library, version, keys, classes: self.classes(version), by_name: OnceLock::new() }
     }
 
     fn key(
@@ -222,6 +222,7 @@ impl Catalog {
                 required: facts.text("required"),
                 switch: switches.as_ref().map(|switches| switches[0]),
                 children: HashMap::default(),
+                ordered: Vec::new(),
             },
             hosts: HostHandling {
                 filled_by: match facts.text("filled_by") {

@@ -182,6 +182,7 @@ pub struct SectionFacts {
     /// The key that switches it on.
     pub switch: Option<KeyId>,
     pub(super) children: HashMap<&'static str, (KeyId, bool)>,
+    pub(super) ordered: Vec<KeyId>,
 }
 
 /// What the libraries that hand a config on do with a key first.
@@ -229,11 +230,8 @@ impl Key {
     }
 
     /// The keys of this section in a fixed order.
-    pub fn children(&self) -> Vec<KeyId> {
-        let mut ids: Vec<KeyId> =
-            self.section.children.values().filter(|(_, alias)| !alias).map(|(id, _)| *id).collect();
-        ids.sort_unstable();
-        ids
+    pub fn children(&self) -> impl Iterator<Item = KeyId> + Clone {
+        self.section.ordered.iter().copied()
     }
 
     /// Whether `"auto"` is a value of its own for this key, not a placeholder.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use super::catalog::Catalog;
-use super::{Schema, Version};
+use super::{KeyId, Schema, Version};
 use crate::error::{Error, Result};
 use crate::text::brief;
 use crate::value::{Map, Value};
@@ -91,6 +91,11 @@ impl Library {
     /// As [`Library::release`], and the newest if none is named.
     pub fn release_or_newest(&'static self, text: Option<&str>) -> Result<Release> {
         text.map_or_else(|| Ok(self.newest()), |text| self.release(text))
+    }
+
+    /// The id of a dotted key that any release has.
+    pub fn key_id(&'static self, dotted: &str) -> Option<KeyId> {
+        self.catalog().ids.get(dotted).copied()
     }
 
     /// The first release that reads a dotted key, and the first later one that no longer does.

@@ -13,6 +13,10 @@ mod library;
 mod reads;
 mod settings;
 
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+
 pub use class::{Class, ClassFamily};
 pub use condition::Condition;
 pub use convert::{DTYPE_SPELLINGS, Problem, dtype_named, exported};
@@ -34,6 +38,8 @@ pub struct Schema {
     keys: Vec<Key>,
     /// By family. Each is short enough to scan.
     classes: [Vec<Class>; 5],
+    /// The keys of any section under their last names and aliases. Only a config with an unknown key needs it.
+    by_name: OnceLock<HashMap<&'static str, Vec<KeyId>>>,
 }
 
 impl Schema {
@@ -46,6 +52,20 @@ impl Schema {
     /// The keys that this release reads or refuses by name, the root aside.
     pub fn keys(&self) -> impl Iterator<Item = &Key> + Clone {
         self.keys.iter().skip(1).filter(|key| key.exists)
+    }
+
+    /// Those of [`Schema::keys`] that answer to a name in their own sections.
+    pub fn keys_named(&self, name: &str) -> impl Iterator<Item = &Key> {
+        let index = self.by_name.get_or_init(|| {
+            let mut index: HashMap<_, Vec<_>> = HashMap::default();
+            for key in self.keys() {
+                for name in [key.name].into_iter().chain(key.alias) {
+                    index.entry(name).or_default().push(key.id);
+                }
+            }
+            index
+        });
+        index.get(name).into_iter().flatten().map(|id| self.key(*id))
     }
 
     /// What a generated table beside that of the keys says of a name in this release.
@@ -70,7 +90,7 @@ impl Schema {
     /// The key under a dotted name, aliases included, if this release has it.
     pub fn find(&self, dotted: &str) -> Option<&Key> {
         dotted
-            .split('.')
+            .split(['.'])
             .try_fold(self.key(KeyId::ROOT), |section, name| Some(self.key(section.child(name)?.0)))
     }
 }

@@ -229,6 +229,9 @@ impl<C: Context> Settings<C> {
             Some(Plain::Float(number)) => {
                 (entry.written, entry.state) = (Value::Float(number), State::Value(Value::Float(number)))
             }
+            Some(Plain::Section) => {
+                (entry.written, entry.state) = (written.clone(), State::Value(written.clone()))
+            }
             None => {
                 (entry.written, entry.state) =
                     (written.clone(), self.context.state(entry.key, written, entry.hidden))

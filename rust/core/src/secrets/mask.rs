@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::find::{by_look, in_text, in_trace};
 use super::names::{SHORTEST, is_secret};
+use super::shapes::may_hold_shape;
 use crate::shell::Trace;
 use crate::value::{Map, Value};
 
@@ -44,6 +45,9 @@ impl Mask {
 
     /// The text with a star for each byte of a secret, so that offsets into it still hold.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.secrets.is_empty() && !may_hold_shape(text) {
+            return Cow::Borrowed(text);
+        }
         let mut spans: Vec<_> = by_look(text).collect();
         let mut at = 0;
         while !self.secrets.is_empty() && at + SHORTEST <= text.len() {

@@ -1,23 +1,84 @@
 //! The names that hold secrets, and the values under them that are none.
 
-const SECRET_WORDS: &str = "apikey authorization cookie credential credentials secret secrets webhook";
-const PASSWORD_WORDS: &str = "passphrase passwd password passwords";
+const SECRET_WORDS: &[&str] =
+    &["apikey", "authorization", "cookie", "credential", "credentials", "secret", "secrets", "webhook"];
+const PASSWORD_WORDS: &[&str] = &["passphrase", "passwd", "password", "passwords"];
 /// Words before `key` that make it a secret.
-const KEY_KINDS: &str =
-    "access account api auth aws comet encryption hf license openai private signing ssh wandb";
+const KEY_KINDS: &[&str] = &[
+    "access",
+    "account",
+    "api",
+    "auth",
+    "aws",
+    "comet",
+    "encryption",
+    "hf",
+    "license",
+    "openai",
+    "private",
+    "signing",
+    "ssh",
+    "wandb",
+];
 /// Words before `token` that make it a piece of text, as most tokens in this field are.
-const TEXT_TOKEN_KINDS: &str = "audio blank boi bos cls delimiter end eod eoi eos eot image mask pad padding per \
-                                placeholder prefix sep special start stop suffix unk video";
+const TEXT_TOKEN_KINDS: &[&str] = &[
+    "audio",
+    "blank",
+    "boi",
+    "bos",
+    "cls",
+    "delimiter",
+    "end",
+    "eod",
+    "eoi",
+    "eos",
+    "eot",
+    "image",
+    "mask",
+    "pad",
+    "padding",
+    "per",
+    "placeholder",
+    "prefix",
+    "sep",
+    "special",
+    "start",
+    "stop",
+    "suffix",
+    "unk",
+    "video",
+];
 /// Words that ask the reader to put a secret in their place.
-const PLACEHOLDER_WORDS: &str = "change changeme dummy empty example false here insert key none null password \
-                                 placeholder replace required secret todo token true xxx your";
+const PLACEHOLDER_WORDS: &[&str] = &[
+    "change",
+    "changeme",
+    "dummy",
+    "empty",
+    "example",
+    "false",
+    "here",
+    "insert",
+    "key",
+    "none",
+    "null",
+    "password",
+    "placeholder",
+    "replace",
+    "required",
+    "secret",
+    "todo",
+    "token",
+    "true",
+    "xxx",
+    "your",
+];
 /// A shorter secret is likely to occur in other text by chance.
 pub(super) const SHORTEST: usize = 6;
 /// From this length, a run of letters and digits is no word.
 const SHORTEST_RANDOM: usize = 16;
 
-fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+fn is_in(list: &[&str], word: &str) -> bool {
+    list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
 /// The words of a name in any style: `HFToken`, `hf-token` and `hf_token2` all have two.
@@ -50,12 +111,14 @@ fn holds(name: &str) -> Option<Holds> {
     let (last, earlier) = words.split_last()?;
     let before = earlier.last().copied().unwrap_or_default();
     let has = |list| words.iter().any(|word| is_in(list, word));
-    if has(PASSWORD_WORDS) || is_in("pwd", last) && !before.is_empty() {
+    if has(PASSWORD_WORDS) || is_in(&["pwd"], last) && !before.is_empty() {
         Some(Holds::Password)
-    } else if has(SECRET_WORDS) || is_in("key keys token tokens", last) && is_in(KEY_KINDS, before) {
+    } else if has(SECRET_WORDS)
+        || is_in(&["key", "keys", "token", "tokens"], last) && is_in(KEY_KINDS, before)
+    {
         Some(Holds::Key)
     } else {
-        (is_in("token", last) && !is_in(TEXT_TOKEN_KINDS, before)).then_some(Holds::AnyToken)
+        (is_in(&["token"], last) && !is_in(TEXT_TOKEN_KINDS, before)).then_some(Holds::AnyToken)
     }
 }
 
@@ -95,5 +158,5 @@ fn is_path(value: &str) -> bool {
     // A key in base 64 may start with a slash too, but then it is long and has capitals.
     value.starts_with('/') && (value.len() < 40 || !value.contains(|c: char| c.is_ascii_uppercase()))
         || value.starts_with(['~', '.'])
-        || is_in("cfg env ini json key pem sh toml txt yaml yml", ending)
+        || is_in(&["cfg", "env", "ini", "json", "key", "pem", "sh", "toml", "txt", "yaml", "yml"], ending)
 }

@@ -24,6 +24,15 @@ const PREFIXES: [(&str, usize, &str); 19] = [
     ("xoxb-", 10, "_-"),
     ("xoxp-", 10, "_-"),
 ];
+/// For each byte, a bit for each of those prefixes that has it first, and the same for the second and third place.
+const IN_PREFIXES: [[u32; 3]; 256] = {
+    let (mut table, mut at) = ([[0; 3]; 256], 0);
+    while at < 3 * PREFIXES.len() {
+        table[PREFIXES[at / 3].0.as_bytes()[at % 3] as usize][at % 3] |= 1 << (at / 3);
+        at += 1;
+    }
+    table
+};
 /// The ends of the names of a URL's secret parameters.
 const PARAMETERS: [&str; 6] = ["token", "secret", "password", "signature", "apikey", "api_key"];
 
@@ -40,6 +49,17 @@ fn ends_url(byte: u8) -> bool {
     byte.is_ascii_whitespace() || matches!(byte, b'"' | b'\'')
 }
 
+fn may_start_token(text: &[u8]) -> bool {
+    let prefixes_with = |byte: &u8, place: usize| IN_PREFIXES[usize::from(*byte)][place];
+    matches!(text, [a, b, c, ..] if prefixes_with(a, 0) & prefixes_with(b, 1) & prefixes_with(c, 2) != 0)
+}
+
+/// A quick test that nearly every message fails, and every text with any of the [`shapes`] passes.
+pub(super) fn may_hold_shape(text: &str) -> bool {
+    // A URL's password ends with the one sign, and its parameters hold the other.
+    text.as_bytes().windows(3).any(|three| may_start_token(three) || matches!(three[2], b'@' | b'='))
+}
+
 /// The tokens with a well-known start, and the passwords and secret parameters of URLs, in order.
 pub(super) fn shapes(text: &str) -> Vec<Span> {
     let (bytes, mut at, mut found) = (text.as_bytes(), 0, Vec::new());
@@ -48,7 +68,7 @@ pub(super) fn shapes(text: &str) -> Vec<Span> {
         let secret = match rest[0] {
             b':' => url_password(rest),
             b'?' | b'&' | b';' => url_parameter(rest),
-            byte if is_word(byte) => token(rest),
+            _ if may_start_token(rest) => token(rest),
             _ => None,
         };
         match secret {

@@ -24,7 +24,10 @@ pub fn files_under(folder: &Path) -> Vec<Result<PathBuf>> {
         .sort_by_file_name(Ord::cmp)
         .build();
     walk.filter_map(|entry| match entry {
-        Ok(entry) => Some(entry.into_path()).filter(|path| path.is_file()).map(Ok),
+        Ok(entry) => {
+            let kind = entry.file_type()?;
+            (kind.is_file() || kind.is_symlink() && entry.path().is_file()).then(|| Ok(entry.into_path()))
+        }
         Err(error) => unlistable(folder, error).map(Err),
     })
     .collect()

@@ -27,7 +27,8 @@ use run::Shell;
 use state::State;
 
 /// Holds the deepest script that the limits allow, whatever thread calls. Only the pages in use take memory.
-const STACK_BYTES: usize = 64 << 20;
+/// A thread that has so much to spare is saved the making of a stack for each script.
+pub const STACK_BYTES: usize = 64 << 20;
 
 /// The files that a script can see. Paths are joined to the working folder and have no `.` or `..` inside.
 pub trait Files {
@@ -54,7 +55,7 @@ pub struct Start {
 
 /// Follows a script from its first line.
 pub fn evaluate(script: &Arc<Source>, start: &Start, files: &dyn Files) -> Trace {
-    stacker::grow(STACK_BYTES, || {
+    stacker::maybe_grow(STACK_BYTES, STACK_BYTES, || {
         let place = Place { source: script.clone(), span: 0..0 };
         let mut state = State::new(&start.cwd);
         state.export_all(&start.variables, &place);
@@ -72,7 +73,7 @@ pub fn evaluate_nested(
     variables: &[(String, Result<String, String>)],
     files: &dyn Files,
 ) -> Trace {
-    stacker::grow(STACK_BYTES, || {
+    stacker::maybe_grow(STACK_BYTES, STACK_BYTES, || {
         let mut state = State::clone(&parent.state);
         state.export_all(variables, &parent.place);
         state.is_doubtful = !parent.is_certain;

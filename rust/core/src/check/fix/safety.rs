@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 
-use crate::check::{CheckOptions, Collected, check_settings};
+use crate::check::{CheckOptions, Collected, check_settings, rules};
 use crate::edit::{self, Edit};
 use crate::finding::{Change, Finding, Fix, Holder, Severity};
 use crate::launch::template::is_template;
@@ -71,6 +71,16 @@ fn harmful_under(
         })
         .collect();
     if fixes.is_empty() || !matches!(home.holder, Holder::Mapping | Holder::File(_)) {
+        return Vec::new();
+    }
+    // Errors that the config has alone need no second count, and the cure of an error has to change something.
+    let cures_own_error = |(index, _): &(usize, _)| {
+        let Finding { rule, severity, .. } = findings[*index];
+        severity == Severity::Error
+            && rules::by_scope().launch.iter().all(|(other, _)| other.name != rule)
+            && rules::by_scope().deepspeed.iter().any(|(other, _)| other.name == rule)
+    };
+    if config.under_hosts.len() == 1 && likeliest.host() == host && fixes.iter().all(cures_own_error) {
         return Vec::new();
     }
     let by_path = host == Host::DeepSpeed

@@ -51,14 +51,38 @@ pub fn scopes() -> impl Iterator<Item = Scoped> {
     all().flat_map(|rule| rule.scopes.iter().map(move |scope| (rule, *scope)))
 }
 
-/// Those of [`scopes`] that need only a DeepSpeed config, listed once since they run for every point of a sweep.
-pub fn deepspeed_scopes() -> &'static [Scoped] {
-    static LIST: LazyLock<Vec<Scoped>> = LazyLock::new(|| {
-        scopes()
-            .filter(|(_, scope)| matches!(scope, Scope::DeepSpeed(_) | Scope::DeepSpeedEntry(_)))
-            .collect()
+/// [`scopes`], parted by when they run.
+#[derive(Default)]
+pub(super) struct ByScope {
+    pub input: Vec<Scoped>,
+    /// Those for a file, a launcher or the Trainer's arguments.
+    pub parts: Vec<Scoped>,
+    /// Those that need only a DeepSpeed config.
+    pub deepspeed: Vec<Scoped>,
+    pub launch: Vec<Scoped>,
+    /// Those of `launch` that can apply where there is nothing but a DeepSpeed config.
+    pub lone_config: Vec<Scoped>,
+}
+
+pub(super) fn by_scope() -> &'static ByScope {
+    static LISTS: LazyLock<ByScope> = LazyLock::new(|| {
+        let mut lists = ByScope::default();
+        for scoped in scopes() {
+            let list = match scoped.1 {
+                Scope::Input(_) => &mut lists.input,
+                Scope::File(_) | Scope::Accelerate(_) | Scope::Trainer(_) => &mut lists.parts,
+                Scope::DeepSpeed(_) | Scope::DeepSpeedEntry(_) => &mut lists.deepspeed,
+                Scope::Launch(_) => &mut lists.launch,
+            };
+            list.push(scoped);
+        }
+        let folders = [deepspeed::RULES, launch::RULES, conflicts::RULES].concat();
+        let applies = |(rule, _): &&Scoped| folders.iter().any(|other| other.name == rule.name);
+        lists.lone_config = lists.launch.iter().filter(applies).copied().collect();
+        assert!(lists.deepspeed.len() <= u128::BITS as usize, "a RuleSet has a bit for each");
+        lists
     });
-    &LIST
+    &LISTS
 }
 
 /// The packages whose releases decide what a rule finds, going by its folder.

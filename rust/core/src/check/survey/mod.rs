@@ -13,6 +13,7 @@ use crate::finding::Severity;
 use crate::launch::FileKind;
 use crate::launch::discover::{self, Verdict};
 use crate::system;
+pub use threads::Caller;
 use threads::Workers;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,8 +73,8 @@ struct Checked {
 }
 
 impl Survey {
-    /// Checks all that is asked for. Work ends early once `is_interrupted`, which only this thread calls, says so.
-    pub fn of(request: &Request, is_interrupted: &dyn Fn() -> bool) -> Result<Self> {
+    /// Checks all that is asked for, unless the caller is interrupted.
+    pub fn of(request: &Request, caller: &dyn Caller) -> Result<Self> {
         if request.fixing == Fixing::Write && !request.pasted.is_empty() {
             return Err(Error::config(
                 "",
@@ -84,7 +85,7 @@ impl Survey {
         let mut projects = Projects::new(&request.flags);
         let (candidates, mut empty_folders) = survey.list(request, &mut projects)?;
 
-        let workers = Workers::on_all_cores(is_interrupted);
+        let workers = Workers::on_all_cores(caller);
         let verdicts = workers.map(&candidates, |file| match file.folder {
             _ if file.is_demanded => Verdict::Check,
             Some(_) => discover::judge(&file.path),

@@ -209,7 +209,7 @@ impl Versions {
         matches!(self.given, Given::Nothing | Given::Installed)
     }
 
-    pub(super) fn is_default_for_lone_config(&self) -> bool {
+    pub(crate) fn is_default_for_lone_config(&self) -> bool {
         matches!(self.given, Given::Nothing) && !self.is_for_script_or_recipe
     }
 

@@ -121,24 +121,21 @@ fn follow_from(
 impl LaunchOptions {
     /// The folders that a job may start in: `cwd`, or else the current folder, a file's own, and those above that up
     /// to the repository's root.
-    pub(super) fn likely_folders(&self, file: &Path) -> Result<Vec<PathBuf>> {
-        if let Some(cwd) = &self.cwd {
-            return Ok(vec![system::absolute(cwd)?]);
-        }
-        let (mut folders, file) = (vec![system::absolute(Path::new(""))?], system::absolute(file)?);
-        let is_root = |folder: &&Path| {
+    pub(super) fn likely_folders(&self, file: &Path) -> Result<impl Iterator<Item = PathBuf> + use<'_>> {
+        let first = system::absolute(self.cwd.as_deref().unwrap_or(Path::new("")))?;
+        let own = system::absolute(file)?.parent().filter(|_| self.cwd.is_none()).map(Path::to_owned);
+        let is_root = |folder: &Path| {
             self.system.is_folder(&folder.join(".git")) || self.system.is_file(&folder.join(".git"))
         };
-        let above = file.ancestors().skip(1);
-        // Outside a repository nothing marks its root, and the file system's own root is no likely place.
-        let count =
-            above.clone().position(|folder| is_root(&folder)).map_or(FOLDERS_WITHOUT_ROOT, |root| root + 1);
-        for folder in above.take(count) {
-            if folder != folders[0] {
-                folders.push(folder.to_owned());
-            }
-        }
-        Ok(folders)
+        // The root is sought only once the first two folders have not served.
+        let above = own.clone().into_iter().flat_map(move |own| {
+            // Outside a repository nothing marks its root, and the file system's own root is no likely place.
+            let count = own.ancestors().position(is_root).map_or(FOLDERS_WITHOUT_ROOT, |root| root + 1);
+            own.ancestors().take(count).skip(1).map(Path::to_owned).collect::<Vec<_>>()
+        });
+        Ok([first.clone()]
+            .into_iter()
+            .chain(own.into_iter().chain(above).filter(move |folder| *folder != first)))
     }
 }
 

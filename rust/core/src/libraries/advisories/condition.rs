@@ -57,7 +57,7 @@ impl Clause {
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.tests
             .iter()
-            .filter_map(|(fact, _)| if let Fact::Key(path) = fact { Some(&**path) } else { None })
+            .filter_map(|(fact, _)| if let Fact::Key(path, _) = fact { Some(&**path) } else { None })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::libraries::accelerate::Launcher;
 use crate::libraries::deepspeed::{
-    BatchState, Dtype, Host, ModelKind, OptimizerWrapper, Settings, changes, keys,
+    BatchState, DEEPSPEED, Dtype, Host, ModelKind, OptimizerWrapper, Settings, changes, keys,
 };
 use crate::libraries::transformers::{Arguments, changes as trainer_changes, keys as trainer_keys};
 use crate::schema::{KeyId, State, UnknownKey, Version};
@@ -48,8 +48,8 @@ pub(super) enum Fact {
     Model,
     Strategy,
     Torch,
-    /// A dotted key of the DeepSpeed config.
-    Key(Box<str>),
+    /// A dotted key of the DeepSpeed config, with its id if some release declares it.
+    Key(Box<str>, Option<KeyId>),
     /// An argument of the Trainer.
     Argument(Box<str>),
     /// A key of `accelerate launch`.
@@ -89,17 +89,17 @@ impl Fact {
             _ => match (name.strip_prefix("--"), name.strip_prefix("the launcher's ")) {
                 (Some(argument), _) => Self::Argument(argument.into()),
                 (_, Some(key)) => Self::LauncherKey(key.into()),
-                _ => Self::Key(name.into()),
+                _ => Self::Key(name.into(), DEEPSPEED.key_id(name)),
             },
         }
     }
 
     pub fn is_written(&self, run: &Run) -> bool {
-        let (Self::Key(path), Some(s)) = (self, run.deepspeed) else { return false };
+        let (Self::Key(path, id), Some(s)) = (self, run.deepspeed) else { return false };
         let is_unknown_key = |unknown: &UnknownKey| {
             path.rsplit_once('.') == Some((unknown.section.path, unknown.name.as_str()))
         };
-        s.schema.find(path).map_or_else(|| s.unknown_keys().iter().any(is_unknown_key), |key| s.has(key.id))
+        existing(s, *id).map_or_else(|| s.unknown_keys().iter().any(is_unknown_key), |id| s.has(id))
     }
 
     pub fn read<'a>(&self, run: &Run<'a>) -> Reading<'a> {
@@ -174,8 +174,8 @@ impl Fact {
                 Some(ModelKind::Moe) => "moe",
                 None => "plain",
             }),
-            Self::Key(path) => {
-                let id = s.schema.find(path)?.id;
+            Self::Key(_, id) => {
+                let id = existing(s, *id)?;
                 match s.get(id) {
                     Some(value) => of_value(value),
                     None => is_pending(s, id).then_some(Reading::Unknown)?,
@@ -184,6 +184,10 @@ impl Fact {
             _ => return None,
         })
     }
+}
+
+fn existing(s: &Settings, id: Option<KeyId>) -> Option<KeyId> {
+    id.filter(|id| s.schema.key(*id).exists)
 }
 
 fn of_flag(on: bool) -> Reading<'static> {

@@ -46,11 +46,6 @@ impl Advisory {
             && (self.severity == Severity::Error || run.deepspeed.is_none_or(Settings::trains));
         is_worth_saying.then_some(Met { advisory: self, version, open })
     }
-
-    /// Whether the condition asks for something that only a whole launch knows.
-    pub fn needs_surroundings(&self) -> bool {
-        self.when.iter().any(Clause::needs_surroundings)
-    }
 }
 
 impl Met {

@@ -6,6 +6,7 @@ mod condition;
 mod facts;
 mod met;
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -24,12 +25,18 @@ use crate::text::listing;
 use crate::typed::from_value;
 use crate::value::{Map, Value};
 
-static OF_DEEPSPEED: LazyLock<Vec<Advisory>> =
+static OF_DEEPSPEED: LazyLock<OfLibrary> =
     LazyLock::new(|| load(&DEEPSPEED, include_str!("../../../data/advisories/deepspeed.hjson")));
-static OF_TRANSFORMERS: LazyLock<Vec<Advisory>> =
+static OF_TRANSFORMERS: LazyLock<OfLibrary> =
     LazyLock::new(|| load(&TRANSFORMERS, include_str!("../../../data/advisories/transformers.hjson")));
-static OF_ACCELERATE: LazyLock<Vec<Advisory>> =
+static OF_ACCELERATE: LazyLock<OfLibrary> =
     LazyLock::new(|| load(&ACCELERATE, include_str!("../../../data/advisories/accelerate.hjson")));
+
+struct OfLibrary {
+    all: &'static [Advisory],
+    /// The defects from each version on at which they change, oldest first.
+    from_version: Vec<(Version, Vec<&'static Advisory>)>,
+}
 
 /// One defect. data/advisories/README.md describes the fields.
 #[derive(Debug)]
@@ -47,6 +54,8 @@ pub struct Advisory {
     pub came_with_feature: bool,
     /// All of these must hold.
     pub when: Vec<Clause>,
+    /// The condition asks for something that only a whole launch knows.
+    pub needs_surroundings: bool,
     /// What else it takes for the defect to show, which no setting tells.
     pub only_with: Option<String>,
     /// The dotted key, the Trainer's argument or the launcher's key that a finding points at.
@@ -98,7 +107,7 @@ struct Written {
 }
 
 /// The data is compiled in and a test loads it, so the panics here cannot fire for a user.
-fn load(library: &'static Library, text: &str) -> Vec<Advisory> {
+fn load(library: &'static Library, text: &str) -> OfLibrary {
     let version = |text: String| Version::parse(&text).expect("an advisory names a release");
     let severity = |name: String| {
         let named = [Severity::Note, Severity::Error].into_iter().find(|severity| severity.name() == name);
@@ -106,6 +115,7 @@ fn load(library: &'static Library, text: &str) -> Vec<Advisory> {
     };
     let advisory = |name: &str, entry: &Value| {
         let written: Written = from_value(entry, name).expect("an advisory has the usual fields");
+        let when: Vec<_> = written.when.into_iter().map(Clause::parse).collect();
         Advisory {
             name: name.to_owned(),
             library,
@@ -113,7 +123,8 @@ fn load(library: &'static Library, text: &str) -> Vec<Advisory> {
             before: written.before.map(version),
             except: written.except.into_iter().map(version).collect(),
             came_with_feature: written.came_with_feature,
-            when: written.when.into_iter().map(Clause::parse).collect(),
+            needs_surroundings: when.iter().any(Clause::needs_surroundings),
+            when,
             only_with: written.only_with,
             at: written.at,
             severity: written.severity.map_or(Severity::Warning, severity),
@@ -126,22 +137,35 @@ fn load(library: &'static Library, text: &str) -> Vec<Advisory> {
         }
     };
     let entries = parse(text, Reader::MeantJson).expect("the advisories parse").config;
-    entries.iter().map(|(name, entry)| advisory(name, entry)).collect()
+    let all: &[Advisory] = entries.iter().map(|(name, entry)| advisory(name, entry)).collect::<Vec<_>>().leak();
+    let mut changes = BTreeSet::from([Version(0, 0, 0)]);
+    for Advisory { since, before, except, .. } in all {
+        changes.extend(since.iter().chain(before).chain(except));
+        changes.extend(except.iter().map(|spared| Version(spared.0, spared.1, spared.2 + 1)));
+    }
+    let from = |version| (version, all.iter().filter(|advisory| advisory.affects(version)).collect());
+    OfLibrary { all, from_version: changes.into_iter().map(from).collect() }
+}
+
+fn of_library(package: &str) -> Option<&'static OfLibrary> {
+    match package {
+        "deepspeed" => Some(&OF_DEEPSPEED),
+        "transformers" => Some(&OF_TRANSFORMERS),
+        "accelerate" => Some(&OF_ACCELERATE),
+        _ => None,
+    }
 }
 
 /// Every advisory of a package, by its name on the package index.
 pub fn of_package(package: &str) -> &'static [Advisory] {
-    match package {
-        "deepspeed" => &OF_DEEPSPEED,
-        "transformers" => &OF_TRANSFORMERS,
-        "accelerate" => &OF_ACCELERATE,
-        _ => &[],
-    }
+    of_library(package).map_or(&[], |known| known.all)
 }
 
 /// The defects that a release has, whatever the settings.
 pub fn of_release(package: &str, version: Version) -> impl Iterator<Item = &'static Advisory> + use<> {
-    of_package(package).iter().filter(move |advisory| advisory.affects(version))
+    let changes = of_library(package).map_or(&[][..], |known| &known.from_version);
+    let last = changes.iter().rfind(|(from, _)| *from <= version);
+    last.map_or(&[][..], |(_, defects)| defects).iter().copied()
 }
 
 impl Advisory {

@@ -1,5 +1,7 @@
 //! One flag of a parser, and the value that it stores.
 
+use std::sync::OnceLock;
+
 use super::ProblemKind;
 use crate::finding::Reason;
 use crate::schema::{Key, exported};
@@ -57,8 +59,19 @@ pub enum FlagType {
 impl Flag {
     /// The flag of a key, if it has one.
     pub fn of_key(key: &Key) -> Option<&Self> {
-        let read = || key.facts.get("flags").map(|_| Self::of_facts(key.name, |fact| key.facts.get(fact)));
-        key.derived.get_or_init(|| Box::new(read())).downcast_ref::<Option<Self>>()?.as_ref()
+        Self::kept_in(key).map(|(flag, _)| flag)
+    }
+
+    /// As [`Flag::of_key`], for a program that only perhaps has the flag: it is not required and has no default.
+    pub fn guessed_from(key: &Key) -> Option<&Self> {
+        let (flag, guessed) = Self::kept_in(key)?;
+        Some(guessed.get_or_init(|| Self { is_required: false, default: None, ..flag.clone() }))
+    }
+
+    fn kept_in(key: &Key) -> Option<&(Self, OnceLock<Self>)> {
+        let read = || (Self::of_facts(key.name, |fact| key.facts.get(fact)), OnceLock::<Self>::new());
+        let kept = key.derived.get_or_init(|| Box::new(key.facts.get("flags").map(|_| read())));
+        kept.downcast_ref::<Option<_>>()?.as_ref()
     }
 
     /// A flag from facts under the names that the generated data uses.

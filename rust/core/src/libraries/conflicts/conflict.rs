@@ -31,7 +31,7 @@ pub enum Kind {
 #[serde(try_from = "String")]
 pub struct Side {
     pub package: &'static Package,
-    spans: Spans,
+    pub(super) spans: Spans,
 }
 
 #[derive(Debug, Deserialize)]

@@ -14,7 +14,7 @@ pub struct Package {
     /// Its name on the package index.
     pub name: &'static str,
     generated: &'static str,
-    conflicts: OnceLock<Vec<Conflict>>,
+    conflicts: OnceLock<Vec<&'static Conflict>>,
     releases: OnceLock<[Vec<Version>; 2]>,
 }
 
@@ -102,14 +102,15 @@ impl Package {
 
     /// The conflicts that show in this package's own code. What it merely declares comes last.
     pub fn conflicts(&'static self) -> impl Iterator<Item = &'static Conflict> {
-        let generated = self
-            .conflicts
-            .get_or_init(|| serde_json::from_str(self.generated).expect("the generated conflicts are valid"));
-        let declared = |is_declared| {
-            generated.iter().filter(move |conflict| (conflict.kind == Kind::Requirement) == is_declared)
+        let load = || {
+            let generated: &[Conflict] =
+                serde_json::from_str::<Vec<_>>(self.generated).expect("the generated conflicts are valid").leak();
+            let (declared, derived): (Vec<_>, Vec<_>) =
+                generated.iter().partition(|conflict| conflict.kind == Kind::Requirement);
+            let reported = REPORTED.conflicts.iter().filter(|conflict| conflict.subject() == self);
+            derived.into_iter().chain(reported).chain(declared).collect()
         };
-        let reported = REPORTED.conflicts.iter().filter(move |conflict| conflict.subject() == self);
-        declared(false).chain(reported).chain(declared(true))
+        self.conflicts.get_or_init(load).iter().copied()
     }
 }
 

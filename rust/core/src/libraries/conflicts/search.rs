@@ -66,24 +66,28 @@ fn bits(conflicts: &[&Conflict], is_set: impl Fn(&Conflict) -> bool) -> Bits {
 impl Variable {
     fn new(pin: &Pinned, conflicts: &[&Conflict], mut moves: Vec<(usize, Version)>) -> Self {
         let touches = bits(conflicts, |each| each.packages().any(|package| package == pin.package));
-        let all = bits(conflicts, |_| true);
-        let sides = conflicts
-            .iter()
-            .enumerate()
-            .flat_map(|(at, each)| each.releases.iter().map(move |side| (at, side)));
-        let own_sides: Vec<_> = sides.filter(|(_, side)| side.package == pin.package).collect();
-        let choice = |(cost, release)| {
-            let mut leaves = all.clone();
-            for (at, _) in own_sides.iter().filter(|(_, side)| !side.contains(release)) {
-                leaves[at / 64] &= !(1 << (at % 64));
-            }
-            Choice { release, cost, leaves }
-        };
         moves.sort_by_key(|(cost, release)| (*cost, std::cmp::Reverse(*release)));
+        moves.insert(0, (0, pin.release));
+        let mut releases: Vec<_> = moves.iter().map(|(_, release)| *release).collect();
+        releases.sort_unstable();
+        releases.dedup();
+        // The `leaves` of all releases, one after the other.
+        let words = touches.len();
+        let untouched: Bits = bits(conflicts, |_| true).iter().zip(&touches).map(|(all, own)| all & !own).collect();
+        let mut table = untouched.repeat(releases.len());
+        for (at, conflict) in conflicts.iter().enumerate() {
+            let own = conflict.releases.iter().find(|side| side.package == pin.package);
+            for places in own.iter().flat_map(|side| side.spans.places_in(&releases)) {
+                places.for_each(|place| table[place * words + at / 64] |= 1 << (at % 64));
+            }
+        }
         // Of releases that have the same conflicts, only the cheapest is worth trying.
         let mut seen = HashSet::default();
-        let choices = [(0, pin.release)].into_iter().chain(moves).map(choice);
-        Self { choices: choices.filter(|choice| seen.insert(choice.leaves.clone())).collect(), touches }
+        let choice = |(cost, release)| {
+            let leaves = &table[releases.partition_point(|other| *other < release) * words..][..words];
+            seen.insert(leaves).then(|| Choice { release, cost, leaves: leaves.to_vec() })
+        };
+        Self { choices: moves.into_iter().filter_map(choice).collect(), touches }
     }
 }
 

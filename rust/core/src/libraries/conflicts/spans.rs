@@ -1,5 +1,7 @@
 //! Runs of releases.
 
+use std::ops::Range;
+
 use serde::Deserialize;
 
 use crate::schema::Version;
@@ -34,6 +36,12 @@ impl TryFrom<String> for Spans {
 impl Spans {
     pub fn contains(&self, release: Version) -> bool {
         self.0.iter().any(|(start, end)| (*start..*end).contains(&release))
+    }
+
+    /// The places of the releases that it holds, in a list that is sorted.
+    pub fn places_in(&self, releases: &[Version]) -> impl Iterator<Item = Range<usize>> {
+        let place = |bound: &Version| releases.partition_point(|release| release < bound);
+        self.0.iter().map(move |(start, end)| place(start)..place(end))
     }
 
     /// The first release after the span that holds this one, unless that span is open.

@@ -93,6 +93,16 @@ impl Stack {
             .filter(|conflict| conflict.packages().all(|package| self.get(package).is_some()))
     }
 
+    /// Those of [`Stack::conflicts`] that these very releases have.
+    pub fn had(&self) -> impl Iterator<Item = &'static Conflict> {
+        let pins = self.pins.iter().filter(|_| self.pins.len() > 1);
+        let of_release = |pin: &Pinned| {
+let release = pin.release;
+pin.package.conflicts().filter(move |conflict| conflict.releases[0].contains(release))
+};
+pins.flat_map(of_release).filter(|conflict| self.has(conflict))
+    }
+
     /// Whether the releases are those of a conflict.
     pub fn has(&self, conflict: &Conflict) -> bool {
         conflict

@@ -28,7 +28,7 @@ pub fn json_schema(schema: &Schema) -> Map {
 
 /// `seen` is false under an alias, where the hosts fill nothing.
 fn section(schema: &Schema, key: &Key, seen: bool) -> Map {
-    let names = key.children().into_iter().map(|id| schema.key(id)).flat_map(|child| {
+    let names = key.children().map(|id| schema.key(id)).flat_map(|child| {
         [Some((child.name, seen)), child.alias.map(|alias| (alias, false))]
             .into_iter()
             .flatten()

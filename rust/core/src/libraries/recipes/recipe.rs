@@ -95,13 +95,19 @@ impl Recipe {
 
     /// The section of keys that differ under this command.
     fn command_section(&self) -> Option<&'static Key> {
-        self.schema()?.find(&format!("swift {}", self.command))
+        let schema = self.schema().filter(|_| self.framework == Framework::Swift)?;
+        let name: Text = "swift ".chars().chain(self.command.chars()).collect();
+        Some(schema.key(schema.key(KeyId::ROOT).child(&name)?.0))
     }
 
     /// The framework's own key of a name.
     pub fn own_key(&self, name: &str) -> Option<&'static Key> {
+        self.own_key_under(self.command_section(), name)
+    }
+
+    fn own_key_under(&self, command_section: Option<&Key>, name: &str) -> Option<&'static Key> {
         let schema = self.schema()?;
-        let of_command = self.command_section().and_then(|section| section.child(name));
+        let of_command = command_section.and_then(|section| section.child(name));
         of_command.or(schema.key(KeyId::ROOT).child(name)).map(|(id, _)| schema.key(id))
     }
 
@@ -119,13 +125,14 @@ impl Recipe {
     pub fn keys(&self) -> impl Iterator<Item = &'static Key> + Clone {
         let all = self.schema().into_iter().chain([self.trainer_schema]).flat_map(Schema::keys);
         let section = self.command_section();
-        let takes_trainer = self.framework != Framework::Axolotl;
         all.filter(move |key| {
             let is_reachable =
                 key.parent == KeyId::ROOT || section.is_some_and(|section| section.id == key.parent);
-            is_reachable && !key.name.contains(' ') && (takes_trainer || self.own_key(key.name).is_some())
+            let chosen = || self.own_key_under(section, key.name).or_else(|| self.trainer_key(key.name));
+            is_reachable
+                && chosen().is_some_and(|chosen| std::ptr::eq(chosen, *key))
+                && !key.name.contains(' ')
         })
-        .filter(|key| self.key(key.name).is_some_and(|chosen| std::ptr::eq(chosen, *key)))
     }
 
     /// The parser of the framework's flags.

@@ -11,6 +11,7 @@ pub(crate) enum Plain {
     Flag(bool),
     Int(i64),
     Float(f64),
+    Section,
 }
 
 impl Key {
@@ -22,6 +23,7 @@ impl Key {
         }
         match (self.kind, written) {
             (ValueType::Bool, Value::Bool(flag)) => Some(Plain::Flag(*flag)),
+            (ValueType::Section, Value::Map(_)) => Some(Plain::Section),
             (ValueType::Int | ValueType::Float | ValueType::FloatOrList, Value::Int(number))
                 if self.admits(*number as f64) =>
             {

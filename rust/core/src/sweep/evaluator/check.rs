@@ -66,7 +66,8 @@ impl Check {
             let out = &mut found.for_rule(rule);
             match (self, scope) {
                 (Self::Entry(entry), Scope::DeepSpeedEntry(check)) => {
-                    check(settings, &settings.entries()[*entry], out)
+                    check(settings, &[&settings.entries()[*entry]], out);
+ None
                 }
                 (_, Scope::DeepSpeed(check)) => check(settings, out),
                 (_, Scope::Trainer(check)) => {

@@ -34,7 +34,7 @@ impl<'a> Usage<'a> {
         let stack = launch
             .stack(options, |package| USUAL.contains(&package.name) && usage.runs(package.name) == Sure);
         // A package comes before those that it imports, apart from PEFT, which imports nothing optional.
-        for load in stack.conflicts().filter(|each| each.kind == Kind::Load && stack.has(each)) {
+        for load in stack.had().filter(|each| each.kind == Kind::Load) {
             usage.loaded.push((load.object().name, usage.reach(load)));
         }
         (usage, stack)

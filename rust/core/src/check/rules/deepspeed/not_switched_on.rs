@@ -37,8 +37,7 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
         return None;
     }
     let switch = s.schema.key(switch);
-    let others =
-        entry.key.children().into_iter().map(|id| s.schema.key(id)).flat_map(|key| &key.effect.needs);
+    let others = entry.key.children().map(|id| s.schema.key(id)).flat_map(|key| &key.effect.needs);
     if others.copied().any(|other| other != switch.id && s.is_on(other)) {
         return None;
     }

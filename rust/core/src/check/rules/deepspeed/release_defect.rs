@@ -21,7 +21,7 @@ rule! {
 fn check_config(s: &Settings, out: &mut Findings) -> Option<()> {
     let (run, version) = (Run::of(s), s.release().asked);
     for advisory in of_release(DEEPSPEED.package, version) {
-        if (out.wants_advice() || advisory.severity == Severity::Error)
+        if (advisory.severity == Severity::Error || out.wants_advice())
             && is_about_config_alone(advisory)
             && let Some(met) = advisory.met_in(&run, version)
         {
@@ -69,7 +69,7 @@ pub fn warned_of(
 }
 
 fn is_about_config_alone(advisory: &Advisory) -> bool {
-    advisory.library.package == DEEPSPEED.package && !advisory.needs_surroundings()
+    std::ptr::eq(advisory.library, &DEEPSPEED) && !advisory.needs_surroundings
 }
 
 fn visit_defects(

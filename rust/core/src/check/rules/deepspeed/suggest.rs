@@ -2,7 +2,6 @@
 
 use crate::finding::Origin;
 use crate::libraries::deepspeed::{DEEPSPEED, Settings, keys};
-use crate::path::KeyPath;
 use crate::schema::{Key, UnknownKey, ValueType, Version};
 use crate::text::closest;
 use crate::value::Value;
@@ -27,29 +26,28 @@ pub enum Guess {
 
 /// The unknown key's dotted name, with its section under the main name.
 pub fn dotted(unknown: &UnknownKey) -> String {
-    KeyPath::dotted(unknown.section.path).child(unknown.name.clone()).to_string()
+    let dot = if unknown.section.id == keys::ROOT { "" } else { "." };
+    [unknown.section.path, dot, &unknown.name].concat()
 }
 
 pub fn guess(settings: &Settings, unknown: &UnknownKey) -> Option<Guess> {
     let (schema, written) = (settings.schema, dotted(unknown));
-    let live = || schema.keys().filter(|key| !key.removed);
+    let is_live = |key: &&Key| !key.removed;
     if let Some((first, gone)) = DEEPSPEED.lifetime(&written) {
         let newest = DEEPSPEED.newest().schema;
         let old_name = newest.find(&written).and_then(|key| schema.find(key.facts.text("formerly")?));
-        return Some(
-            match (live().find(|key| key.facts.text("formerly") == Some(&written)).or(old_name), gone) {
-                (Some(key), _) => Guess::Renamed(key),
-                (None, Some(gone)) if first <= schema.version => Guess::NoLonger(gone),
-                (None, _) => Guess::NotYet(first),
-            },
-        );
+        let new_name = schema.keys().filter(is_live).find(|key| key.facts.text("formerly") == Some(&written));
+        return Some(match (new_name.or(old_name), gone) {
+            (Some(key), _) => Guess::Renamed(key),
+            (None, Some(gone)) if first <= schema.version => Guess::NoLonger(gone),
+            (None, _) => Guess::NotYet(first),
+        });
     }
     match DEEPSPEED.meant(&written) {
         Some(Some(path)) => return schema.find(path).map(Guess::Misnamed),
         Some(None) => return Some(Guess::Meaningless),
         None => {}
     }
-    let answers = |key: &&Key| key.name == unknown.name || key.alias == Some(&unknown.name);
     // Of several keys with this name, prefer one near where it was written, then one in a section that the config has.
     let distance = |key: &&Key| {
         let near = key.path.starts_with(unknown.section.path) && unknown.section.id != keys::ROOT;
@@ -66,15 +64,16 @@ pub fn guess(settings: &Settings, unknown: &UnknownKey) -> Option<Guess> {
             || key.path.starts_with("zero_")
             || key.path.starts_with("optimizer")
     };
-    let mut homes: Vec<&'static Key> = live().filter(answers).filter(fits).filter(is_likely).collect();
+    let mut homes: Vec<&'static Key> =
+        schema.keys_named(&unknown.name).filter(is_live).filter(fits).filter(is_likely).collect();
     homes.sort_by_key(distance);
     if let [best, rest @ ..] = homes.as_slice()
         && rest.first().is_none_or(|second| distance(second) != distance(best))
     {
         return Some(Guess::Misplaced(best));
     }
-    let siblings: Vec<&'static Key> = live().filter(|key| key.parent == unknown.section.id).collect();
-    let names = siblings.iter().flat_map(|key| [Some(key.name), key.alias]).flatten();
+    let siblings = unknown.section.children().map(|id| schema.key(id)).filter(is_live);
+    let names = siblings.flat_map(|key| [key.name].into_iter().chain(key.alias));
     if let Some(name) = closest(&unknown.name, names) {
         return Some(Guess::Misnamed(schema.key(unknown.section.child(name)?.0)));
     }

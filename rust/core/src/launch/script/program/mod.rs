@@ -115,6 +115,10 @@ impl Launch {
             Some(cwd) if invocation.command.written(&cwd.join(name)).is_some() => {
                 Declared::unread("the script writes the program itself")
             }
+            // A script is tried from several folders, and Python need not be asked about each.
+            Some(cwd) if program.is_found == Some(false) && !options.system.is_folder(&cwd.join(name)) => {
+                Declared::unread("the program was not found")
+            }
             Some(cwd) => {
                 // No folder has a null in its name, so that marks the parts which are not known.
                 let path = invocation

@@ -179,12 +179,9 @@ impl ProgramParser {
             return;
         }
         let own = self.parser.flags.len();
-        for flag in schema.keys().filter_map(Flag::of_key) {
+        for flag in schema.keys().filter_map(Flag::guessed_from) {
             if self.parser.flags[..own].iter().all(|other| other.name != flag.name) {
-                self.add(
-                    Cow::Owned(Flag { is_required: false, default: None, ..flag.clone() }),
-                    Supplier::Guess,
-                );
+                self.add(Cow::Borrowed(flag), Supplier::Guess);
             }
         }
     }
