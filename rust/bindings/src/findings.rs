@@ -45,7 +45,8 @@ impl Dataclasses {
             fix.set_item(intern!(py, "safe"), safe)?;
             fields.set_item(intern!(py, "fix"), self.fix.instance(&fix)?)?;
         }
-        let related = shown.related.iter().map(|label| self.label.instance(&self.label.fields_with(py, label)?));
+        let related =
+            shown.related.iter().map(|label| self.label.instance(&self.label.fields_with(py, label)?));
         fields.set_item(intern!(py, "related"), PyTuple::new(py, related.collect::<PyResult<Vec<_>>>()?)?)?;
         self.finding.instance(&fields)
     }
@@ -54,7 +55,8 @@ impl Dataclasses {
 impl Dataclass {
     fn named(py: Python<'_>, name: &str) -> PyResult<Self> {
         let class = py.import("trainconf._check")?.getattr(name)?.cast_into::<PyType>()?;
-        let fields = py.get_type::<PyDict>().call_method1("fromkeys", (class.getattr("__dataclass_fields__")?,))?;
+        let fields =
+            py.get_type::<PyDict>().call_method1("fromkeys", (class.getattr("__dataclass_fields__")?,))?;
         Ok(Self { class: class.unbind(), empty_fields: fields.cast_into::<PyDict>()?.unbind() })
     }
 
@@ -77,7 +79,8 @@ impl Dataclass {
         let py = fields.py();
         // SAFETY: the interpreter lock is held, and the class is a plain Python class, so its instances have a dict.
         unsafe {
-            let new = Bound::from_owned_ptr_or_err(py, ffi::PyType_GenericAlloc(self.class.as_ptr().cast(), 0))?;
+            let new =
+                Bound::from_owned_ptr_or_err(py, ffi::PyType_GenericAlloc(self.class.as_ptr().cast(), 0))?;
             match ffi::PyObject_GenericSetDict(new.as_ptr(), fields.as_ptr(), std::ptr::null_mut()) {
                 0 => Ok(new),
                 _ => Err(PyErr::fetch(py)),

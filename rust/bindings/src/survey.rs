@@ -105,7 +105,9 @@ impl Survey {
             thread::scope(|scope| {
                 // Listing a folder keeps only one core busy. If this thread cannot start, the work is done later.
                 if request.paths.iter().any(|path| path.is_dir()) {
-                    _ = thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, system::load_program_reader);
+                    _ = thread::Builder::new()
+                        .stack_size(8 << 20)
+                        .spawn_scoped(scope, system::load_program_reader);
                 }
                 survey::Survey::of(&request, &caller)
             })

@@ -137,7 +137,8 @@ fn load(library: &'static Library, text: &str) -> OfLibrary {
         }
     };
     let entries = parse(text, Reader::MeantJson).expect("the advisories parse").config;
-    let all: &[Advisory] = entries.iter().map(|(name, entry)| advisory(name, entry)).collect::<Vec<_>>().leak();
+    let all: &[Advisory] =
+        entries.iter().map(|(name, entry)| advisory(name, entry)).collect::<Vec<_>>().leak();
     let mut changes = BTreeSet::from([Version(0, 0, 0)]);
     for Advisory { since, before, except, .. } in all {
         changes.extend(since.iter().chain(before).chain(except));

@@ -37,7 +37,8 @@ impl Stack {
     /// `reach` says whether the training gets to a conflict, given its releases.
     pub fn judge(&self, reach: impl Fn(&Conflict) -> Certainty) -> Verdict {
         let real = || self.conflicts().filter(|conflict| conflict.kind != Kind::Load);
-        let had: Vec<_> = self.had().filter(|each| each.kind != Kind::Load && reach(each) > Certainty::No).collect();
+        let had: Vec<_> =
+            self.had().filter(|each| each.kind != Kind::Load && reach(each) > Certainty::No).collect();
         if had.is_empty() {
             return Verdict { found: Vec::new(), cure: Some(Vec::new()) };
         }

@@ -103,8 +103,9 @@ impl Package {
     /// The conflicts that show in this package's own code. What it merely declares comes last.
     pub fn conflicts(&'static self) -> impl Iterator<Item = &'static Conflict> {
         let load = || {
-            let generated: &[Conflict] =
-                serde_json::from_str::<Vec<_>>(self.generated).expect("the generated conflicts are valid").leak();
+            let generated: &[Conflict] = serde_json::from_str::<Vec<_>>(self.generated)
+                .expect("the generated conflicts are valid")
+                .leak();
             let (declared, derived): (Vec<_>, Vec<_>) =
                 generated.iter().partition(|conflict| conflict.kind == Kind::Requirement);
             let reported = REPORTED.conflicts.iter().filter(|conflict| conflict.subject() == self);

@@ -73,7 +73,8 @@ impl Variable {
         releases.dedup();
         // The `leaves` of all releases, one after the other.
         let words = touches.len();
-        let untouched: Bits = bits(conflicts, |_| true).iter().zip(&touches).map(|(all, own)| all & !own).collect();
+        let untouched: Bits =
+            bits(conflicts, |_| true).iter().zip(&touches).map(|(all, own)| all & !own).collect();
         let mut table = untouched.repeat(releases.len());
         for (at, conflict) in conflicts.iter().enumerate() {
             let own = conflict.releases.iter().find(|side| side.package == pin.package);

@@ -97,10 +97,10 @@ impl Stack {
     pub fn had(&self) -> impl Iterator<Item = &'static Conflict> {
         let pins = self.pins.iter().filter(|_| self.pins.len() > 1);
         let of_release = |pin: &Pinned| {
-let release = pin.release;
-pin.package.conflicts().filter(move |conflict| conflict.releases[0].contains(release))
-};
-pins.flat_map(of_release).filter(|conflict| self.has(conflict))
+            let release = pin.release;
+            pin.package.conflicts().filter(move |conflict| conflict.releases[0].contains(release))
+        };
+        pins.flat_map(of_release).filter(|conflict| self.has(conflict))
     }
 
     /// Whether the releases are those of a conflict.

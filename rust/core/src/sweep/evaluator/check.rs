@@ -67,7 +67,7 @@ impl Check {
             match (self, scope) {
                 (Self::Entry(entry), Scope::DeepSpeedEntry(check)) => {
                     check(settings, &[&settings.entries()[*entry]], out);
- None
+                    None
                 }
                 (_, Scope::DeepSpeed(check)) => check(settings, out),
                 (_, Scope::Trainer(check)) => {
