@@ -80,4 +80,4 @@ def _config_of(plugin: Any) -> dict[str, Any]:
 
 def _in_words(finding: Finding) -> str:
     place = f"{finding.file}:{finding.line}:{finding.column}" if finding.file else ""
-    return ": ".join(filter(None, [place, finding.path, f"{finding.message} [{finding.rule}]"]))
+    return ": ".join(filter(None, [place, f"{finding.message} [{finding.rule}]"]))

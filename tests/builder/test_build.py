@@ -254,7 +254,9 @@ REFUSALS = [
 def test_refuses_by_name(keyword, keywords):
     with pytest.raises(ConfigError) as refusal:
         built(**keywords)
-    assert refusal.value.key == keyword and str(refusal.value).startswith(f"{keyword}: ")
+    message, (option, _, inner) = str(refusal.value), keyword.partition(".")
+    assert refusal.value.key == keyword and message.startswith(option) and inner in message
+    assert not inner or f"{inner}: {inner}" not in message
 
 
 def test_takes_keywords_only_and_no_strangers():

@@ -50,7 +50,7 @@ def test_the_sharding_is_spelt_as_the_release_reads_it(release, key, value):
             "fsdp.activation_checkpointing: needs Accelerate 0.31.0",
         ),
         ("1.6.0", {"full_state_dict": True}, "fsdp.full_state_dict: .*no full state dict before"),
-        ("0.34.0", {}, "fsdp_transformer_layer_cls_to_wrap: it is not set"),
+        ("0.34.0", {}, "fsdp_transformer_layer_cls_to_wrap is not set"),
     ],
 )
 def test_what_the_release_cannot_do_is_refused(release, fsdp, refusal):

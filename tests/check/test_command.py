@@ -49,7 +49,7 @@ def test_text_shows_the_line_with_a_caret(folder):
     assert trainconf(
         "check", "broken.json", "--world-size", 2, "--deepspeed", "0.20.3", cwd=folder
     ).stdout == (
-        "error[invalid-choice]: zero_optimization.stage: it must be 0, 1, 2 or 3, not 4\n"
+        "error[invalid-choice]: zero_optimization.stage must be 0, 1, 2 or 3, not 4\n"
         " --> broken.json:3:34\n"
         "  |\n"
         '3 |   "zero_optimization": {"stage": 4}\n'
@@ -83,7 +83,7 @@ def test_json(folder):
         "rule": "unknown-key",
         "severity": "warning",
         "path": "max_grad_norm",
-        "message": "DeepSpeed 0.16.9 ignores this key; did you mean gradient_clipping?",
+        "message": "DeepSpeed 0.16.9 ignores the key max_grad_norm; did you mean gradient_clipping?",
         "file": "warned.json",
         "line": 1,
         "column": 39,
@@ -101,7 +101,7 @@ def test_github_annotations_escape_what_a_file_holds(tmp_path):
     done = trainconf("check", "a,b:c.json", "--format", "github", "--deepspeed", "0.20.3", cwd=tmp_path)
     assert done.stdout == (
         "::warning title=trainconf (unknown-key),file=a%2Cb%3Ac.json,line=1,col=39"
-        "::5%25\\n::x: DeepSpeed 0.20.3 ignores this key\n"
+        "::DeepSpeed 0.20.3 ignores the key 5%25\\n::x\n"
     )
 
 

@@ -32,7 +32,7 @@ def test_a_finding_has_its_line_and_column(tmp_path):
     ]
     assert pickle.loads(pickle.dumps(report.findings)) == report.findings
     with pytest.raises(
-        tc.ConfigError, match=r"(?s)ds.json:3:25: zero_optimization.é.*ds.json:3:42"
+        tc.ConfigError, match=r"(?s)ds.json:3:25: .*zero_optimization.é.*ds.json:3:42"
     ) as raised:
         report.raise_for_errors()
     assert (raised.value.key, raised.value.line) == ("zero_optimization.é", 3)
@@ -47,7 +47,7 @@ def test_a_finding_has_its_line_and_column(tmp_path):
         ("overlap_comm=true", "it belongs at zero_optimization.overlap_comm"),
         ("zero_optimization={stage:2,gradient_clipping:1}", "it belongs at gradient_clipping"),
         ("optimizer.eps=1e-8", "it belongs at optimizer.params.eps"),
-        ("seed=1", "ignores this key"),
+        ("seed=1", "ignores the key seed"),
         ("aio.thread_count=2", "this release calls it aio.intra_op_parallelism"),
         ("monitors.wandb.enabled=true", "its keys belong one level up"),
     ],
@@ -107,7 +107,7 @@ def test_a_fault_of_one_possible_host_is_a_warning_that_names_it():
         (["train_batch_size=12"], "note", "world size 1, 2, 3 or 6"),
         (["train_batch_size=12", "gradient_accumulation_steps=2"], "note", "world size 3"),
         (["train_batch_size=12", "tensor_parallel.autotp_size=2"], "note", "world size 2 or 6"),
-        (["train_batch_size=7"], "error", "no world size works"),
+        (["train_batch_size=7"], "error", "works at no world size"),
         (["train_batch_size=6", "tensor_parallel.autotp_size=2"], "error", "no world size suits"),
     ],
 )

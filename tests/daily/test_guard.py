@@ -1,6 +1,7 @@
 """`trainconf.guard`."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,13 +15,13 @@ from support import ranks
 def test_on_two_ranks(tmp_path):
     ranks.launch(Path(__file__).with_name("guard_ranks.py"), tmp_path)
     first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
-    assert first.pop("doubtful").startswith("warned max_grad_norm: ")
+    assert re.match("warned DeepSpeed .* ignores the key max_grad_norm;", first.pop("doubtful"))
     assert second.pop("doubtful") == "passed at 2"
     assert first == second
     assert [first[name] for name in ("plain", "good", "plugin")] == ["passed at 2"] * 3
-    assert first["strict"].startswith("raised max_grad_norm: ")
-    assert first["for one process"].startswith("raised train_batch_size: ")
-    assert first["bad plugin"].startswith("raised zero_optimization.overlap_com: ")
+    assert re.match("raised DeepSpeed .* ignores the key max_grad_norm;", first["strict"])
+    assert first["for one process"].startswith("raised train_batch_size does not work")
+    assert re.match("raised DeepSpeed .* refuses the key zero_optimization.overlap_com;", first["bad plugin"])
 
 
 def test_a_config_is_judged_by_the_launchers_variables(monkeypatch):

@@ -47,7 +47,7 @@ def test_every_point_is_accounted_for():
     assert "not a multiple of 6" in runs.dropped["batch-mismatch"].example.message
     repeat = runs.dropped["duplicate"].example
     assert (repeat.point.index, repeat.run) == (4, runs[0])
-    assert repeat.message == f"it repeats point 0, though it differs in {PREFETCH}"
+    assert repeat.message == f"this run repeats point 0, though it differs in {PREFETCH}"
 
 
 def test_runs_slice_and_look_up():

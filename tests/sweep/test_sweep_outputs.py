@@ -147,7 +147,7 @@ def test_a_script_stays_below_slurms_size_limit(tmp_path):
 @pytest.mark.parametrize(
     ("command", "options", "message"),
     [
-        ("", {}, "command: it is empty"),
+        ("", {}, "command: no command is given"),
         ("train.py 'a", {}, "command: no closing quotation"),
         ("train.py {seed}", {}, "did you mean params.seed?"),
         ("train.py {id", {}, "write a lone brace twice"),

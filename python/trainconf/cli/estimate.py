@@ -113,7 +113,7 @@ def _verdict(launch: dict[str, Any], estimate: Estimate, gpu_memory: int | None)
     is_assumed = any(each["source"] == "assumed" for each in launch["values"].values())
     proviso = ", with what is assumed above" if is_assumed else ""
     if launch["verdict"] != "tight":
-        return f"It {launch['verdict']}: {peak} of {size}{proviso}."
+        return f"The run {launch['verdict']}: {peak} of {size}{proviso}."
     doubt = f"the allocator's gaps may take it to {format_size(max(estimate.process, estimate.peak))}"
     doubt = "activations are left out" if estimate.states_only else doubt
-    return f"It is tight: {peak} of {size}{proviso}; {doubt}."
+    return f"The run is tight: {peak} of {size}{proviso}; {doubt}."

@@ -55,9 +55,9 @@ def _run(options: argparse.Namespace) -> int:
         if keyword not in keywords or error.line is not None:
             raise
         # The user gave a flag, so the message names that and not the keyword.
-        raise trainconf.ConfigError(
-            f"{' '.join([FLAGS[keyword].names[0], *inner])}: {error._cause}"
-        ) from None
+        unnamed = [key for key in inner if key not in str(error._cause)]
+        flag = " ".join([FLAGS[keyword].names[0], *unnamed])
+        raise trainconf.ConfigError(f"{flag}: {error._cause}") from None
     if options.out is None:
         print_config(dumps(config, options.format))
     else:

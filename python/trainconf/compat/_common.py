@@ -56,6 +56,5 @@ def warn_of_findings(
     for finding in findings:
         # A finding in another file is about the DeepSpeed config, whose builder has given it already.
         if finding.severity != "note" and finding.file is None:
-            place = f"{finding.path}: " if finding.path else ""
             cure = f" (to fix: {finding.fix.title})" if finding.fix else ""
-            warn(f"{place}{finding.message}{cure} [{finding.rule}]")
+            warn(f"{finding.message}{cure} [{finding.rule}]")

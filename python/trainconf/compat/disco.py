@@ -57,14 +57,14 @@ def _warn_of_misread_arguments(args: Any, config: dict[str, Any]) -> None:
     written = config["gradient_accumulation_steps"]
     if (meant := getattr(args, "gradient_accumulation_steps", written)) != written:
         _common.warn(
-            f"gradient_accumulation_steps: it is {written!r}, not {meant!r}, because only the argument spelt "
+            f"gradient_accumulation_steps is {written!r}, not {meant!r}, because only the argument spelt "
             "gradient_accumulate_steps is read; set that one"
         )
     if isinstance(args.deepspeed, str) and args.deepspeed.lower() in ("false", "no", "off", "0"):
         _common.warn(f"fp16.enabled: deepspeed={args.deepspeed!r} is text and counts as true; pass False")
     if args.do_train and "gradient_clipping" not in config:
         _common.warn(
-            "gradient_clipping: it is left out to mean off, but DeepSpeed 0.19.3 and later then clip at 1.0; "
+            "gradient_clipping is left out to mean off, but DeepSpeed 0.19.3 and later then clip at 1.0; "
             "set it to 0 in the result"
         )
     if hasattr(args.log_dir, "__fspath__"):

@@ -31,7 +31,9 @@ def save_temp_config(
     digest = get_config_md5(config)
     prefix = f"{config_type}"
     if {"/", os.sep} & set(prefix):
-        raise ConfigError(f"config_type: it starts a file name and cannot hold a separator, got {prefix!r}")
+        raise ConfigError(
+            f"config_type: the value starts a file name and cannot hold a separator, got {prefix!r}"
+        )
     text = _serialize(config, format)
     name = _native.save_without_overwriting(folder, prefix, digest, format, text.encode())
     path = os.path.join(folder, name)  # noqa: PTH118 (a Path would respell the caller's folder)

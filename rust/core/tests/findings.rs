@@ -16,6 +16,23 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use trainconf::finding::Finding;
+
+/// Rules about a whole run or a file. They point at a key only to show where to start looking.
+const NOT_ABOUT_THEIR_KEY: [&str; 9] = [
+    "budget-not-checked",
+    "gpu-count",
+    "missing-file",
+    "model-release",
+    "node-count",
+    "recipe-missing-file",
+    "release-defect",
+    "will-not-fit",
+    "world-size",
+];
+/// The keys of a launcher file at which a finding points if its value is written nowhere.
+const STAND_INS: [&str; 2] = ["distributed_type", "deepspeed_config"];
+
 struct Case<'a> {
     name: &'a str,
     options: Vec<(&'a str, &'a str)>,
@@ -25,6 +42,7 @@ struct Case<'a> {
 
 struct Outcome {
     report: String,
+    wording_faults: Vec<String>,
     after_safe_fixes: Vec<u8>,
     after_all_fixes: Vec<u8>,
 }
@@ -84,8 +102,11 @@ mod adapter {
             let own = changed.iter().find(|changed| changed.after.path == file);
             own.map_or_else(|| bytes.clone(), |changed| changed.after.to_bytes())
         };
+        let report = check::check_file(file, &options).unwrap();
+        let faults = report.findings.iter().filter_map(super::wording_fault);
         Outcome {
-            report: render::text::report(&check::check_file(file, &options).unwrap(), true, false),
+            report: render::text::report(&report, true, false),
+            wording_faults: faults.collect(),
             after_safe_fixes: fixed(false),
             after_all_fixes: fixed(true),
         }
@@ -130,6 +151,23 @@ mod adapter {
     }
 }
 
+/// Why a message would not read well without its path, as JSON and annotations show it.
+fn wording_fault(finding: &Finding) -> Option<String> {
+    let (message, path) = (&finding.message, finding.path().to_string());
+    let name = finding.path().name().trim_start_matches('-');
+    let may_be_unnamed = NOT_ABOUT_THEIR_KEY.contains(&finding.rule) || STAND_INS.contains(&name);
+    let fault = if ["it ", "its ", "they "].iter().any(|word| message.starts_with(word)) {
+        "starts with a pronoun"
+    } else if !may_be_unnamed && !message.contains(name) {
+        "does not name its key"
+    } else if !path.is_empty() && message.starts_with(&format!("{path}:")) {
+        "has its key as a heading, not in the sentence"
+    } else {
+        return None;
+    };
+    Some(format!("{} at {path} {fault}: {message}", finding.rule))
+}
+
 fn cases(text: &str) -> Vec<Case<'_>> {
     let mut cases = Vec::new();
     for line in text.lines().filter(|line| !line.is_empty()) {
@@ -170,6 +208,7 @@ fn outcome_of(case: &Case) -> String {
     let paths: Vec<_> =
         case.files.iter().map(|(name, content)| write(folder.path(), name, content)).collect();
     let outcome = adapter::check_and_fix(&paths[0], &case.options);
+    assert_eq!(outcome.wording_faults, [""; 0], "in the case \"{}\"", case.name);
     let mut text = format!("=== {}\n{}", case.name, outcome.report);
     for (title, before, after) in [
         ("the safe fixes", &fs::read(&paths[0]).unwrap(), &outcome.after_safe_fixes),

@@ -29,6 +29,8 @@ pub enum Error {
 pub struct Fault {
     /// The dotted key or the argument at fault; empty for the whole config.
     pub key: String,
+    /// What stands before the cause in place of the key, if the cause names the key itself. It may be empty.
+    pub heading: Option<String>,
     /// What is wrong with it.
     pub cause: String,
     /// The file that holds it.
@@ -69,8 +71,9 @@ impl fmt::Display for Fault {
             }
             f.write_str(" ")?;
         }
-        if !self.key.is_empty() {
-            write!(f, "{}: ", brief(&self.key))?;
+        let heading = self.heading.as_ref().unwrap_or(&self.key);
+        if !heading.is_empty() {
+            write!(f, "{}: ", brief(heading))?;
         }
         for (index, line) in self.cause.split('\n').enumerate() {
             write!(f, "{}{}", if index > 0 { "\n" } else { "" }, printable(line))?;

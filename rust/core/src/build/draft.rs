@@ -1,6 +1,6 @@
 //! A config under construction, which remembers the option behind each key so that it can be blamed.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Fault, Result};
 use crate::finding::{Finding, Severity};
 use crate::libraries::accelerate::{ACCELERATE, Launcher};
 use crate::libraries::deepspeed::Settings;
@@ -65,10 +65,14 @@ impl ConfigDraft {
         let Some(finding) = grave.min_by_key(|finding| std::cmp::Reverse(finding.severity)) else {
             return Ok(());
         };
-        let keyword = self.blame(finding.path());
-        let path = finding.path().to_string();
-        let place = if keyword.ends_with(&path) { String::new() } else { format!("{path}: ") };
-        Err(Error::config(keyword, format!("{place}{} [{}]", finding.message, finding.rule)))
+        let (key, path) = (self.blame(finding.path()), finding.path().to_string());
+        // The message names the config's key, so only the part of the keyword before that is left to say.
+        let heading = match key.strip_suffix(&format!(".{path}")) {
+            Some(keyword) => Some(keyword.to_owned()),
+            None => (key == path && finding.message.starts_with(&path)).then(String::new),
+        };
+        let cause = format!("{} [{}]", finding.message, finding.rule);
+        Err(Error::Config(Box::new(Fault { key, heading, cause, ..Fault::default() })))
     }
 
     /// Refuses an option whose key is deprecated or will not be read. `check` lets most of those pass.

@@ -117,7 +117,7 @@ pub(super) fn under_either(likelier: (Host, Vec<Finding>), other: (Host, Vec<Fin
     let softened = |host: Host, mut finding: Finding| {
         if is_error(&finding) && !(first.contains(finding.path()) && second.contains(finding.path())) {
             finding.severity = Severity::Warning;
-            finding.message = format!("this fails if the host is {host}: {}", finding.message);
+            finding.message = format!("{}; this fails if the host is {host}", finding.message);
         }
         finding
     };

@@ -149,6 +149,7 @@ impl Report {
 fn fault_of(finding: &Finding) -> Fault {
     Fault {
         key: brief(&finding.path().to_string()).into_owned(),
+        heading: Some(String::new()),
         cause: format!("{} [{}]", printable(&finding.message), finding.rule),
         file: finding.primary.source().map(|source| source.path.clone()),
         position: finding.primary.position(),

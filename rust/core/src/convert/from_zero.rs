@@ -85,7 +85,8 @@ pub(super) fn to_fsdp(launch: &Launch, settings: &Settings) -> Result<Conversion
     if processes.is_none() {
         out.lose(
             "num_processes",
-            "it is not known; give --world-size, or pass --num_processes to accelerate launch",
+            "the number of processes is not known; give --world-size, or pass \
+             --num_processes to accelerate launch",
         );
     }
     if launcher.is_none() && settings.host() == Host::DeepSpeed {
@@ -217,7 +218,7 @@ fn describe_sharding(
         }
         (Some(_), _) => out.lose(
             at(keys::MICS_SHARD_SIZE),
-            "it needs a world size that it divides; all processes now share one copy",
+            "the shard size must divide the world size; all processes now share one copy",
         ),
         (None, _) => {}
     }
@@ -290,7 +291,7 @@ fn name_the_launchers_rest(launcher: &Launcher, out: &mut Conversion) {
     if launcher.choice(launcher_keys::DYNAMO_BACKEND).is_some_and(|backend| backend != "NO") {
         out.lose(
             launcher.place_for(launcher_keys::DYNAMO_BACKEND),
-            "it had no effect under DeepSpeed, and now compiles the model",
+            "the backend had no effect under DeepSpeed, and now compiles the model",
         );
     }
 }

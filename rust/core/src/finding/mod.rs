@@ -6,7 +6,7 @@ mod origin;
 
 pub use fix::{Change, Fix, TextEdit};
 pub use known::{Known, Reason, Unchecked};
-pub use origin::{Holder, KeyedFile, Origin, ScriptText};
+pub use origin::{Holder, KeyedFile, Origin, ScriptText, Subject};
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ pub struct Finding {
     /// The rule's name, which the registry fills in.
     pub rule: &'static str,
     pub severity: Severity,
-    /// What is wrong, and what follows from it.
+    /// What is wrong, and what follows from it. It names its subject, since it is shown without the path.
     pub message: String,
     pub primary: Label,
     /// Other places that have a part in it, in any file.
@@ -109,7 +109,13 @@ impl Label {
 }
 
 impl Finding {
-    /// A finding about a value.
+    /// A finding about a value, worded around the name of its key or flag.
+    pub fn about(origin: Origin, wording: impl FnOnce(Subject) -> String) -> Self {
+        let message = wording(origin.subject());
+        Self::new(origin, message)
+    }
+
+    /// A finding whose message has a subject already, such as a file or several arguments.
     pub fn new(origin: Origin, message: impl Into<String>) -> Self {
         Self {
             rule: "",
@@ -180,7 +186,7 @@ impl Finding {
     /// Moves a finding inside an inline config to the value that holds that config, which is all that can be shown.
     pub fn leave_inline_config(&mut self) {
         if let Holder::Inline(outer) = self.primary.origin.holder.clone() {
-            self.message = format!("{}: {}", self.path(), self.message);
+            self.message = format!("in {}, {}", outer.subject(), self.message);
             self.primary = Label { origin: (*outer).clone(), note: String::new(), spot: Spot::Value };
         }
     }

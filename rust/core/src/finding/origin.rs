@@ -7,6 +7,7 @@ use crate::path::KeyPath;
 use crate::read::Document;
 use crate::shell::Place;
 use crate::source::Source;
+use crate::text::brief;
 use crate::value::Text;
 
 /// A config file, with the place of each key if it could be parsed.
@@ -57,6 +58,10 @@ pub struct Origin {
     pub is_derived: bool,
 }
 
+/// What a message calls a value: its key or flag, or else the whole that holds it.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a>(&'a Origin);
+
 impl ScriptText {
     /// A stretch of a script that is only pointed at.
     pub fn at(place: Place) -> Self {
@@ -78,7 +83,7 @@ impl Origin {
         Self { holder, path: path.into(), is_derived: false }
     }
 
-    /// A stretch of a script. `name` is what a finding about it is headed with, and may be empty.
+    /// A stretch of a script. `name` is the path of a finding about it, and may be empty.
     pub fn in_script(place: Place, name: &str) -> Self {
         let path = if name.is_empty() { KeyPath::root() } else { KeyPath::root().child(name) };
         Self::new(Holder::Script(Arc::new(ScriptText::at(place))), path)
@@ -133,6 +138,10 @@ impl Origin {
         }
     }
 
+    pub fn subject(&self) -> Subject<'_> {
+        Subject(self)
+    }
+
     /// Whether the value is a flag or a variable of a script.
     pub fn is_in_script(&self) -> bool {
         matches!(self.holder, Holder::Script(_))
@@ -142,5 +151,19 @@ impl Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.path.fmt(f)
+    }
+}
+
+impl fmt::Display for Subject<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        /// A path of fewer bytes is never cut short, so it needs no copy.
+        const SHORT: usize = 100;
+        let Origin { path, .. } = self.0;
+        match path.steps().iter().map(|step| step.len() + 1).sum() {
+            0 if self.0.is_in_script() => f.write_str("the command"),
+            0 => f.write_str("the config"),
+            1..SHORT => path.fmt(f),
+            _ => f.write_str(&brief(&path.to_string())),
+        }
     }
 }

@@ -71,9 +71,10 @@ pub fn estimate(
         refuse_unreadable(input)?;
         match &input.launches[..] {
             [launch] => Ok(sizing.read(launch, options, gpus_per_node)?.noted_estimate()),
-            several => {
-                Err(Error::config("", format!("it has {} launches; pick one from launches()", several.len())))
-            }
+            several => Err(Error::config(
+                "",
+                format!("the script has {} launches; pick one from launches()", several.len()),
+            )),
         }
     };
     read().map_err(|error| match error {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::convert::Plain;
 use super::{Key, KeyId, Problem, Schema, Style, ValueType};
-use crate::finding::{Finding, Holder, Known, Origin, Reason};
+use crate::finding::{Finding, Holder, Known, Origin, Reason, Subject};
 use crate::path::KeyPath;
 use crate::value::{Map, Text, Value};
 
@@ -396,10 +396,10 @@ impl<C> Settings<C> {
 
     /// A finding about a key, where its value is written. If that is outside a config which also names the key,
     /// as with an `"auto"`, the key is shown too.
-    pub fn about(&self, id: KeyId, message: impl Into<String>) -> Finding {
+    pub fn about(&self, id: KeyId, wording: impl FnOnce(Subject) -> String) -> Finding {
         let origin = self.origin(id);
         let is_filled = origin.is_in_script() && self.written(id).is_some_and(Value::is_auto);
-        let finding = Finding::new(origin, message);
+        let finding = Finding::about(origin, wording);
         if is_filled {
             finding.also(self.origin_in_config(id), "this key is filled from it")
         } else {

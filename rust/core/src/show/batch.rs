@@ -14,7 +14,7 @@ impl Reader<'_> {
             let (solved, reason) = match settings.trained_batch() {
                 BatchState::Solved(batch) => (Some(batch), ""),
                 BatchState::Broken(..) => (None, "the batch numbers do not fit together"),
-                BatchState::Open(_) => (None, "it depends on the number of processes"),
+                BatchState::Open(_) => (None, "the batch depends on the number of processes"),
             };
             let numbers = [
                 (keys::MICRO_BATCH, solved.map(|batch| batch.micro_batch)),
@@ -45,10 +45,10 @@ impl Reader<'_> {
     fn product(&self, micro_batch: &Answer, accumulation: &Answer) -> Answer {
         let whole = |answer: &Answer| answer.value().and_then(Value::as_whole);
         let (Some(micro_batch), Some(accumulation)) = (whole(micro_batch), whole(accumulation)) else {
-            return Answer::unknown("it needs the micro batch and the accumulation");
+            return Answer::unknown("the global batch needs the micro batch and the accumulation");
         };
         let Some(processes) = self.launch.world_size() else {
-            return Answer::unknown("it needs the number of processes");
+            return Answer::unknown("the global batch needs the number of processes");
         };
         if self.splits_model() {
             return Answer::unknown("several processes work on each sample");

@@ -53,7 +53,7 @@ impl Sweep {
                 }
                 None => String::new(),
             };
-            Some(format!("the axis {} may be misspelt: {start}: {}{advice}", brief(&name), finding.message))
+            Some(format!("the axis {} may be misspelt: {}{advice}", brief(&name), finding.message))
         };
         Ok(paths.into_iter().filter_map(warning).collect())
     }

@@ -331,7 +331,10 @@ fn size_of(axes: &[Axis], options: &SweepOptions) -> Result<u64> {
         return Err(Error::config(key, "the key is swept twice; keep one"));
     }
     if options.check.launch.world_size.is_some() && seen.contains("world_size") {
-        return Err(Error::config("world_size", "it is given both as an axis and as one number; keep one"));
+        return Err(Error::config(
+            "world_size",
+            "the number of processes is given both as an axis and as one number; keep one",
+        ));
     }
     trainer::refuse_shared_names(axes, options)?;
     let size = axes.iter().try_fold(1_i64, |size, axis| size.checked_mul(axis.size() as i64));

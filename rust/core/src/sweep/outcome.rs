@@ -4,7 +4,6 @@ use super::constraint::{PointValues, first_unmet};
 use super::evaluator::Refusal;
 use super::{Run, Sweep};
 use crate::error::{Error, Result};
-use crate::finding::Finding;
 use crate::text::{brief, listing};
 
 /// What became of one point.
@@ -48,11 +47,8 @@ impl Sweep {
             Some(rule) => {
                 let report = self.report(&point)?;
                 let cause = report.findings.iter().find(|finding| Refusal::for_finding(finding) == refusal);
-                let words = |finding: &Finding| match refusal {
-                    Refusal::WILL_NOT_FIT => finding.message.clone(),
-                    _ => format!("{}: {}", finding.path(), finding.message),
-                };
-                (rule.name, cause.map(|finding| report.mask.text(&words(finding)).into()))
+
+                (rule.name, cause.map(|finding| report.mask.text(&finding.message).into()))
             }
         };
         Ok(PointOutcome {
@@ -73,11 +69,11 @@ impl Sweep {
                 [] => "which has the same values".to_owned(),
                 keys => format!("though it differs in {}", listing(keys, "and")),
             };
-            (Some("duplicate"), format!("it repeats point {}, {how}", { first.index }))
+            (Some("duplicate"), format!("this run repeats point {}, {how}", { first.index }))
         } else if is_skipped {
             (Some("skipped"), format!("run {} is among those to skip", first.id))
         } else {
-            (None, format!("it is run {}", first.id))
+            (None, format!("this point is run {}", first.id))
         };
         Ok(PointOutcome { index, reason: reason.map(Into::into), message, run: Some(first) })
     }

@@ -151,8 +151,7 @@ impl Sweep {
             let found = report.findings.iter().find_map(|finding| Some((finding, verdict(finding)?)));
             if let Some((finding, verdict)) = found.filter(|_| report.ok()) {
                 return Ok(Some(format!(
-                    "the axis {key} {verdict} in some or all runs: {}: {}",
-                    finding.path(),
+                    "the axis {key} {verdict} in some or all runs: {}",
                     report.mask.text(&finding.message)
                 )));
             }

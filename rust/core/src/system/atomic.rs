@@ -75,7 +75,7 @@ fn draft(target: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Resu
         .map_err(failed)?;
     if let Ok(old) = fs::metadata(target) {
         if !old.is_file() {
-            return Err(failed(io::Error::other("it exists and is not a regular file")));
+            return Err(failed(io::Error::other("the path exists and is not a regular file")));
         }
         keep_owner(draft.as_file(), &old);
         draft.as_file().set_permissions(old.permissions()).map_err(failed)?;

@@ -24,7 +24,7 @@ pub fn report(report: &Report, least: Severity) -> String {
         let _ = writeln!(
             out,
             "::{}",
-            data(&report.mask.text(&(super::text::headline(finding) + &others.collect::<String>())))
+            data(&report.mask.text(&(finding.message.clone() + &others.collect::<String>())))
         );
     }
     out

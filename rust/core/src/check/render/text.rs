@@ -83,16 +83,6 @@ fn closing(report: &Report, notes: bool) -> String {
     out
 }
 
-/// The key and the message, on one line.
-pub fn headline(finding: &Finding) -> String {
-    let message = printable(&finding.message);
-    if finding.path().steps().is_empty() {
-        message.into_owned()
-    } else {
-        format!("{}: {message}", brief(&finding.path().to_string()))
-    }
-}
-
 /// What the fix of a finding did, on one line.
 pub fn applied(finding: &Finding) -> String {
     let title = finding.fix.as_ref().map_or("", |fix| &fix.title);
@@ -110,7 +100,7 @@ fn render<'a>(finding: &'a Finding, renderer: &Renderer, quoted: &mut Quoted<'a>
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let mut group = Group::with_title(level.primary_title(headline(finding)).id(finding.rule));
+    let mut group = Group::with_title(level.primary_title(printable(&finding.message)).id(finding.rule));
     group = with_label(group, &finding.primary, AnnotationKind::Primary, quoted);
     for label in &finding.related {
         group = with_label(group, label, AnnotationKind::Context, quoted);

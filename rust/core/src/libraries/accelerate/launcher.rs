@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use super::{changes, keys, when};
-use crate::finding::{Finding, Holder, Known, Origin};
+use crate::finding::{Finding, Holder, Known, Origin, Subject};
 use crate::libraries::deepspeed::Host;
 use crate::libraries::torchrun::Rendezvous;
 use crate::path::KeyPath;
@@ -57,8 +57,8 @@ pub struct Argument<'a> {
 }
 
 impl Argument<'_> {
-    pub fn about(&self, message: impl Into<String>) -> Finding {
-        Finding::new(self.origin.clone(), message)
+    pub fn about(&self, wording: impl FnOnce(Subject) -> String) -> Finding {
+        Finding::about(self.origin.clone(), wording)
     }
 }
 

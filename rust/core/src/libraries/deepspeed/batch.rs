@@ -175,7 +175,7 @@ pub fn solve_rounding_up(topology: Topology, given: KnownNumbers) -> Result<Batc
     else {
         return Err(Error::config(
             "round_up",
-            "it needs global_batch and micro_batch, and derives accumulation",
+            "rounding up needs global_batch and micro_batch, and derives accumulation",
         ));
     };
     let share = solve(topology, KnownNumbers { global_batch, ..KnownNumbers::default() })?.micro_batch;

@@ -105,9 +105,9 @@ fn complete_batch(config: &Map, target: &Target) -> Result<Map> {
                 Error::config(name(bad), format!("must be {}", settings.schema.key(bad).expectation()))
             }
             None if target.world_size.is_none() => {
-                Error::config("world_size", "it is needed to complete the batch numbers")
+                Error::config("world_size", "the number of processes is needed to complete the batch numbers")
             }
-            None => Error::config(name(keys::SEQUENCE_PARALLEL), "it must divide the world size"),
+            None => Error::config(name(keys::SEQUENCE_PARALLEL), "this size must divide the world size"),
         }),
     }
 }

@@ -66,23 +66,21 @@ pub fn resources(
     visible: Option<&Known<String>>,
     gpus: Option<Known<i64>>,
 ) -> Result<Resources, Refusal> {
-    let refuse = |id, cause: String| Refusal { origin: flags.origin(id), cause, is_certain: true };
+    let refuse = |id, reason: String| {
+        let origin = flags.origin(id);
+        let cause = format!("DeepSpeed refuses {} {reason}", origin.subject());
+        Refusal { origin, cause, is_certain: true }
+    };
     let is_count_given = |id: &KeyId| flags.int(*id).is_some_and(|count| count >= 0);
     let count_flag = [keys::NUM_GPUS, keys::NUM_NODES].into_iter().find(is_count_given);
     let is_filter_given = |id: &KeyId| flags.text(*id).is_some_and(|text| !text.is_empty());
     let filters = Vec::from_iter([keys::INCLUDE, keys::EXCLUDE].into_iter().filter(is_filter_given));
     match (filters.as_slice(), count_flag) {
         ([first, second], _) => {
-            return Err(refuse(
-                *second,
-                format!("DeepSpeed refuses this flag beside {}", flags.origin(*first)),
-            ));
+            return Err(refuse(*second, format!("beside {}", flags.origin(*first))));
         }
         ([filter], Some(count)) => {
-            return Err(refuse(
-                count,
-                format!("DeepSpeed refuses this flag beside {}", flags.origin(*filter)),
-            ));
+            return Err(refuse(count, format!("beside {}", flags.origin(*filter))));
         }
         _ => {}
     }
@@ -91,7 +89,7 @@ pub fn resources(
     let unless_supplied = |refusal| Refusal { is_certain: !matches!(file, HostFile::Unnamed), ..refusal };
     match flags.int(keys::NUM_NODES) {
         Some(2..) if is_local => {
-            let cause = "several nodes need a host file that lists them, and DeepSpeed finds none";
+            let cause = "above 1, since it finds no host file that lists the nodes";
             return Err(unless_supplied(refuse(keys::NUM_NODES, cause.into())));
         }
         Some(0..)
@@ -99,23 +97,25 @@ pub fn resources(
                 && num_gpus.is_none()
                 && visible.and_then(Known::value).is_some_and(|ids| !ids.is_empty()) =>
         {
-            let cause =
-                "DeepSpeed turns CUDA_VISIBLE_DEVICES into --include, and then refuses this flag beside it";
+            let cause = "beside CUDA_VISIBLE_DEVICES, which it turns into --include";
             return Err(refuse(keys::NUM_NODES, cause.into()));
         }
         _ => {}
     }
     let mut pool = match file {
-        HostFile::Text(text) => Some(hosts(text).map_err(|cause| refuse(keys::HOSTFILE, cause))?),
+        HostFile::Text(text) => {
+            Some(hosts(text).map_err(|cause| refuse(keys::HOSTFILE, format!("because {cause}")))?)
+        }
         HostFile::Unknown(_) => None,
         _ => Some(vec![("localhost", None)]),
     };
     if let [id] = filters[..] {
-        let filter = filter(flags.text(id).unwrap_or_default()).map_err(|cause| refuse(id, cause))?;
+        let filter = filter(flags.text(id).unwrap_or_default())
+            .map_err(|cause| refuse(id, format!("because {cause}")))?;
         pool = match pool {
             Some(pool) => Some(
                 filtered(pool, &filter, id == keys::INCLUDE)
-                    .map_err(|cause| unless_supplied(refuse(id, cause)))?,
+                    .map_err(|cause| unless_supplied(refuse(id, format!("because {cause}"))))?,
             ),
             None => Some(filter).filter(|_| id == keys::INCLUDE),
         };

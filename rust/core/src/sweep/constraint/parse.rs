@@ -68,7 +68,7 @@ impl<'a, N> Parser<'a, N> {
         self.rest = &self.rest.trim_start()[bytes..];
         self.tokens += 1;
         if self.tokens > MOST_TOKENS {
-            return Err(format!("it has more than {MOST_TOKENS} parts; split it"));
+            return Err(format!("the constraint has more than {MOST_TOKENS} parts; split it"));
         }
         Ok(())
     }

@@ -130,7 +130,10 @@ impl Template {
         }
         for (at, (place, slot)) in slots.iter().enumerate() {
             if let Some((other, _)) = slots[..at].iter().find(|(_, other)| other.is_same_as(slot)) {
-                return Err(Error::config(place, format!("it sets the same value as {other}; keep one")));
+                return Err(Error::config(
+                    place,
+                    format!("this axis sets the same value as {other}; keep one"),
+                ));
             }
         }
         self.slots = slots;
@@ -246,7 +249,7 @@ fn only_training(input: &Input) -> Result<usize> {
             lines.dedup();
             let noun = if lines.len() == 1 { "line" } else { "lines" };
             format!(
-                "it starts {} trainings, on {noun} {}; a sweep needs just one",
+                "the script starts {} trainings, on {noun} {}; a sweep needs just one",
                 several.len(),
                 listing(lines, "and")
             )

@@ -140,7 +140,7 @@ impl<'a> Finder<'a> {
             (Home::NewFlag, Some(_))
                 if self.launch.recipe.as_ref().is_some_and(|own| own.may_have_more.is_some()) =>
             {
-                Err(Error::config(key, "it belongs in the script's recipe, which cannot be read"))
+                Err(Error::config(key, "this key belongs in the script's recipe, which cannot be read"))
             }
             (Home::Flag(_) | Home::NewFlag, Some(script)) => {
                 let name = self.own_name(name);
@@ -195,7 +195,7 @@ impl<'a> Finder<'a> {
         let is_flag = self.last_use(first, self.word_ranges().1).is_some() || self.declared(first).is_some();
         let cause = match self.kind {
             _ if is_deepspeeds => {
-                "it is a key of DeepSpeed, and the launch has no DeepSpeed config that can be read".into()
+                "this is a key of DeepSpeed, and the launch has no DeepSpeed config that can be read".into()
             }
             FileKind::Recipe(_) => return in_recipe(),
             _ if is_flag || is_argument(first) => {

@@ -95,7 +95,9 @@ impl<'a> Script<'a> {
     pub fn refusal(&self, key: impl std::fmt::Display) -> Error {
         let place = &self.command().place;
         let cause = match self.holds(place) {
-            true => "it cannot be written into this command, whose words the script computes".to_owned(),
+            true => {
+                "this axis cannot be written into this command, whose words the script computes".to_owned()
+            }
             false => "the training command stands in this other file, so sweep that one".to_owned(),
         };
         Error::config(key, cause).in_file(&place.source.path, Some(place.source.position(place.span.start)))

@@ -31,7 +31,10 @@ pub(super) struct Command(Vec<Vec<Piece>>);
 impl Command {
     pub fn new(words: &[String], sweep: &Sweep) -> Result<Self> {
         if words.is_empty() {
-            return Err(Error::config("command", "it is empty; name the training script and its arguments"));
+            return Err(Error::config(
+                "command",
+                "no command is given; name the training script and its arguments",
+            ));
         }
         let read = |word: &String| {
             quote::word(word)?;

@@ -40,9 +40,14 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         let says_nothing =
             launcher.config.find(path.steps()).is_some_and(|value| value.is_null() || value.is_auto());
         out.error(|| {
-            Finding::new(file.at(path), "Accelerate refuses this key beside deepspeed_config_file; set it in that file, or pass it as a flag")
-                .on_key()
-                .removable(says_nothing)
+            Finding::about(file.at(path), |key| {
+                format!(
+                    "Accelerate refuses {key} beside deepspeed_config_file; set it \
+                     in that file, or pass it as a flag"
+                )
+            })
+            .on_key()
+            .removable(says_nothing)
         });
     }
     Some(())

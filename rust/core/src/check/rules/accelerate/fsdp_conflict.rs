@@ -31,13 +31,17 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     {
         out.error(|| match &loading {
             None => sync
-                .about("it must be true while fsdp_cpu_ram_efficient_loading is on, as it is by default")
+                .about(|key| {
+                    format!(
+                        "{key} must be true while fsdp_cpu_ram_efficient_loading is on, as it is by default"
+                    )
+                })
                 .choose(true),
-            Some(_) if launcher.is_set_on(keys::FSDP_CPU_RAM_EFFICIENT_LOADING) => {
-                sync.about("it must be true while fsdp_cpu_ram_efficient_loading is on").choose(true)
-            }
+            Some(_) if launcher.is_set_on(keys::FSDP_CPU_RAM_EFFICIENT_LOADING) => sync
+                .about(|key| format!("{key} must be true while fsdp_cpu_ram_efficient_loading is on"))
+                .choose(true),
             Some(entry) => entry
-                .about("in quotes this counts as on, and then needs fsdp_sync_module_states")
+                .about(|key| format!("{key} counts as on in quotes, and then needs fsdp_sync_module_states"))
                 .respell(false),
         });
     }
@@ -47,7 +51,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     {
         out.error(|| {
             let path = launcher.place_for(keys::FSDP_CPU_RAM_EFFICIENT_LOADING);
-            Finding::new(path, "it must be false with the FP8 backend AO").choose(false)
+            Finding::about(path, |key| format!("{key} must be false with the FP8 backend AO")).choose(false)
         });
     }
     let lacking = match launcher.choice(keys::FSDP_STATE_DICT_TYPE).filter(|_| launcher.holds(when::FSDP_2)) {
@@ -58,14 +62,23 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         _ => None,
     };
     if let Some((lacking, entry)) = lacking.zip(launcher.given(keys::FSDP_STATE_DICT_TYPE)) {
-        out.error(|| entry.about(format!("FSDP 2 has no {lacking}")).choose("SHARDED_STATE_DICT"));
+        out.error(|| {
+            entry
+                .about(|key| format!("{key} must change, since FSDP 2 has no {lacking}"))
+                .choose("SHARDED_STATE_DICT")
+        });
     }
     let unwrapped = launcher.lacks(keys::FSDP_AUTO_WRAP_POLICY)
         || launcher.choice(keys::FSDP_AUTO_WRAP_POLICY) == Some("NO_WRAP");
     if launcher.holds(when::FSDP_2) && launcher.is_set_on(keys::FSDP_ACTIVATION_CHECKPOINTING) && unwrapped {
         let entry = launcher.given(keys::FSDP_ACTIVATION_CHECKPOINTING)?;
         out.error(|| {
-            entry.about("FSDP 2 checkpoints the layers that fsdp_auto_wrap_policy picks, so it needs one")
+            entry.about(|key| {
+                format!(
+                    "{key} needs an fsdp_auto_wrap_policy, since FSDP 2 \
+                     checkpoints the layers that the policy picks"
+                )
+            })
         });
     }
     let offload = launcher
@@ -73,7 +86,9 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         .filter(|entry| launcher.is_set_on(entry.key.id))?;
     if !launcher.is_set_on(keys::FSDP_ACTIVATION_CHECKPOINTING) || launcher.holds(when::FSDP_1) {
         out.error(|| {
-            offload.about("it needs fsdp_activation_checkpointing and fsdp_version 2").removable(false)
+            offload
+                .about(|key| format!("{key} needs fsdp_activation_checkpointing and fsdp_version 2"))
+                .removable(false)
         });
     }
     Some(())
@@ -91,9 +106,9 @@ fn check_old_defaults(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     };
     if !launcher.has(needed) {
         out.add(Severity::error_if(launcher.has_all_flags), || {
-            let message =
-                format!("it is not set, and Accelerate {version} fails without it under this wrap policy");
-            Finding::new(launcher.place_for(needed), message)
+            Finding::about(launcher.place_for(needed), |key| {
+                format!("{key} is not set, and Accelerate {version} fails without it under this wrap policy")
+            })
         });
     }
     Some(())

@@ -35,7 +35,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
             launcher.given(name).filter(|entry| policy != needed && entry.written.is_truthy())
         {
             out.add(Severity::warning_if(policy == "NO_WRAP"), || {
-                entry.about(format!("it has no effect unless fsdp_auto_wrap_policy is {needed}"))
+                entry.about(|key| format!("{key} has no effect unless fsdp_auto_wrap_policy is {needed}"))
             });
         }
     }
@@ -57,7 +57,7 @@ fn check_version_1(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     out.add(Severity::warning_if(!agrees), || {
         let movable = named.is_some() && strategy_key.is_none() && !agrees;
         let fix = movable.then(|| Fix::relocate(entry.origin.clone(), entry.origin.sibling(STRATEGY), false));
-        entry.about(format!("FSDP 1 ignores this key and runs {running}; it reads {STRATEGY}")).with(fix)
+        entry.about(|key| format!("FSDP 1 ignores {key} and runs {running}; it reads {STRATEGY}")).with(fix)
     });
     Some(())
 }
@@ -69,7 +69,7 @@ fn check_version_2(launcher: &Launcher, out: &mut Findings) {
         let agrees = strategy == Some(if running { "FULL_SHARD" } else { "SHARD_GRAD_OP" });
         out.add(Severity::warning_if(!agrees), || {
             let finding =
-                entry.about(format!("FSDP 2 ignores this key; it reads {RESHARD}, which is {running}"));
+                entry.about(|key| format!("FSDP 2 ignores {key}; it reads {RESHARD}, which is {running}"));
             match strategy {
                 Some(name @ ("FULL_SHARD" | "SHARD_GRAD_OP")) if !agrees => {
                     let place = launcher
@@ -98,7 +98,9 @@ fn check_version_2(launcher: &Launcher, out: &mut Findings) {
     ] {
         if let Some(entry) = launcher.given(name).filter(|entry| entry.read.is_some()) {
             let asks = name == keys::FSDP_FORWARD_PREFETCH && launcher.is_set_on(name);
-            out.add(Severity::warning_if(asks), || entry.about("FSDP 2 has no such setting").on_key());
+            out.add(Severity::warning_if(asks), || {
+                entry.about(|key| format!("{key} has no effect, since FSDP 2 has no such setting")).on_key()
+            });
         }
     }
 }

@@ -23,12 +23,16 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         |safe| text.eq_ignore_ascii_case("all").then(|| Fix::set(entry.origin.clone(), "all", safe));
     if launcher.holds(when::MULTI_DEVICE) && machines == 1 && !text.contains(',') {
         out.error(|| {
-            entry.about("this distributed_type needs at least two ids, or all").with(miscased_all(true))
+            entry
+                .about(|key| format!("{key} must be at least two ids, or all, under this distributed_type"))
+                .with(miscased_all(true))
         });
     } else if ids.is_empty() || !ids.iter().all(is_id) {
         out.warning(|| {
             entry
-                .about("it must be all, or ids joined by commas; as it stands it hides the GPUs")
+                .about(|key| {
+                    format!("{key} must be all, or ids joined by commas; as it stands it hides the GPUs")
+                })
                 .with(miscased_all(false))
         });
     } else if launcher.holds(when::DISTRIBUTED) {
@@ -37,10 +41,12 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         let processes = launcher.world_size()? / machines;
         if (ids.len() as i64) < processes {
             out.warning(|| {
-                entry.about(format!(
-                    "it names {} for {processes} processes on a machine",
-                    counted(ids.len(), "GPU")
-                ))
+                entry.about(|key| {
+                    format!(
+                        "{key} names {} for {processes} processes on a machine",
+                        counted(ids.len(), "GPU")
+                    )
+                })
             });
         }
     }

@@ -22,13 +22,17 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         if is_set && asks {
             let condition = section.facts.text("when_in_words")?;
             out.warning(|| {
-                launcher.about(section.id, format!("Accelerate ignores this section unless {condition}"))
+                launcher.about(section.id, |key| {
+                    format!("Accelerate ignores the section {key} unless {condition}")
+                })
             });
         }
     }
     if launcher.config.get("dynamo_backend").is_some() && launcher.config.get("dynamo_config")?.is_truthy() {
         out.warning(|| {
-            launcher.about(keys::DYNAMO_CONFIG, "the old key dynamo_backend replaces this whole section")
+            launcher.about(keys::DYNAMO_CONFIG, |key| {
+                format!("the old key dynamo_backend replaces the whole of {key}")
+            })
         });
     }
     Some(())
@@ -41,10 +45,12 @@ fn check_trainer(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Optio
     let (_, argument) = kinds.into_iter().find(|(kind, _)| launcher.holds(*kind))?;
     if !trainer.value(argument)?.is_truthy() {
         out.warning(|| {
-            let message = format!(
-                "before Transformers {DEEPSPEED_THROUGH_ACCELERATE} the Trainer ignores this, and trains unsharded; give it --{argument}"
-            );
-            launcher.about(keys::DISTRIBUTED_TYPE, message)
+            launcher.about(keys::DISTRIBUTED_TYPE, |key| {
+                format!(
+                    "before Transformers {DEEPSPEED_THROUGH_ACCELERATE} the Trainer ignores \
+                     {key}, and trains unsharded; give it --{argument}"
+                )
+            })
         });
     }
     Some(())

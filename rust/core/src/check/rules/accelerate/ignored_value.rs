@@ -25,12 +25,19 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     if let Some(entry) = at_top(keys::RDZV_BACKEND).filter(|entry| entry.written.as_text() != Some("static"))
     {
         out.add(Severity::warning_if(launcher.holds(when::RENDEZVOUS)), || {
-            entry.about("the launch stays static unless you pass --rdzv_backend on the command line")
+            entry.about(|key| {
+                format!(
+                    "{key} has no effect in the file; the launch stays static unless you \
+                     pass --rdzv_backend on the command line"
+                )
+            })
         });
     }
     if let Some(entry) = at_top(keys::ENABLE_CPU_AFFINITY).filter(|entry| entry.written.is_truthy()) {
         out.note(|| {
-            entry.about("it has no effect unless you pass --enable_cpu_affinity on the command line")
+            entry.about(|key| {
+                format!("{key} has no effect unless you pass --enable_cpu_affinity on the command line")
+            })
         });
     }
     if let Some(entry) = launcher
@@ -38,14 +45,21 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         .filter(|_| launcher.is_set_on(keys::USE_CPU) && launcher.holds(when::DISTRIBUTED))
     {
         out.warning(|| {
-            entry.about("this distributed_type does not pass it on, so the script still takes the GPUs")
+            entry.about(|key| {
+                format!(
+                    "{key} is not passed on under this distributed_type, so the script still takes the GPUs"
+                )
+            })
         });
     }
     if let Some(entry) = at_top(keys::FP16)
         .filter(|_| launcher.is_set_on(keys::FP16) && launcher.config.get("mixed_precision").is_some())
     {
         out.add(Severity::warning_if(launcher.choice(keys::MIXED_PRECISION) != Some("fp16")), || {
-            entry.about("this old key has no effect beside mixed_precision").on_key().removable(true)
+            entry
+                .about(|key| format!("the old key {key} has no effect beside mixed_precision"))
+                .on_key()
+                .removable(true)
         });
     }
     let stage = built_config::stage(launcher)?;
@@ -56,10 +70,17 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         let on_nvme = launcher.choice(device).is_some_and(|name| name.eq_ignore_ascii_case("nvme"));
         match (launcher.given(folder), launcher.given(device)) {
             (Some(entry), _) | (_, Some(entry)) if on_nvme && stage == 3 => out.warning(|| {
-                entry.about("the launcher passes no NVMe folder on, so DeepSpeed writes to one called none; use a DeepSpeed file")
+                entry.about(|key| {
+                    format!(
+                        "despite {key}, the launcher passes no NVMe folder on, so DeepSpeed \
+                         writes to one called none; use a DeepSpeed file"
+                    )
+                })
             }),
             (Some(entry), _) if entry.written.as_text() != Some("none") => {
-                out.note(|| entry.about("it has no effect without offload to NVMe at ZeRO stage 3"));
+                out.note(|| {
+                    entry.about(|key| format!("{key} has no effect without offload to NVMe at ZeRO stage 3"))
+                });
             }
             _ => {}
         }
@@ -76,7 +97,7 @@ fn check_clipping(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Opti
     let standing = config.get(deepspeed::keys::CLIPPING)?;
     let (wanted, whose) =
         match launcher.value(keys::GRADIENT_CLIPPING).filter(|limit| limit.as_number().is_some()) {
-            Some(limit) => (limit, "this limit"),
+            Some(limit) => (limit, "the gradient_clipping"),
             None => (
                 config.script().trainer_argument(transformers::keys::MAX_GRAD_NORM)?,
                 "the Trainer's max_grad_norm",
@@ -85,9 +106,18 @@ fn check_clipping(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Opti
     if wanted.as_number()? != standing.as_number()? {
         out.warning(|| {
             let version = launcher.schema.version;
-            let message = format!("Accelerate {version} does not pass {whose} of {wanted} on, so DeepSpeed's default of {standing} applies");
-            let place = if launcher.has(keys::GRADIENT_CLIPPING) { keys::GRADIENT_CLIPPING } else { keys::DISTRIBUTED_TYPE };
-            launcher.about(place, message)
+
+            let place = if launcher.has(keys::GRADIENT_CLIPPING) {
+                keys::GRADIENT_CLIPPING
+            } else {
+                keys::DISTRIBUTED_TYPE
+            };
+            launcher.about(place, |_| {
+                format!(
+                    "Accelerate {version} does not pass {whose} of {wanted} on, so \
+                     DeepSpeed's default of {standing} applies"
+                )
+            })
         });
     }
     Some(())
@@ -103,9 +133,12 @@ fn check_init_flag(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Opt
     {
         out.warning(|| {
             entry
-                .about(format!(
-                    "loading the model in shards needs ZeRO stage 3, and is switched off at stage {stage}"
-                ))
+                .about(|key| {
+                    format!(
+                        "{key} needs ZeRO stage 3 to load the model in shards, and \
+                         is switched off at stage {stage}"
+                    )
+                })
                 .choose(false)
         });
     }

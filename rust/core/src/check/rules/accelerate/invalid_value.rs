@@ -39,7 +39,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
             launcher.schema.key(keys::FSDP_SHARDING_STRATEGY).read(entry.written).is_ok()
         });
         out.add(Severity::error_if(!passes), || {
-            entry.about(format!("it must be 1 or 2, not {}", entry.written))
+            entry.about(|key| format!("{key} must be 1 or 2, not {}", entry.written))
         });
     }
     // A launch without torchrun puts the mode into the environment as it is, and so fails on anything but text.
@@ -51,8 +51,10 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     let kind = launcher.distributed_type()?;
     if launcher.holds(when::SAGEMAKER) && kind.written.as_text() == Some("NO") {
         out.error(|| {
-            kind.about("for this type Accelerate adds num_processes, which it then refuses on SageMaker")
-                .choose(false)
+            kind.about(|key| {
+                format!("for this {key}, Accelerate adds num_processes, which it then refuses on SageMaker")
+            })
+            .choose(false)
         });
     }
     Some(())
@@ -67,11 +69,11 @@ fn describe(launcher: &Launcher, entry: &Argument) -> Finding {
     let evident =
         evident.or_else(|| key.respelt(written)).or(other_name.filter(|name| key.read(name).is_ok()));
     let found = match (launcher.misread(entry), written) {
-        (Some(_), Value::Text(_)) => format!("but YAML reads this as the text {written}"),
-        (Some(_), _) => format!("but YAML reads this as {written}"),
+        (Some(_), Value::Text(_)) => format!("but YAML reads it as the text {written}"),
+        (Some(_), _) => format!("but YAML reads it as {written}"),
         (None, _) => format!("not {written}"),
     };
-    let finding = entry.about(format!("it must be {}, {found}", key.expectation()));
+    let finding = entry.about(|subject| format!("{subject} must be {}, {found}", key.expectation()));
     match (evident, key.nearest_choice(written)) {
         (Some(meant), _) => finding.respell(meant),
         (None, Some(near)) => finding.choose(near),
@@ -88,10 +90,9 @@ fn check_sections(launcher: &Launcher, out: &mut Findings) {
             continue;
         }
         out.add(Severity::error_if(fails), || {
-            let finding = Finding::new(
-                launcher.origin(section.id),
-                format!("it must be a section of keys, not {value}"),
-            );
+            let finding = Finding::about(launcher.origin(section.id), |key| {
+                format!("{key} must be a section of keys, not {value}")
+            });
             match value.as_text().filter(|text| fails && text.ends_with(".json")) {
                 Some(file) => finding.respell(crate::map! {"deepspeed_config_file" => file}),
                 None => finding,
@@ -108,14 +109,23 @@ fn check_placeholders(launcher: &Launcher, out: &mut Findings) {
             .filter(|entry| launcher.holds(when::DEEPSPEED_WITHOUT_FILE) && entry.written.is_auto())
     };
     for entry in [keys::OFFLOAD_OPTIMIZER_DEVICE, keys::OFFLOAD_PARAM_DEVICE].into_iter().filter_map(auto) {
-        out.error(|| entry.about("nothing fills \"auto\" here; name a device, or none").choose("none"));
+        out.error(|| {
+            entry
+                .about(|key| format!("nothing fills \"auto\" in {key}; name a device, or none"))
+                .choose("none")
+        });
     }
     if let Some(entry) = auto(keys::GRADIENT_ACCUMULATION_STEPS)
         .filter(|entry| entry.read.is_some() && launcher.run().host != Some(Host::Transformers))
     {
         out.add(Severity::error_if(launcher.run().host.is_some()), || {
             entry
-                .about("a script that builds its own Accelerator() fails on \"auto\"; without the key, the script's number applies")
+                .about(|key| {
+                    format!(
+                        "a script that builds its own Accelerator() fails on \"auto\" in {key}; \
+                         without the key, the script's number applies"
+                    )
+                })
                 .removable(true)
         });
     }
@@ -131,7 +141,12 @@ fn check_under_trainer(launch: &Launch, _: &CheckOptions, out: &mut Findings) ->
     if (ACCUMULATION_LEFT_TO_LAUNCHER..ACCUMULATION_PASSED_AGAIN).contains(&release) {
         out.error(|| {
             entry
-                .about(format!("the Trainer of Transformers {release} fails on \"auto\"; without the key, its own number applies"))
+                .about(|key| {
+                    format!(
+                        "the Trainer of Transformers {release} fails on \"auto\" in {key}; \
+                         without the key, its own number applies"
+                    )
+                })
                 .removable(true)
         });
     }

@@ -35,21 +35,29 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
                     )
                 });
                 entry
-                    .about(format!(
-                        "it must be an integer from 0 to 65535 without quotes, not {}",
-                        entry.written
-                    ))
+                    .about(|key| {
+                        format!(
+                            "{key} must be an integer from 0 to 65535 without quotes, not {}",
+                            entry.written
+                        )
+                    })
                     .with(fix)
             });
         } else if machines > 1 && entry.written.as_whole() == Some(0) {
-            out.warning(|| entry.about("with 0 each machine picks a port of its own, and they never meet"));
+            out.warning(|| {
+                entry.about(|key| {
+                    format!("{key} is 0, so each machine picks a port of its own, and they never meet")
+                })
+            });
         }
     }
     if let Some(entry) =
         launcher.given(keys::MACHINE_RANK).filter(|_| rank.is_some_and(|rank| !(0..machines).contains(&rank)))
     {
         out.warning(|| {
-            entry.about(format!("ranks count from 0, and must be below num_machines, which is {machines}"))
+            entry.about(|key| {
+                format!("{key} counts from 0, and must be below num_machines, which is {machines}")
+            })
         });
     }
     if let Some(entry) =
@@ -57,9 +65,12 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         && let Some(port) = port_in(&exported::text(entry.written))
     {
         out.error(|| {
-            entry.about(format!(
-                "it must name the first machine alone; {port} is a port, which belongs in main_process_port"
-            ))
+            entry.about(|key| {
+                format!(
+                    "{key} must name the first machine alone; {port} is a port, \
+                     which belongs in main_process_port"
+                )
+            })
         });
     }
     let needed: &[KeyId] = match machines {
@@ -82,12 +93,14 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
                 ""
             };
             let name = launcher.schema.key(id).name;
-            Finding::new(launcher.place_for(id), format!("{machines} machines need this key or --{name}{or}"))
+            Finding::about(launcher.place_for(id), |key| {
+                format!("{key} is not set, and {machines} machines need it or --{name}{or}")
+            })
         });
     }
     if launcher.is_filtered() && launcher.given(keys::DEEPSPEED_EXCLUSION_FILTER).is_some() {
         let entry = launcher.given(keys::DEEPSPEED_INCLUSION_FILTER)?;
-        out.warning(|| entry.about("it has no effect beside deepspeed_exclusion_filter"));
+        out.warning(|| entry.about(|key| format!("{key} has no effect beside deepspeed_exclusion_filter")));
     }
     Some(())
 }

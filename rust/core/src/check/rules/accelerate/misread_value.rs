@@ -17,7 +17,9 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         if entry.key.id == keys::DISTRIBUTED_TYPE && written.as_text().is_none() {
             let means_no = *written == Value::Bool(false);
             out.add(Severity::warning_if(!means_no), || {
-                let finding = entry.about(format!("{written} names no type, so one plain process starts"));
+                let finding = entry.about(|key| {
+                    format!("{key} is {written}, which names no type, so one plain process starts")
+                });
                 if means_no { finding.respell("NO") } else { finding }
             });
         } else if takes_anything_as_flag(entry.key) && !written.is_null() {
@@ -25,12 +27,16 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
             if looks != read.as_bool() {
                 out.warning(|| {
                     let fix = looks.map(|on| Fix::set(entry.origin.clone(), on, false));
-                    entry.about(format!("Accelerate takes {written} for {read}")).with(fix)
+                    entry
+                        .about(|key| format!("{key} is {written}, which Accelerate takes for {read}"))
+                        .with(fix)
                 });
             }
         } else if let Some(meant) = launcher.misread(&entry).filter(|_| written.as_number().is_some()) {
             out.warning(|| {
-                entry.about(format!("YAML reads this as {written}, not as {meant}")).choose(meant.clone())
+                entry
+                    .about(|key| format!("YAML reads {key} as {written}, not as {meant}"))
+                    .choose(meant.clone())
             });
         }
     }

@@ -23,7 +23,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     };
     for name in needed.iter().filter(|name| launcher.config.get(name).is_none()) {
         let place = launcher.origin(keys::ROOT).child(*name);
-        out.error(|| Finding::new(place, "Accelerate refuses a file without this key"));
+        out.error(|| Finding::about(place, |key| format!("Accelerate refuses a file without {key}")));
     }
     if launcher.is_on_sagemaker() {
         return None;
@@ -43,7 +43,9 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
         if lacking {
             let name = launcher.schema.key(id).name;
             out.add(Severity::error_if(launcher.has_all_flags), || {
-                launcher.about(id, format!("it is not set, so the launch fails unless you pass --{name}"))
+                launcher.about(id, |key| {
+                    format!("{key} is not set, so the launch fails unless you pass --{name}")
+                })
             });
         }
     }

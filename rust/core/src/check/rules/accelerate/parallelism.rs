@@ -25,27 +25,47 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         size(keys::SP_SIZE)?,
     ];
     let total = [shard, tensor, context, sequence].into_iter().fold(replicate, i64::saturating_mul);
-    let about = |id, message: &str| {
-        launcher.about(if launcher.has(id) { id } else { keys::PARALLELISM_CONFIG }, message)
+    let about = |id, fault: &str| {
+        launcher.about(if launcher.has(id) { id } else { keys::PARALLELISM_CONFIG }, |key| {
+            format!("{key} {fault}")
+        })
     };
     if context > 1 && sequence > 1 {
-        out.error(|| about(keys::CP_SIZE, "context and sequence parallelism exclude each other"));
+        out.error(|| {
+            about(keys::CP_SIZE, "asks for context parallelism, which excludes sequence parallelism")
+        });
     } else if context > 1 && (launcher.holds(when::MULTI_DEVICE) || launcher.holds(when::FSDP_1)) {
         out.error(|| {
-            about(keys::CP_SIZE, "context parallelism needs distributed_type FSDP with fsdp_version 2")
+            about(
+                keys::CP_SIZE,
+                "asks for context parallelism, which needs distributed_type FSDP with fsdp_version 2",
+            )
         });
     } else if context > 1 && replicate > 1 && shard == 1 {
         out.error(|| {
-            about(keys::CP_SIZE, "context parallelism with replicas also needs a shard size above 1")
+            about(
+                keys::CP_SIZE,
+                "asks for context parallelism, which with replicas also needs a shard size above 1",
+            )
         });
     } else if total > 1 && launcher.holds(when::FSDP_1) {
         out.error(|| {
-            about(keys::PARALLELISM_CONFIG, "FSDP 1 takes no parallel sizes; they need fsdp_version 2")
+            about(
+                keys::PARALLELISM_CONFIG,
+                "has sizes above 1, which FSDP 1 does not take; they need fsdp_version 2",
+            )
         });
     } else if total > 1 && launcher.holds(when::FSDP_2) && shard == 1 && context == 1 {
-        out.error(|| about(keys::DP_SHARD_SIZE, "FSDP 2 needs a shard size or a context size above 1"));
+        out.error(|| {
+            about(
+                keys::DP_SHARD_SIZE,
+                "gives FSDP 2 neither a shard size nor a context size above 1, and it needs one",
+            )
+        });
     } else if sequence > 1 && !launcher.holds(when::DEEPSPEED) {
-        out.warning(|| about(keys::SP_SIZE, "sequence parallelism needs distributed_type DEEPSPEED"));
+        out.warning(|| {
+            about(keys::SP_SIZE, "asks for sequence parallelism, which needs distributed_type DEEPSPEED")
+        });
     } else if sequence > 1
         && launch.releases.deepspeed.release.schema.version < SEQUENCE_PARALLEL_UNDER_ACCELERATE
     {
@@ -53,7 +73,8 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
             about(
                 keys::SP_SIZE,
                 &format!(
-                    "sequence parallelism needs DeepSpeed {SEQUENCE_PARALLEL_UNDER_ACCELERATE} or later"
+                    "asks for sequence parallelism, which needs DeepSpeed \
+                     {SEQUENCE_PARALLEL_UNDER_ACCELERATE} or later"
                 ),
             )
         });
@@ -64,7 +85,7 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     out.add(Severity::error_if(fails), || {
         about(
             keys::PARALLELISM_CONFIG,
-            &format!("the sizes multiply to {total}, but the number of processes is {world}"),
+            &format!("has sizes that multiply to {total}, but the number of processes is {world}"),
         )
     });
     Some(())

@@ -32,7 +32,7 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
     };
     if !usable {
         out.add(Severity::error_if(launcher.run().world_size.is_none()), || {
-            let finding = entry.about(format!("it must be an integer of at least 1, not {written}"));
+            let finding = entry.about(|key| format!("{key} must be an integer of at least 1, not {written}"));
             finding.with(
                 exported::evident_integer(written)
                     .filter(|count| *count >= 1)
@@ -51,26 +51,32 @@ fn check(launcher: &Launcher, out: &mut Findings) -> Option<()> {
                 } else {
                     "the rest need mpirun"
                 };
-                entry.about(format!("the launcher starts one process, not {asked}; {cure}"))
+                entry.about(|key| format!("{key} is {asked}, but the launcher starts one process; {cure}"))
             });
         }
     } else if let Some(world_size) = launcher.run().world_size.filter(|world_size| *world_size != asked) {
         out.warning(|| {
-            entry.about(format!(
-                "it is {asked}, so a world size of {world_size} needs --num_processes {world_size}"
-            ))
+            entry.about(|key| {
+                format!(
+                    "{key} is {asked}, so a world size of {world_size} needs --num_processes {world_size}"
+                )
+            })
         });
     } else if asked % machines != 0 {
         out.add(Severity::error_if(asked < machines && launcher.holds(when::RENDEZVOUS)), || {
             let each = counted(asked / machines, "process");
-            entry.about(format!("it counts all machines together, so each of the {machines} starts {each}"))
+            entry.about(|key| {
+                format!("{key} counts all machines together, so each of the {machines} starts {each}")
+            })
         });
     }
     if let Some(entry) =
         launcher.given(keys::NUM_MACHINES).filter(|entry| matches!(entry.written, Value::Float(_)))
         && launcher.holds(when::RENDEZVOUS)
     {
-        out.error(|| entry.about("it must be an integer without a point").respell(machines));
+        out.error(|| {
+            entry.about(|key| format!("{key} must be an integer without a point")).respell(machines)
+        });
     }
     Some(())
 }

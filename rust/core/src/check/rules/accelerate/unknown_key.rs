@@ -60,7 +60,7 @@ fn describe(launcher: &Launcher, unknown: &UnknownKey, argument: &str, deepspeed
         meant.filter(is_free).map(|(_, place)| Fix::relocate(origin.clone(), origin.at(place), is_refused));
     let fix = moved.or_else(|| is_refused.then(|| Fix::remove(origin.clone(), false)));
     let fate = if is_refused { "refuses" } else { "ignores" };
-    Finding::new(origin, format!("Accelerate {fate} this key{hint}")).on_key().with(fix)
+    Finding::about(origin, |key| format!("Accelerate {fate} the key {key}{hint}")).on_key().with(fix)
 }
 
 /// The argument or section that was probably meant.

@@ -40,13 +40,16 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         out.error(|| {
             let offload =
                 if (stage, model, gradients) == (1, Dtype::Bf16, Dtype::Fp32) { " with offload" } else { "" };
-            let message = format!(
-                "at ZeRO stage {stage}{offload}, DeepSpeed {} cannot accumulate {} gradients for a {} model",
-                s.schema.version,
-                gradients.name(),
-                model.name()
-            );
-            s.about(keys::ACCUMULATION_DTYPE, message).removable(false)
+            s.about(keys::ACCUMULATION_DTYPE, |key| {
+                format!(
+                    "at ZeRO stage {stage}{offload}, DeepSpeed {} cannot accumulate {} \
+                     gradients for a {} model, as {key} asks",
+                    s.schema.version,
+                    gradients.name(),
+                    model.name()
+                )
+            })
+            .removable(false)
         });
     }
     Some(())

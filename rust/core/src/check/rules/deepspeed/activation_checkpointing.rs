@@ -16,13 +16,21 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         && !(s.flag(keys::PARTITION_ACTIVATIONS)? && s.flag(keys::NUMBER_CHECKPOINTS)?)
     {
         out.warning(|| {
-            s.about(keys::CONTIGUOUS_CHECKPOINTS, "it needs partition_activations and number_checkpoints, or deepspeed.checkpointing.configure fails").choose(false)
+            s.about(keys::CONTIGUOUS_CHECKPOINTS, |key| {
+                format!(
+                    "{key} needs partition_activations and number_checkpoints, or \
+                     deepspeed.checkpointing.configure fails"
+                )
+            })
+            .choose(false)
         });
     } else if out.wants_advice()
         && s.entries().iter().any(|entry| entry.key.parent == keys::CHECKPOINTING && s.is_on(entry.key.id))
     {
         out.note(|| {
-            s.about(keys::CHECKPOINTING, "it has an effect only if the script uses deepspeed.checkpointing")
+            s.about(keys::CHECKPOINTING, |key| {
+                format!("{key} has an effect only if the script uses deepspeed.checkpointing")
+            })
         });
     }
     Some(())

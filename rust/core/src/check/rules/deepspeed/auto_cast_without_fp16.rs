@@ -16,10 +16,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         && !s.flag(keys::FP16_ENABLED)?
     {
         out.warning(|| {
-            s.about(
-                keys::AUTO_CAST,
-                "fp16 is off, but floating-point inputs are still cast to half, which the model will refuse",
-            )
+            s.about(keys::AUTO_CAST, |key| {
+                format!(
+                    "fp16 is off, but {key} still casts floating-point inputs to \
+                     half, which the model will refuse"
+                )
+            })
             .choose(false)
         });
     }

@@ -15,10 +15,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let scales = s.flag(keys::AUTOCAST_ENABLED)? && s.dtype(keys::AUTOCAST_DTYPE)? == Dtype::Fp16;
     if scales && s.number(keys::CLIPPING)? > 0.0 && s.uses_zero_optimizer()? {
         out.warning(|| {
-            s.about(
-                keys::CLIPPING,
-                "under fp16 autocast, ZeRO clips the gradients while they are still scaled up",
-            )
+            s.about(keys::CLIPPING, |key| {
+                format!("under fp16 autocast, ZeRO applies {key} while the gradients are still scaled up")
+            })
             .choose(0)
         });
     }

@@ -17,7 +17,8 @@ pub fn unexpected(s: &Settings, entry: &Entry) -> Finding {
     } else {
         ""
     };
-    let finding = s.about(key.id, format!("it must be {}, not {as_text}{written}", key.expectation()));
+    let finding =
+        s.about(key.id, |subject| format!("{subject} must be {}, not {as_text}{written}", key.expectation()));
     let miscased_auto =
         written.as_text().is_some_and(|text| text.eq_ignore_ascii_case("auto")) && s.host().fills(key);
     match key.respelt(written) {

@@ -21,10 +21,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         let ranks = s.data_parallel_size()?;
         if !known.holds_in_floats(Some(steps), ranks as f64) {
             out.error(|| {
-                s.about(
-                    keys::ACCUMULATION,
-                    format!("{steps} does not give the global batch at a data-parallel size of {ranks}"),
-                )
+                s.about(keys::ACCUMULATION, |key| {
+                    format!(
+                        "{key} is {steps}, which does not give the global batch at \
+                         a data-parallel size of {ranks}"
+                    )
+                })
             });
         }
         return None;
@@ -47,8 +49,8 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     };
     let global = known.global_batch?;
     out.error(|| {
-        let any_size = if s.world_size().is_none() { "no world size works: " } else { "" };
-        let finding = s.about(keys::GLOBAL_BATCH, format!("{any_size}{}", known.refusal(ranks)));
+        let verdict = if s.world_size().is_none() { "works at no world size" } else { "does not work" };
+        let finding = s.about(keys::GLOBAL_BATCH, |key| format!("{key} {verdict}: {}", known.refusal(ranks)));
         let keeping_global = crate::libraries::deepspeed::batch::KnownNumbers {
             global_batch: Some(global),
             accumulation: None,

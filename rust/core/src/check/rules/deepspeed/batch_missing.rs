@@ -15,20 +15,18 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let is_absent = |id| s.get(id).is_some_and(Value::is_null);
     if is_absent(keys::GLOBAL_BATCH) && is_absent(keys::MICRO_BATCH) && !s.is_on(keys::ELASTICITY_ENABLED) {
         out.error(|| {
-            let finding = s.about(
-                keys::GLOBAL_BATCH,
-                "neither this key nor train_micro_batch_size_per_gpu is set, and DeepSpeed needs one",
-            );
+            let finding = s.about(keys::GLOBAL_BATCH, |key| {
+                format!("neither {key} nor train_micro_batch_size_per_gpu is set, and DeepSpeed needs one")
+            });
             finding.with(
                 (s.host() != Host::DeepSpeed).then(|| Fix::set(s.origin(keys::MICRO_BATCH), "auto", false)),
             )
         });
     } else if s.is_under_accelerate_before(MICRO_BATCH_OPTIONAL) && !s.has(keys::MICRO_BATCH) {
         out.error(|| {
-            s.about(
-                keys::MICRO_BATCH,
-                format!("it is missing, and Accelerate needs it before {MICRO_BATCH_OPTIONAL}"),
-            )
+            s.about(keys::MICRO_BATCH, |key| {
+                format!("{key} is missing, and Accelerate needs it before {MICRO_BATCH_OPTIONAL}")
+            })
             .choose("auto")
         });
     } else if s.host() == Host::Accelerate
@@ -36,7 +34,8 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         && s.written(keys::GLOBAL_BATCH)?.is_auto()
     {
         out.error(|| {
-            s.about(keys::MICRO_BATCH, "Accelerate needs this key to fill train_batch_size").choose("auto")
+            s.about(keys::MICRO_BATCH, |key| format!("Accelerate needs {key} to fill train_batch_size"))
+                .choose("auto")
         });
     }
     Some(())

@@ -18,8 +18,13 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     let launcher = launch.invocation.as_ref().map(|invocation| &invocation.launcher);
     if !matches!(launcher, Some(LauncherKind::DeepSpeed)) {
         out.add(Severity::warning_if(launcher.is_some()), || {
-            let message = "it needs CROSS_SIZE and CROSS_RANK in the environment, which only the deepspeed command sets";
-            s.about(keys::CHECKPOINT_WRITER, message).on_key()
+            s.about(keys::CHECKPOINT_WRITER, |key| {
+                format!(
+                    "{key} needs CROSS_SIZE and CROSS_RANK in the environment, \
+                     which only the deepspeed command sets"
+                )
+            })
+            .on_key()
         });
     }
     let has_groups = s.script().model_kind.is_some()
@@ -27,8 +32,10 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         || s.int(keys::AUTOTP_SIZE).is_some_and(|size| size > 1);
     if s.get(keys::WRITER_UNIT)?.is_null() && s.stage()? < 3 && !has_groups {
         out.warning(|| {
-            let message = "below ZeRO stage 3, initialize fails without it, unless the script passes an mpu";
-            s.about(keys::WRITER_UNIT, message).choose("replica")
+            s.about(keys::WRITER_UNIT, |key| {
+                format!("below ZeRO stage 3, initialize fails without {key}, unless the script passes an mpu")
+            })
+            .choose("replica")
         });
     }
     Some(())

@@ -68,7 +68,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         check_bits(&section.child("weight_quantization"), out);
     }
     if at_step && s.trains() && s.model_dtype()? != Dtype::Fp16 {
-        out.error(|| weights.child("enabled").about("without quantize_weight_in_forward, it needs fp16"));
+        out.error(|| {
+            weights
+                .child("enabled")
+                .about(|key| format!("without quantize_weight_in_forward, {key} needs fp16"))
+        });
     }
     Some(())
 }
@@ -82,7 +86,9 @@ fn check_patterns(s: &Settings, group: &Nested, out: &mut Findings) {
     let starts_with_star = |pattern: &&Nested| pattern.text().is_some_and(|text| text.starts_with('*'));
     for pattern in modules.children().iter().chain([&modules]).filter(starts_with_star) {
         out.error(|| {
-            pattern.about("it is a regular expression, which cannot start with a star; \".*\" matches all")
+            pattern.about(|key| {
+                format!("{key} is a regular expression, which cannot start with a star; \".*\" matches all")
+            })
         });
     }
 }
@@ -97,11 +103,15 @@ fn check_bits(technique: &Nested, out: &mut Findings) {
         let target = params.child("target_bits");
         let Some((start, end)) = params.child("start_bits").number().zip(target.number()) else { continue };
         if start < end {
-            out.warning(|| target.about("it must not be above start_bits"));
+            out.warning(|| target.about(|key| format!("{key} must not be above start_bits")));
         } else if end < 3.0 && needs_three_bits {
             out.warning(|| {
-                target
-                    .about("below 3 bits, quantization is symmetric, to the nearest value, and has no kernel")
+                target.about(|key| {
+                    format!(
+                        "{key} is below 3, where quantization is symmetric, to the \
+                         nearest value, and has no kernel"
+                    )
+                })
             });
         }
     }
@@ -113,11 +123,11 @@ fn check_momentum_pruning(shared: &Nested, out: &mut Findings) {
     }
     let (ratio, end) = (shared.child("dense_ratio"), shared.child("schedule_offset_end"));
     if ratio.number().is_some_and(|ratio| ratio <= 0.0 || ratio >= 1.0) {
-        out.error(|| ratio.about("it must lie between 0 and 1"));
+        out.error(|| ratio.about(|key| format!("{key} must lie between 0 and 1")));
     }
     let start = shared.child("schedule_offset").number().unwrap_or(1000.0);
     if end.number().is_some_and(|end| end < start) {
-        out.error(|| end.about(format!("it must be at least schedule_offset, which is {start}")));
+        out.error(|| end.about(|key| format!("{key} must be at least schedule_offset, which is {start}")));
     }
 }
 
@@ -126,10 +136,18 @@ fn check_eigenvalues(s: &Settings, section: &Nested, out: &mut Findings) {
     let switch = section.child("shared_parameters").child("enabled");
     let eigenvalues = Nested::at(s, keys::QUANTIZE_TRAINING).child("eigenvalue").child("enabled");
     if switch.is_on() && !s.since(changes::EIGENVALUE_SECTION_READ) {
-        out.error(|| switch.about("DeepSpeed fails on this switch, which belongs under weight_quantization"));
+        out.error(|| {
+            switch.about(|key| format!("DeepSpeed fails on {key}, which belongs under weight_quantization"))
+        });
     } else if switch.is_on() && eigenvalues.is_on() {
         out.error(|| {
-            eigenvalues.about("DeepSpeed refuses a schedule of quantization by eigenvalues").choose(false)
+            eigenvalues
+                .about(|key| {
+                    format!(
+                        "{key} asks for a schedule of quantization by eigenvalues, which DeepSpeed refuses"
+                    )
+                })
+                .choose(false)
         });
     }
 }
@@ -138,9 +156,13 @@ fn check_initialization(section: &Nested, out: &mut Findings) {
     section.require(&["num_bits", "symmetric", "group_dim", "group_size"], Severity::Warning, out);
     let (bits, symmetric) = (section.child("num_bits"), section.child("symmetric"));
     if bits.value.is_some_and(|bits| !matches!(bits.as_whole(), Some(4 | 8))) {
-        out.warning(|| bits.about("it must be 4 or 8"));
+        out.warning(|| bits.about(|key| format!("{key} must be 4 or 8")));
     }
     if symmetric.is_on() {
-        out.warning(|| symmetric.about("only asymmetric quantization exists").choose(false));
+        out.warning(|| {
+            symmetric
+                .about(|key| format!("{key} must be off, since only asymmetric quantization exists"))
+                .choose(false)
+        });
     }
 }

@@ -21,9 +21,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 || s.get(old) == s.get(new)
                 || s.schema.key(new).section.switch.and_then(|id| s.device(id)) == Some(Device::Cpu);
             out.error(|| {
-                s.about(old, format!("DeepSpeed refuses it beside its replacement, {}", s.origin(new)))
-                    .on_key()
-                    .removable(safe)
+                s.about(old, |key| {
+                    format!("DeepSpeed refuses {key} beside its replacement, {}", s.origin(new))
+                })
+                .on_key()
+                .removable(safe)
             });
         }
     }
@@ -36,10 +38,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             } else {
                 "and DeepSpeed reads only one of them"
             };
-            let finding = Finding::new(
-                s.origin_of(unknown),
-                format!("it is another name for {}, {outcome}", s.origin(main)),
-            );
+            let finding = Finding::about(s.origin_of(unknown), |key| {
+                format!("{key} is another name for {}, {outcome}", s.origin(main))
+            });
             finding.on_key().removable(s.written(main) == Some(&unknown.value))
         });
     }

@@ -39,7 +39,7 @@ pub fn report_parameters(
                 .map(|to| Fix::relocate(path.clone(), to, true));
             let fix = moved.unwrap_or_else(|| Fix::remove(path.clone(), false));
             let taker = class.filter(|class| !class.takes(name)).map_or("DeepSpeed", |class| class.name);
-            Finding::new(path, format!("{taker} takes no such parameter{hint}")).on_key().with(fix)
+            Finding::about(path, |key| format!("{taker} does not take {key}{hint}")).on_key().with(fix)
         });
     }
 }

@@ -19,7 +19,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         (keys::DYNAMIC_BATCHING_ENABLED, keys::DYNAMIC_BATCHING_TOKENS),
     ] {
         if s.is_on(switch) && !s.has(needed) {
-            out.error(|| s.about(needed, "it is missing, and its section is enabled"));
+            out.error(|| s.about(needed, |key| format!("{key} is missing, and its section is enabled")));
         }
     }
     let section_of = |id| Nested::at(s, s.schema.key(id).parent);
@@ -52,9 +52,9 @@ fn check_curriculum(curriculum: &Nested, severity: Severity, out: &mut Findings)
         let count = |name| Some(schedule.child(name).value?.as_list()?.len());
         if count("max_step")? == 0 || count("difficulty")? != count("max_step")? + 1 {
             out.add(severity, || {
-                schedule
-                    .child("max_step")
-                    .about("it needs a step for each difficulty but the last, and at least one")
+                schedule.child("max_step").about(|key| {
+                    format!("{key} needs a step for each difficulty but the last, and at least one")
+                })
             });
         }
     }
@@ -80,7 +80,10 @@ fn check_token_dropping(section: &Nested, out: &mut Findings) -> Option<()> {
         && rates.child("enabled").is_on()
     {
         out.error(|| {
-            rates.child("enabled").about("DeepSpeed has no such schedule, and refuses the key").choose(false)
+            rates
+                .child("enabled")
+                .about(|key| format!("DeepSpeed refuses {key}, since it has no such schedule"))
+                .choose(false)
         });
     }
     let schedule = Some(section.child("random_ltd_schedule")).filter(|schedule| schedule.value.is_some())?;

@@ -40,20 +40,26 @@ fn check_regions(s: &Settings, out: &mut Findings) {
         (offloads(keys::OPTIMIZER_DEVICE) || offloads(keys::PARAM_DEVICE), "offload to be off"),
     ];
     for (_, need) in needs.into_iter().filter(|(lacking, _)| *lacking) {
-        out.error(|| s.about(keys::COMPILE_AROUND_EXPERTS, format!("it needs {need}")));
+        out.error(|| s.about(keys::COMPILE_AROUND_EXPERTS, |key| format!("{key} needs {need}")));
     }
 }
 
 fn check_tensor_parallel_pass(s: &Settings, out: &mut Findings) -> Option<()> {
     if ["autosp", "z1", "z3"].into_iter().any(|name| s.has_compile_pass(name)) {
-        out.error(|| s.about(keys::COMPILE_PASSES, "the autotp pass goes with no other"));
+        out.error(|| {
+            s.about(keys::COMPILE_PASSES, |key| {
+                format!("{key} has the autotp pass, which goes with no other")
+            })
+        });
     }
     if s.int(keys::AUTOTP_SIZE)? < 2 {
         out.warning(|| {
-            s.about(
-                keys::COMPILE_PASSES,
-                "without an autotp_size above 1, the autotp pass gives way to plain torch.compile",
-            )
+            s.about(keys::COMPILE_PASSES, |key| {
+                format!(
+                    "without an autotp_size above 1, the autotp pass in {key} \
+                     gives way to plain torch.compile"
+                )
+            })
         });
         return None;
     }
@@ -63,7 +69,9 @@ fn check_tensor_parallel_pass(s: &Settings, out: &mut Findings) -> Option<()> {
         (keys::TP_LOSS_BACKEND, s.text(keys::TP_LOSS_BACKEND) == Some("fused_linear")),
     ] {
         if clashes {
-            out.error(|| s.about(id, "DeepCompile's autotp pass refuses this setting").removable(false));
+            out.error(|| {
+                s.about(id, |key| format!("DeepCompile's autotp pass refuses {key}")).removable(false)
+            });
         }
     }
     Some(())
@@ -75,7 +83,9 @@ fn check_zero_passes(s: &Settings, out: &mut Findings) -> Option<()> {
         let falls_back = s.since(changes::DEEPCOMPILE_FALLS_BACK);
         out.add(Severity::error_if(!falls_back), || {
             let outcome = if falls_back { "so plain torch.compile runs instead" } else { "and refuses it" };
-            s.about(keys::DEEPCOMPILE, format!("DeepCompile has no pass for ZeRO stage {stage}, {outcome}"))
+            s.about(keys::DEEPCOMPILE, |key| {
+                format!("{key} is on, but DeepCompile has no pass for ZeRO stage {stage}, {outcome}")
+            })
         });
     }
     if stage != 3 {
@@ -91,7 +101,9 @@ fn check_zero_passes(s: &Settings, out: &mut Findings) -> Option<()> {
     let states = s.is_on(keys::COMPILE_OFFLOAD_STATES);
     let mut refuse = |id, other: Option<&str>| {
         if let Some(other) = other {
-            out.error(|| s.about(id, format!("DeepCompile refuses it together with {other}")).choose(false));
+            out.error(|| {
+                s.about(id, |key| format!("DeepCompile refuses {key} together with {other}")).choose(false)
+            });
         }
     };
     if states && s.since(changes::DEEPCOMPILE_OFFLOADS_CHECKED) {

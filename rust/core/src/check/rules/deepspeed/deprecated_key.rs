@@ -18,7 +18,8 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     {
         let stage = i64::from(on);
         out.note(|| {
-            let finding = s.about(key.id, format!("a flag here is the deprecated form of stage {stage}"));
+            let finding =
+                s.about(key.id, |key| format!("a flag for {key} is the deprecated form of stage {stage}"));
             if s.has(keys::OLD_ALLGATHER_SIZE) { finding } else { finding.respell(map! {"stage" => stage}) }
         });
     }
@@ -33,7 +34,7 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
             ""
         };
         out.add(Severity::warning_if(*value != key.default), || {
-            s.about(key.id, format!("it is deprecated, and its value is ignored{hint}"))
+            s.about(key.id, |key| format!("{key} is deprecated, and its value is ignored{hint}"))
                 .on_key()
                 .removable(true)
         });
@@ -60,7 +61,7 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
             }
             _ => Fix::relocate(old_path, new_path, true),
         };
-        s.about(key.id, format!("it is deprecated in favour of {}", new.name)).on_key().with(fix)
+        s.about(key.id, |key| format!("{key} is deprecated in favour of {}", new.name)).on_key().with(fix)
     });
     Some(())
 }

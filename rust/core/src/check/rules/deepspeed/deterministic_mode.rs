@@ -12,10 +12,9 @@ rule! {
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.flag(keys::DETERMINISTIC)? {
         out.note(|| {
-            s.about(
-                keys::DETERMINISTIC,
-                "it needs CUBLAS_WORKSPACE_CONFIG=:4096:8 in the environment of every rank",
-            )
+            s.about(keys::DETERMINISTIC, |key| {
+                format!("{key} needs CUBLAS_WORKSPACE_CONFIG=:4096:8 in the environment of every rank")
+            })
         });
     }
     Some(())

@@ -22,7 +22,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             [keys::GLOBAL_BATCH, keys::MICRO_BATCH, keys::ACCUMULATION].into_iter().filter(|id| s.has(*id))
         {
             out.error(|| {
-                s.about(id, "elasticity chooses the batch numbers, and refuses this key")
+                s.about(id, |key| format!("elasticity chooses the batch numbers, and refuses {key}"))
                     .on_key()
                     .removable(false)
             });
@@ -31,7 +31,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let elasticity = read(&section, out)?;
     let world = s.data_parallel_size()?;
     if !elasticity.serves(world)? {
-        out.error(|| section.about(format!("no batch within these limits suits a world size of {world}")));
+        out.error(|| {
+            section.about(|key| format!("no batch within the limits of {key} suits a world size of {world}"))
+        });
     }
     Some(())
 }
@@ -41,12 +43,13 @@ fn read(section: &Nested, out: &mut Findings) -> Option<Elasticity> {
     if !section.require(&["max_train_batch_size", "micro_batch_sizes"], Severity::Error, out) {
         return None;
     }
-    let mut refuse = |name, message: String| out.error(|| section.child(name).about(message));
+    let mut refuse =
+        |name, fault: String| out.error(|| section.child(name).about(|key| format!("{key} {fault}")));
     let mut count = |name, default, least| {
         let number =
             section.child(name).value.map_or(Some(default), Value::as_number).filter(|n| *n >= least);
         if number.is_none() {
-            refuse(name, format!("it must be a number of at least {least}"));
+            refuse(name, format!("must be a number of at least {least}"));
         }
         number.map(|number| number as i64)
     };
@@ -59,7 +62,7 @@ fn read(section: &Nested, out: &mut Findings) -> Option<Elasticity> {
     let sizes =
         sizes.and_then(|sizes| sizes.iter().map(|size| size.as_whole().filter(|size| *size > 0)).collect());
     let Some::<Vec<i64>>(micro_batches) = sizes else {
-        refuse("micro_batch_sizes", "it must be a list of whole numbers above 0".into());
+        refuse("micro_batch_sizes", "must be a list of whole numbers above 0".into());
         return None;
     };
     let version = section.child("version");
@@ -68,14 +71,17 @@ fn read(section: &Nested, out: &mut Findings) -> Option<Elasticity> {
     let by_node = version == Some(0.2);
     let (per_node, split) = (per_node?, split?);
     if !by_node && version != Some(0.1) {
-        refuse("version", "it must be 0.1 or 0.2".into());
+        refuse("version", "must be 0.1 or 0.2".into());
     } else if split > 1 && (!by_node || per_node % split != 0) {
-        refuse("model_parallel_size", "it needs version 0.2, and must divide num_gpus_per_node".into());
+        refuse("model_parallel_size", "needs version 0.2, and must divide num_gpus_per_node".into());
     } else {
         let ranks_per_node = by_node.then_some(per_node / split);
         let largest = limit? / ranks_per_node.unwrap_or(1);
         if micro_batches.iter().any(|size| *size > largest) {
-            refuse("micro_batch_sizes", format!("max_train_batch_size allows none above {largest}"));
+            refuse(
+                "micro_batch_sizes",
+                format!("may have none above {largest}, because of max_train_batch_size"),
+            );
         } else if split == 1 {
             // With a split model, it is the script that tells DeepSpeed how many ranks share a batch.
             let prefers_larger = section.child("prefer_larger_batch").value.is_none_or(Value::is_truthy);

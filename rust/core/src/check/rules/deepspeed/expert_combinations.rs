@@ -6,10 +6,12 @@ pub fn check(s: &Settings, out: &mut Findings) {
     let mut refuse = |id, clashes: bool, case: &str| {
         if clashes {
             out.error(|| {
-                s.about(
-                    id,
-                    format!("DeepSpeed {} refuses it with expert parallelism{case}", s.schema.version),
-                )
+                s.about(id, |key| {
+                    format!(
+                        "DeepSpeed {} refuses this value of {key} with expert parallelism{case}",
+                        s.schema.version
+                    )
+                })
             });
         }
     };
@@ -26,18 +28,21 @@ pub fn check(s: &Settings, out: &mut Findings) {
 fn with_optimizer(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.has_section(keys::ZENFLOW) {
         out.warning(|| {
-            s.about(
-                keys::ZENFLOW,
-                "it selects columns of matrices, and can fail on the stacked weights of experts",
-            )
+            s.about(keys::ZENFLOW, |key| {
+                format!("{key} selects columns of matrices, and can fail on the stacked weights of experts")
+            })
         });
     }
     if s.uses_client_optimizer() && matches!(s.stage()?, 1 | 2) {
         // Any other script may have given its experts a group of their own.
         let is_plain = s.script().client_optimizer == Some(true) || s.host() == Host::Transformers;
         out.add(Severity::error_if(is_plain), || {
-            let message = "at ZeRO stages 1 and 2, experts need parameter groups marked as MoE, which DeepSpeed makes only for the config's optimizer section";
-            s.about(keys::EXPERTS_ENABLED, message)
+            s.about(keys::EXPERTS_ENABLED, |key| {
+                format!(
+                    "{key} is on, but at ZeRO stages 1 and 2, experts need parameter groups marked as MoE, \
+                     which DeepSpeed makes only for the config's optimizer section"
+                )
+            })
         });
     }
     Some(())
@@ -110,7 +115,9 @@ fn with_quantization(s: &Settings, out: &mut Findings) {
     ] {
         if clashes {
             out.add(Severity::error_if(selects_experts), || {
-                s.about(id, "DeepSpeed refuses it for experts that quantization.subchannel selects")
+                s.about(id, |key| {
+                    format!("DeepSpeed refuses {key} for experts that quantization.subchannel selects")
+                })
             });
         }
     }

@@ -43,19 +43,22 @@ fn check_values(s: &Settings, out: &mut Findings) {
         let is_name =
             |value: &Value| value.as_text().is_some_and(|name| !name.is_empty() && !name.contains('.'));
         if s.get(id).is_some_and(|value| !value.is_null() && !is_name(value)) {
-            out.error(|| s.about(id, "it must be the name of one attribute, without a dot"));
+            out.error(|| {
+                s.about(id, |key| format!("{key} must be the name of one attribute, without a dot"))
+            });
         }
     }
     if matches!(s.get(keys::EXPERT_TOP_K), Some(Value::Int(..1) | Value::Bool(_))) {
         out.add(Severity::error_if(s.since(changes::EXPERT_COUNT_CHECKED)), || {
-            s.about(keys::EXPERT_TOP_K, "it must be at least 1, or \"auto\"").removable(false)
+            s.about(keys::EXPERT_TOP_K, |key| format!("{key} must be at least 1, or \"auto\""))
+                .removable(false)
         });
     }
     let spreads = s.text(keys::EXPERT_BACKEND) == Some("deepep") && s.int(keys::EXPERT_SIZE) > Some(1);
     if let Some(dtype) = s.model_dtype().filter(|dtype| spreads && *dtype != Dtype::Bf16) {
         // Without a 16-bit mode DeepSpeed leaves the model as the script made it, which may be bf16.
         out.add(Severity::error_if(dtype == Dtype::Fp16), || {
-            s.about(keys::EXPERT_BACKEND, "deepep needs a model in bf16")
+            s.about(keys::EXPERT_BACKEND, |key| format!("{key} is deepep, which needs a model in bf16"))
         });
     }
 }
@@ -63,7 +66,7 @@ fn check_values(s: &Settings, out: &mut Findings) {
 fn check_kernels(s: &Settings, out: &mut Findings) -> Option<()> {
     let mut needs = |id, lacking: bool, need: &str| {
         if lacking {
-            out.error(|| s.about(id, format!("this setting needs {need}")));
+            out.error(|| s.about(id, |key| format!("{key} needs {need}")));
         }
     };
     let is = |id, text| s.text(id) == Some(text);

@@ -25,6 +25,8 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     } else {
         return None;
     };
-    out.error(|| s.about(keys::COMPUTE_GRAD_NORM, format!("it cannot be off {reason}")).removable(false));
+    out.error(|| {
+        s.about(keys::COMPUTE_GRAD_NORM, |key| format!("{key} cannot be off {reason}")).removable(false)
+    });
     Some(())
 }

@@ -20,12 +20,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         let averages = s.text(keys::ALLREDUCE_OP) != Some("sum");
         if (stage == 3 || stage == 2 && averages) && s.flag(keys::REDUCE_SCATTER)? && s.trains() {
             out.error(|| {
-                s.about(id, format!("ZeRO stage {stage} refuses it while reduce_scatter is on"))
+                s.about(id, |key| format!("ZeRO stage {stage} refuses {key} while reduce_scatter is on"))
                     .removable(false)
             });
         } else if stage == 0 && averages && s.get(id).is_none() && !s.flag(keys::PRESCALE)? && s.trains() {
             out.error(|| {
-                s.about(id, "the gradients are divided by it, which fails at the first step").removable(false)
+                s.about(id, |key| {
+                    format!("the gradients are divided by {key}, which fails at the first step")
+                })
+                .removable(false)
             });
         }
     }

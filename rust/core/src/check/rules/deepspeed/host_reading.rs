@@ -27,10 +27,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         s.written(keys::STAGE).filter(|written| written.as_text().is_some() && !written.is_auto())?;
     let stage = s.stage()?;
     out.add(Severity::warning_if(stage == 3), || {
-        s.about(
-            keys::STAGE,
-            format!("DeepSpeed converts {written}, but {host} does not and so takes it for no stage"),
-        )
+        s.about(keys::STAGE, |key| {
+            format!(
+                "DeepSpeed converts the {written} of {key}, but {host} does not and so takes it for no stage"
+            )
+        })
         .respell(stage)
     });
     Some(())
@@ -39,23 +40,24 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
 fn check_for_accelerate(s: &Settings, host: Host, out: &mut Findings) {
     if !s.has(keys::ZERO) {
         out.error(|| {
-            s.about(keys::ZERO, format!("{host} needs this section, even for stage 0"))
+            s.about(keys::ZERO, |key| format!("{host} needs the section {key}, even for stage 0"))
                 .respell(map! {"stage" => 0})
         });
     }
     if s.entry(keys::BF16).is_some_and(|entry| entry.by_alias) {
         out.warning(|| {
-            let finding = s.about(
-                keys::BF16,
-                format!("{host} adds its own bf16 section, and DeepSpeed then ignores this one"),
-            );
+            let finding = s.about(keys::BF16, |key| {
+                format!("{host} adds its own bf16 section, and DeepSpeed then ignores {key}")
+            });
             finding.with(Fix::relocate(s.origin(keys::BF16), s.origin(keys::ROOT).child("bf16"), true))
         });
     }
     if s.written(keys::OFFLOAD_OPTIMIZER).is_some_and(Value::is_null) && s.uses_client_optimizer() {
         out.error(|| {
-            s.about(keys::OFFLOAD_OPTIMIZER, format!("{host} looks inside this section, and fails on null"))
-                .removable(true)
+            s.about(keys::OFFLOAD_OPTIMIZER, |key| {
+                format!("{host} looks inside the section {key}, and fails on null")
+            })
+            .removable(true)
         });
     }
     if let Some(steps) = s.int(keys::ACCUMULATION).filter(|steps| *steps > 1 && replaces_accumulation(s))
@@ -64,15 +66,19 @@ fn check_for_accelerate(s: &Settings, host: Host, out: &mut Findings) {
     {
         out.warning(|| {
             let first = accelerate::changes::ACCUMULATION_LEFT_OPEN;
-            let message = format!("before {first} Accelerate replaces {steps} with the Accelerator's own number, which is 1 by default");
-            s.about(keys::ACCUMULATION, message)
+            s.about(keys::ACCUMULATION, |key| {
+                format!(
+                    "before {first} Accelerate replaces the {steps} of {key} with the \
+                     Accelerator's own number, which is 1 by default"
+                )
+            })
         });
     }
     if s.written(keys::BF16).is_some_and(Value::is_null) && s.get(keys::BF16).is_some() {
         // With fp16 on in the file, Accelerate looks at bf16 only if the script names a precision as well.
         let may_pass = host == Host::Accelerate && s.is_on(keys::FP16_ENABLED);
         out.add(Severity::error_if(!may_pass), || {
-            s.about(keys::BF16, format!("{host} looks inside this section, and fails on null"))
+            s.about(keys::BF16, |key| format!("{host} looks inside the section {key}, and fails on null"))
                 .removable(true)
         });
     }
@@ -90,27 +96,31 @@ fn check_tensor_parallel(s: &Settings, host: Host, out: &mut Findings) -> Option
             (Some(s.origin_of(section).child("autotp_size")), section.value.child("autotp_size")?)
         }
     };
-    let about = |message: String| {
-        Finding::new(origin.clone().unwrap_or_else(|| s.origin(keys::AUTOTP_SIZE)), message)
-    };
+    let place = || origin.clone().unwrap_or_else(|| s.origin(keys::AUTOTP_SIZE));
     let by_trainer = |first| host == Host::Transformers && s.script().trainer_is_since(first);
     let is_read = by_trainer(transformers::changes::AUTOTP_READ)
         || s.is_under_accelerate() && s.script().accelerate_is_since(accelerate::changes::AUTOTP_READ);
     let first = changes::AUTOTP_UNDER_HOSTS;
     match (written.as_number(), s.int(keys::AUTOTP_SIZE)) {
         _ if !is_read => {}
-        (_, Some(size)) if written.as_text().is_some() => out
-            .error(|| about(format!("{host} compares this with a number, and fails on text")).respell(size)),
+        (_, Some(size)) if written.as_text().is_some() => out.error(|| {
+            Finding::about(place(), |key| format!("{host} compares {key} with a number, and fails on text"))
+                .respell(size)
+        }),
         (Some(size), _) if size > 1.0 && !s.since(first) => {
-            out.error(|| about(format!("{host} needs DeepSpeed {first} or later for this")));
+            out.error(|| {
+                Finding::about(place(), |key| format!("{host} needs DeepSpeed {first} or later for {key}"))
+            });
         }
         (Some(0.0), _)
             if by_trainer(transformers::changes::AUTOTP_DIVIDES_WORLD)
                 && !s.script().config_comes_from_launcher =>
         {
             out.error(|| {
-                about("the Trainer divides by this size, so leave the key out instead of writing 0".into())
-                    .removable(true)
+                Finding::about(place(), |key| {
+                    format!("the Trainer divides by {key}, so leave the key out instead of writing 0")
+                })
+                .removable(true)
             });
         }
         _ => {}
@@ -126,8 +136,10 @@ fn check_sharded_init(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> 
     });
     if s.is_under_accelerate_before(first) && is_sharded && s.stage()? == 3 && !s.has(keys::GLOBAL_BATCH) {
         out.error(|| {
-            let message = format!("it is missing, and before {first} Accelerate needs it at ZeRO stage 3");
-            s.about(keys::GLOBAL_BATCH, message).choose("auto")
+            s.about(keys::GLOBAL_BATCH, |key| {
+                format!("{key} is missing, and before {first} Accelerate needs it at ZeRO stage 3")
+            })
+            .choose("auto")
         });
     }
     Some(())

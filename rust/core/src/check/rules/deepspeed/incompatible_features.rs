@@ -15,7 +15,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let mut refuse = |id, clashes: bool, other: &str| {
         if clashes {
             out.error(|| {
-                s.about(id, format!("DeepSpeed {} refuses this together with {other}", s.schema.version))
+                s.about(id, |key| {
+                    format!(
+                        "DeepSpeed {} refuses this value of {key} together with {other}",
+                        s.schema.version
+                    )
+                })
             });
         }
     };

@@ -18,10 +18,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         let (peak, rate) = (s.get(keys::WARMUP_MAX_LR).filter(|peak| peak.as_number().is_some())?, rate?);
         if peak != rate && s.host() != Host::Transformers {
             out.warning(|| {
-                s.about(
-                    keys::WARMUP_MAX_LR,
-                    format!("the run peaks at {peak}, and optimizer.params.lr ({rate}) is never used"),
-                )
+                s.about(keys::WARMUP_MAX_LR, |key| {
+                    format!(
+                        "{key} makes the run peak at {peak}, and optimizer.params.lr ({rate}) is never used"
+                    )
+                })
                 .choose(rate.clone())
             });
         }
@@ -30,10 +31,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let peak =
         default(s, s.schema.key(keys::WARMUP_MAX_LR)).filter(|peak| !peak.is_null() && Some(peak) != rate)?;
     out.warning(|| {
-        let finding = s.about(
-            keys::WARMUP_MAX_LR,
-            format!("it is missing, so {} peaks at {peak} whatever the optimizer's rate is", class.name),
-        );
+        let finding = s.about(keys::WARMUP_MAX_LR, |key| {
+            format!("{key} is missing, so {} peaks at {peak} whatever the optimizer's rate is", class.name)
+        });
         match (s.host(), rate) {
             (Host::DeepSpeed, Some(rate)) => finding.choose(rate.clone()),
             (Host::DeepSpeed, None) => finding,

@@ -23,7 +23,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             s.written(id).and_then(|value| value.as_text()).is_some_and(|text| text.contains('.'));
         if has_point && s.since(changes::DYNAMIC_SCALE_CHECKED) && s.number(id).is_some() {
             out.error(|| {
-                s.about(id, "a whole number in quotes may have no point; write it without the quotes")
+                s.about(id, |key| {
+                    format!(
+                        "{key} is a whole number in quotes, which may have no \
+                         point; write it without the quotes"
+                    )
+                })
             });
         }
     }
@@ -31,16 +36,20 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if matches!(s.builtin_optimizer(), Some("lamb" | "onebitlamb")) {
         // Older releases read the scale only if fp16 is on, and bf16 fixes it at 1.
         if (s.since(changes::FP16_SECTION_ALWAYS_READ) || fp16) && s.number(keys::LOSS_SCALE)? != 0.0 {
-            out.error(|| s.about(keys::LOSS_SCALE, "Lamb needs dynamic loss scaling, which is 0").choose(0));
+            out.error(|| {
+                s.about(keys::LOSS_SCALE, |key| {
+                    format!("{key} must be 0, since Lamb needs dynamic loss scaling")
+                })
+                .choose(0)
+            });
         } else if !s.since(changes::FP16_SECTION_ALWAYS_READ) && !fp16 && s.is_on(keys::BF16_ENABLED) {
             out.error(|| {
-                s.about(
-                    keys::BF16_ENABLED,
+                s.about(keys::BF16_ENABLED, |key| {
                     format!(
-                        "Lamb needs dynamic loss scaling, which bf16 rules out before {}",
+                        "Lamb needs dynamic loss scaling, which {key} rules out before {}",
                         changes::FP16_SECTION_ALWAYS_READ
-                    ),
-                )
+                    )
+                })
             });
         }
     }
@@ -52,13 +61,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         && s.optimizer()?.is("FusedAdam")
     {
         out.error(|| {
-            s.about(
-                keys::LOSS_SCALE,
+            s.about(keys::LOSS_SCALE, |key| {
                 format!(
-                    "before {}, a fixed scale fails at the first step of DeepSpeed's Adam without ZeRO",
+                    "before {}, a fixed {key} fails at the first step of DeepSpeed's Adam without ZeRO",
                     changes::FUSED_ADAM_TAKES_FIXED_SCALE
-                ),
-            )
+                )
+            })
             .choose(0)
         });
     }
@@ -70,7 +78,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         .filter(|id| s.number(*id).is_some_and(|number| number <= 0.0))
     {
         out.add(Severity::error_if(s.since(changes::DYNAMIC_SCALE_CHECKED)), || {
-            s.about(id, "dynamic loss scaling needs it above 0").removable(false)
+            s.about(id, |key| format!("dynamic loss scaling needs {key} above 0")).removable(false)
         });
     }
     let power = s.number(keys::SCALE_POWER).filter(|power| *power > WASTEFUL_POWER)?;
@@ -82,10 +90,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         } else {
             "overflows, and steps are skipped until it has been halved enough"
         };
-        s.about(
-            keys::SCALE_POWER,
-            format!("it is an exponent, and a scale of 2 to the power {power} {outcome}"),
-        )
+        s.about(keys::SCALE_POWER, |key| {
+            format!("{key} is an exponent, and a scale of 2 to the power {power} {outcome}")
+        })
         .choose(16)
     });
     Some(())

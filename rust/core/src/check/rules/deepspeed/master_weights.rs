@@ -16,7 +16,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         && (s.since(changes::FP16_SECTION_ALWAYS_READ) || s.is_on(keys::FP16_ENABLED));
     let (bf16, states) = (s.is_on(keys::BF16_MASTER_WEIGHTS), s.is_on(keys::BF16_OPTIMIZER_STATES));
     if states && !s.flag(keys::BF16_MASTER_WEIGHTS)? {
-        out.error(|| s.about(keys::BF16_OPTIMIZER_STATES, "it needs bf16_master_weights_and_grads"));
+        out.error(|| {
+            s.about(keys::BF16_OPTIMIZER_STATES, |key| format!("{key} needs bf16_master_weights_and_grads"))
+        });
     }
     let id = [(fp16, keys::FP16_MASTER_WEIGHTS), (bf16, keys::BF16_MASTER_WEIGHTS)]
         .into_iter()
@@ -40,6 +42,6 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     } else {
         return None;
     };
-    out.error(|| s.about(id, format!("it needs {need}")).choose(false));
+    out.error(|| s.about(id, |key| format!("{key} needs {need}")).choose(false));
     Some(())
 }

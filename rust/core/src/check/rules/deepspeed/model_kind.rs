@@ -16,18 +16,23 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let model = if kind == ModelKind::Pipeline { "a pipeline model" } else { "DeepSpeed's MoE layer" };
     if stage > highest {
         out.error(|| {
-            s.about(keys::STAGE, format!("{model} allows ZeRO up to stage {highest}")).choose(highest)
+            s.about(keys::STAGE, |key| {
+                format!("{key} is {stage}, but {model} allows ZeRO up to stage {highest}")
+            })
+            .choose(highest)
         });
     }
     if kind == ModelKind::Pipeline && s.is_on(keys::SUBCHANNEL_ENABLED) {
-        out.error(|| s.about(keys::SUBCHANNEL_ENABLED, format!("{model} needs it off")).choose(false));
+        out.error(|| {
+            s.about(keys::SUBCHANNEL_ENABLED, |key| format!("{model} needs {key} off")).choose(false)
+        });
     }
     let needed: &[KeyId] = match kind {
         ModelKind::Pipeline => &[keys::MANAGED_ACCUMULATION],
         ModelKind::Moe => s.keys_that_experts_need()?,
     };
     for id in needed.iter().filter(|id| s.is_off(**id)) {
-        out.error(|| s.about(*id, format!("{model} needs it on")).choose(true));
+        out.error(|| s.about(*id, |key| format!("{model} needs {key} on")).choose(true));
     }
     Some(())
 }

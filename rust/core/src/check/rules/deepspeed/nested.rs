@@ -1,6 +1,7 @@
 //! Values deep inside a section that DeepSpeed hands on whole, where the schema knows only some of the keys.
 
 use super::prelude::*;
+use crate::finding::Subject;
 
 /// A place in the config, which may be empty.
 pub struct Nested<'a> {
@@ -52,16 +53,18 @@ impl<'a> Nested<'a> {
         self.value?.as_number()
     }
 
-    pub fn about(&self, message: impl Into<String>) -> Finding {
-        Finding::new(self.origin.clone(), message)
+    pub fn about(&self, wording: impl FnOnce(Subject) -> String) -> Finding {
+        Finding::about(self.origin.clone(), wording)
     }
 
     /// Reports each of these names that the section lacks, and tells whether it has them all.
     pub fn require(&self, names: &[&str], severity: Severity, out: &mut Findings) -> bool {
         let missing =
             Vec::from_iter(names.iter().map(|name| self.child(name)).filter(|key| key.value.is_none()));
-        for key in &missing {
-            out.add(severity, || key.about("it is missing, and DeepSpeed needs it in this section"));
+        for absent in &missing {
+            out.add(severity, || {
+                absent.about(|key| format!("{key} is missing, and DeepSpeed needs it in this section"))
+            });
         }
         missing.is_empty()
     }
@@ -74,7 +77,7 @@ impl<'a> Nested<'a> {
         };
         out.add(severity, || {
             let all = listing(choices.iter().map(|choice| Value::from(*choice)), "or");
-            let finding = self.about(format!("it must be {all}, not {value}"));
+            let finding = self.about(|key| format!("{key} must be {all}, not {value}"));
             match self.text().and_then(|text| closest(text, choices.iter().copied())) {
                 Some(near) => finding.choose(near),
                 None => finding,

@@ -38,18 +38,20 @@ fn check_entry(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
         return None;
     }
     out.add(Severity::warning_if(wants_feature), || {
-        let message = match reason {
+        let finding = s.about(key.id, |subject| match reason {
             NoEffect::Stage(stage) => {
                 let stages = key.effect.stage_numbers();
-                format!("it has no effect at ZeRO stage {stage}, only at stage {}", listing(stages, "or"))
+                format!(
+                    "{subject} has no effect at ZeRO stage {stage}, only at stage {}",
+                    listing(stages, "or")
+                )
             }
-            NoEffect::NotNvme(_) => "it has an effect only when the device is nvme".to_owned(),
-            _ => "DeepSpeed accepts this key, but nothing reads it".to_owned(),
-        };
-        let finding = s.about(key.id, message).on_key();
+            NoEffect::NotNvme(_) => format!("{subject} has an effect only when the device is nvme"),
+            _ => format!("DeepSpeed accepts {subject}, but nothing reads it"),
+        });
         // An offload section means nothing without its device, so the fix removes all of it.
         let whole = if key.name == "device" && entry.implied_by.is_none() { key.parent } else { key.id };
-        finding.with(wants_feature.then(|| Fix::remove(s.origin(whole), false)))
+        finding.on_key().with(wants_feature.then(|| Fix::remove(s.origin(whole), false)))
     });
     Some(())
 }

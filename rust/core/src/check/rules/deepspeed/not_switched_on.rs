@@ -16,10 +16,9 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
         && s.read(entry).0.as_map()?.get(name).is_none()
     {
         out.error(|| {
-            Finding::new(
-                s.origin(entry.key.id).child(name),
-                "it is missing, and DeepSpeed needs it in this section",
-            )
+            Finding::about(s.origin(entry.key.id).child(name), |key| {
+                format!("{key} is missing, and DeepSpeed needs it in this section")
+            })
             .choose(false)
         });
     }
@@ -42,8 +41,9 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
         return None;
     }
     out.warning(|| {
-        let finding =
-            s.about(switch.id, format!("it is missing, so the rest of {} is ignored", entry.key.name));
+        let finding = s.about(switch.id, |subject| {
+            format!("{subject} is missing, so the rest of {} is ignored", entry.key.name)
+        });
         // An unknown key here may be the switch, misspelt. Adding the switch would block the fix that renames it.
         let misspelt = s.unknown_keys().iter().any(|unknown| unknown.section.id == entry.key.id);
         if switch.kind == ValueType::Bool && !misspelt { finding.choose(true) } else { finding }

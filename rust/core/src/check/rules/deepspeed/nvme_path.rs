@@ -17,20 +17,24 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             continue;
         }
         match s.get(path) {
-            Some(Value::Null) => out.error(|| s.about(path, "offload to NVMe needs a folder here")),
+            Some(Value::Null) => {
+                out.error(|| s.about(path, |key| format!("offload to NVMe needs a folder in {key}")))
+            }
             Some(Value::Text(folder)) if folder == "none" => {
-                out.warning(|| s.about(path, "DeepSpeed takes this as a folder called none"))
+                out.warning(|| s.about(path, |key| format!("DeepSpeed takes {key} as a folder called none")))
             }
-            Some(Value::Text(folder)) if folder.is_empty() => {
-                out.warning(|| s.about(path, "it is empty, so DeepSpeed swaps to the current folder"))
-            }
+            Some(Value::Text(folder)) if folder.is_empty() => out.warning(|| {
+                s.about(path, |key| format!("{key} is empty, so DeepSpeed swaps to the current folder"))
+            }),
             // The launcher has a rule of its own for this.
             None if s.host() == Host::Transformers
                 && !s.script().config_comes_from_launcher
                 && s.written(path)?.is_auto() =>
             {
                 out.warning(|| {
-                    s.about(path, "the Trainer has no argument for it, so it becomes a folder called none")
+                    s.about(path, |key| {
+                        format!("the Trainer has no argument for {key}, so it becomes a folder called none")
+                    })
                 })
             }
             _ => {}

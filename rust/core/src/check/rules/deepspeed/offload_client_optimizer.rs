@@ -19,27 +19,32 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let fix = || Fix::set(s.origin(keys::FORCE_CPU_OPTIMIZER), false, false);
     match (s.host(), s.script().client_optimizer) {
         (Host::DeepSpeed, Some(true)) => out.error(|| {
-            s.about(keys::OPTIMIZER_DEVICE, "offload refuses the torch optimizer that the script passes")
-                .with(fix())
+            s.about(keys::OPTIMIZER_DEVICE, |key| {
+                format!("with {key} set, DeepSpeed refuses the torch optimizer that the script passes")
+            })
+            .with(fix())
         }),
         (Host::DeepSpeed, _) => out.note(|| {
-            s.about(
-                keys::OPTIMIZER_DEVICE,
-                "without an optimizer section, the script must pass a DeepSpeedCPUAdam",
-            )
+            s.about(keys::OPTIMIZER_DEVICE, |key| {
+                format!("with {key} set and no optimizer section, the script must pass a DeepSpeedCPUAdam")
+            })
         }),
         (Host::Transformers, _) if !s.is_under_accelerate() => out.error(|| {
-            s.about(
-                keys::OPTIMIZER_DEVICE,
-                "offload refuses the torch optimizer that this release of the Trainer passes",
-            )
+            s.about(keys::OPTIMIZER_DEVICE, |key| {
+                format!(
+                    "with {key} set, DeepSpeed refuses the torch optimizer that \
+                     this release of the Trainer passes"
+                )
+            })
             .with(fix())
         }),
         (host, _) => out.note(|| {
-            s.about(
-                keys::OPTIMIZER_DEVICE,
-                format!("{host} replaces the script's optimizer with one of DeepSpeed's CPU optimizers"),
-            )
+            s.about(keys::OPTIMIZER_DEVICE, |key| {
+                format!(
+                    "with {key} set, {host} replaces the script's optimizer with \
+                     one of DeepSpeed's CPU optimizers"
+                )
+            })
         }),
     }
     Some(())

@@ -15,7 +15,8 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         s.has(keys::OFFLOAD_RATIO) && s.number(keys::OFFLOAD_RATIO).is_some_and(|ratio| ratio < 1.0);
     if partial && s.stage()? != 3 {
         out.add(Severity::error_if(s.since(changes::PARTIAL_OFFLOAD_NEEDS_STAGE_3)), || {
-            s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs ZeRO stage 3").removable(false)
+            s.about(keys::OFFLOAD_RATIO, |key| format!("{key} is below 1, which needs ZeRO stage 3"))
+                .removable(false)
         });
     }
     let device = s.device(keys::OPTIMIZER_DEVICE).filter(|device| *device != Device::None && s.trains())?;
@@ -28,10 +29,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 } else {
                     "nothing is offloaded"
                 };
-                s.about(
-                    keys::OPTIMIZER_DEVICE,
-                    format!("offload needs ZeRO stage 1 or more; at stage 0 {outcome}"),
-                )
+                s.about(keys::OPTIMIZER_DEVICE, |key| {
+                    format!("{key} needs ZeRO stage 1 or more; at stage 0 {outcome}")
+                })
                 .with(
                     s.has(keys::OFFLOAD_OPTIMIZER)
                         .then(|| Fix::remove(s.origin(keys::OFFLOAD_OPTIMIZER), false)),
@@ -40,17 +40,20 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         }
         1 | 2 if device == Device::Nvme => {
             out.warning(|| {
-                s.about(
-                    keys::OPTIMIZER_DEVICE,
-                    "NVMe needs ZeRO stage 3; below it the states stay in host memory",
-                )
+                s.about(keys::OPTIMIZER_DEVICE, |key| {
+                    format!(
+                        "{key} is nvme, which needs ZeRO stage 3; below it the states stay in host memory"
+                    )
+                })
                 .choose("cpu")
             });
         }
         3 if partial && s.builds_other_than_cpu_adam() => {
             out.error(|| {
-                s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs Adam or AdamW without torch_adam")
-                    .removable(false)
+                s.about(keys::OFFLOAD_RATIO, |key| {
+                    format!("{key} is below 1, which needs Adam or AdamW without torch_adam")
+                })
+                .removable(false)
             });
         }
         3 if partial
@@ -58,8 +61,10 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             && s.is_off(keys::BIAS_CORRECTION) =>
         {
             out.error(|| {
-                s.about(keys::OFFLOAD_RATIO, "a ratio below 1 needs the optimizer's bias_correction")
-                    .removable(false)
+                s.about(keys::OFFLOAD_RATIO, |key| {
+                    format!("{key} is below 1, which needs the optimizer's bias_correction")
+                })
+                .removable(false)
             });
         }
         _ => {}

@@ -16,14 +16,25 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.uses_client_optimizer() {
         if s.has(keys::OPTIMIZER) {
             out.add(Severity::error_if(s.is_under_accelerate()), || {
-                s.about(keys::OPTIMIZER, "the script passes its own optimizer, so this section is not used")
-                    .removable(false)
+                s.about(keys::OPTIMIZER, |key| {
+                    format!("the script passes its own optimizer, so the section {key} is not used")
+                })
+                .removable(false)
             });
         }
     } else if s.has_section(keys::OPTIMIZER) && !has_type {
-        out.error(|| s.about(keys::OPTIMIZER_TYPE, "it is missing, so DeepSpeed builds no optimizer"));
+        out.error(|| {
+            s.about(keys::OPTIMIZER_TYPE, |key| format!("{key} is missing, so DeepSpeed builds no optimizer"))
+        });
     } else if !s.has(keys::OPTIMIZER) && matches!(s.stage()?, 1 | 2) {
-        out.error(|| s.about(keys::STAGE, "stages 1 and 2 need an optimizer, and neither the config nor the script has one; use 0 or 3 to evaluate"));
+        out.error(|| {
+            s.about(keys::STAGE, |key| {
+                format!(
+                    "{key} is 1 or 2, which needs an optimizer, and neither the config nor \
+                     the script has one; use 0 or 3 to evaluate"
+                )
+            })
+        });
     }
     Some(())
 }

@@ -27,10 +27,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     report_parameters(s, keys::OPTIMIZER_PARAMS, optimizer.class, takes, out);
     if optimizer.builtin == Some("adamw") && s.is_off(keys::ADAM_W_MODE) {
         out.warning(|| {
-            s.about(
-                keys::ADAM_W_MODE,
-                "type AdamW overrides it and keeps decoupled weight decay; use type Adam to switch that off",
-            )
+            s.about(keys::ADAM_W_MODE, |key| {
+                format!(
+                    "type AdamW overrides {key} and keeps decoupled weight decay; \
+                     use type Adam to switch that off"
+                )
+            })
         });
     }
     if optimizer.builtin == Some("muon") && s.since(changes::MUON_METHOD_CHOSEN) {
@@ -40,7 +42,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if matches!(optimizer.builtin, Some("onebitadam" | "onebitlamb" | "zerooneadam"))
         && s.is_on(keys::AMSGRAD)
     {
-        out.error(|| s.about(keys::AMSGRAD, "the 1-bit optimizers have no AMSGrad variant").removable(false));
+        out.error(|| {
+            s.about(keys::AMSGRAD, |key| {
+                format!("{key} is on, but the 1-bit optimizers have no AMSGrad variant")
+            })
+            .removable(false)
+        });
     }
     let class = optimizer.class?;
     // CPU Adam hands the flag to its C++ code unconverted, and that takes a boolean or a number but no text.
@@ -49,7 +56,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         && class.name == "DeepSpeedCPUAdam"
         && s.written(keys::ADAM_W_MODE).is_some_and(is_no_number)
     {
-        out.error(|| s.about(keys::ADAM_W_MODE, "under offload it must be true or false"));
+        out.error(|| s.about(keys::ADAM_W_MODE, |key| format!("under offload {key} must be true or false")));
     }
     let is_torch = class.family == ClassFamily::TorchOptimizer;
     if !is_torch && class.takes("amsgrad") && s.is_on(keys::AMSGRAD) {
@@ -57,33 +64,45 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             || class.name == "DeepSpeedCPUAdam" && s.since(changes::CPU_ADAM_REFUSES_AMSGRAD);
         out.add(Severity::error_if(refused), || {
             let fix = is_adam.then(|| Fix::set(s.origin(keys::TORCH_ADAM), true, false));
-            s.about(keys::AMSGRAD, format!("{} has no AMSGrad variant", class.name)).with(fix)
+            s.about(keys::AMSGRAD, |key| format!("{key} is on, but {} has no AMSGrad variant", class.name))
+                .with(fix)
         });
     }
     for id in [keys::LR, keys::EPS, keys::WEIGHT_DECAY, keys::MOMENTUM] {
         if s.number(id).is_some_and(|number| number < 0.0) && class.takes(s.schema.key(id).name) {
-            out.add(Severity::error_if(is_torch), || s.about(id, "it must not be negative"));
+            out.add(Severity::error_if(is_torch), || {
+                s.about(id, |key| format!("{key} must not be negative"))
+            });
         }
     }
     if s.get(keys::EPS).is_some_and(|eps| eps.as_list().is_some())
         && class.takes("eps")
         && class.name != "Adafactor"
     {
-        out.error(|| s.about(keys::EPS, format!("{} takes one number", class.name)));
+        out.error(|| s.about(keys::EPS, |key| format!("{} takes one number as {key}", class.name)));
     }
     if class.name == "SGD" && s.is_on(keys::NESTEROV) && !s.flag(keys::MOMENTUM)? {
-        out.error(|| s.about(keys::NESTEROV, "it needs a momentum above 0"));
+        out.error(|| s.about(keys::NESTEROV, |key| format!("{key} needs a momentum above 0")));
     }
     let betas = s.get(keys::BETAS)?.as_list().filter(|_| class.takes("betas"))?;
     if betas.len() != 2 {
         out.add(Severity::error_if(!s.scheduler_replaces_betas()), || {
-            s.about(keys::BETAS, format!("it needs two numbers, not {}", betas.len()))
+            s.about(keys::BETAS, |key| format!("{key} needs two numbers, not {}", betas.len()))
         });
     } else if !betas.iter().filter_map(Value::as_number).all(|beta| (0.0..1.0).contains(&beta)) {
-        out.add(Severity::error_if(is_torch), || s.about(keys::BETAS, "each must be at least 0 and below 1"));
+        out.add(Severity::error_if(is_torch), || {
+            s.about(keys::BETAS, |key| format!("each of {key} must be at least 0 and below 1"))
+        });
     } else if matches!(class.name, "Adam" | "AdamW") && betas.iter().any(|beta| matches!(beta, Value::Int(_)))
     {
-        out.error(|| s.about(keys::BETAS, "torch refuses the integer 0 here, and DeepSpeed's file reader makes one of 0.0 too; use a tiny number"));
+        out.error(|| {
+            s.about(keys::BETAS, |key| {
+                format!(
+                    "torch refuses the integer 0 in {key}, and DeepSpeed's file reader \
+                     makes one of 0.0 too; use a tiny number"
+                )
+            })
+        });
     }
     Some(())
 }

@@ -22,21 +22,22 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         None => out.error(|| unknown(s, name)),
         Some(optimizer) if optimizer.is("LBFGS") => {
             out.error(|| {
-                s.about(
-                    keys::OPTIMIZER_TYPE,
-                    "LBFGS needs a closure at each step, which DeepSpeed never passes",
-                )
+                s.about(keys::OPTIMIZER_TYPE, |key| {
+                    format!(
+                        "{key} is LBFGS, which needs a closure at each step, and DeepSpeed never passes one"
+                    )
+                })
             });
         }
         Some(optimizer) if optimizer.is("Muon") => {
             out.warning(|| {
-                s.about(
-                    keys::OPTIMIZER_TYPE,
+                s.about(keys::OPTIMIZER_TYPE, |key| {
                     format!(
-                        "before {} this is torch's Muon, which refuses any parameter that is not a matrix",
+                        "before {} this {key} selects torch's Muon, which refuses \
+                         any parameter that is not a matrix",
                         changes::MUON_BUILT_IN
-                    ),
-                )
+                    )
+                })
             });
         }
         Some(optimizer) if optimizer.is("FusedAdam") && s.is_on(keys::LEGACY_FUSION) => {
@@ -44,31 +45,38 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 || s.accumulation_dtype()? == Dtype::Bf16 && s.since(changes::BF16_GRADIENTS_WITHOUT_ZERO);
             if wrapped && s.stage()? == 0 {
                 out.error(|| {
-                    s.about(keys::LEGACY_FUSION, "it calls Adam in a way that Adam no longer accepts")
-                        .removable(true)
+                    s.about(keys::LEGACY_FUSION, |key| {
+                        format!("{key} calls Adam in a way that Adam no longer accepts")
+                    })
+                    .removable(true)
                 });
             }
         }
         Some(Optimizer { builtin: Some("adagrad"), class: Some(class) }) if class.name.contains("Adam") => {
             out.warning(|| {
                 let first = changes::ADAGRAD_WITHOUT_OFFLOAD;
-                s.about(
-                    keys::OPTIMIZER_TYPE,
-                    format!("before {first} this builds {}, not Adagrad", class.name),
-                )
+                s.about(keys::OPTIMIZER_TYPE, |key| {
+                    format!("before {first} this {key} builds {}, not Adagrad", class.name)
+                })
             });
         }
         Some(optimizer) if optimizer.is("SparseAdam") => {
-            out.warning(|| s.about(keys::OPTIMIZER_TYPE, "SparseAdam fails on any gradient that is dense"));
+            out.warning(|| {
+                s.about(keys::OPTIMIZER_TYPE, |key| {
+                    format!("{key} is SparseAdam, which fails on any gradient that is dense")
+                })
+            });
         }
         Some(optimizer) if optimizer.is("FusedLamb") && s.offloads_optimizer()? => {
             // At stage 0, and in the bf16 optimizer, nothing is offloaded.
             if s.uses_zero_optimizer()? {
                 out.error(|| {
-                    s.about(
-                        keys::OPTIMIZER_TYPE,
-                        "Lamb has only a GPU kernel, and offload hands it tensors in host memory",
-                    )
+                    s.about(keys::OPTIMIZER_TYPE, |key| {
+                        format!(
+                            "{key} is Lamb, which has only a GPU kernel, and offload \
+                             hands it tensors in host memory"
+                        )
+                    })
                 });
             }
         }
@@ -81,20 +89,27 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 && s.since(changes::BF16_GRADIENTS_WITHOUT_ZERO)
             {
                 out.error(|| {
-                    s.about(
-                        keys::OPTIMIZER_TYPE,
-                        "Lamb's kernel takes no bf16 gradients, which it gets without ZeRO",
-                    )
+                    s.about(keys::OPTIMIZER_TYPE, |key| {
+                        format!(
+                            "{key} is Lamb, whose kernel takes no bf16 gradients, which it gets without ZeRO"
+                        )
+                    })
                 });
             }
         }
         Some(optimizer) if matches!(optimizer.builtin?, "muadam" | "muadamw" | "musgd") => {
             out.note(|| {
-                s.about(keys::OPTIMIZER_TYPE, "it needs the mup package, and its params are not checked")
+                s.about(keys::OPTIMIZER_TYPE, |key| {
+                    format!("this {key} needs the mup package, and its params are not checked")
+                })
             });
         }
         Some(optimizer) if ONE_BIT.contains(&optimizer.builtin?) && s.stage()? > 0 => {
-            out.error(|| s.about(keys::OPTIMIZER_TYPE, "the 1-bit optimizers do not work with ZeRO"));
+            out.error(|| {
+                s.about(keys::OPTIMIZER_TYPE, |key| {
+                    format!("{key} is a 1-bit optimizer, and those do not work with ZeRO")
+                })
+            });
         }
         Some(_) => {}
     }
@@ -102,32 +117,32 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
 }
 
 fn unknown(s: &Settings, name: &str) -> Finding {
-    let start = format!("DeepSpeed {} has no optimizer {}", s.schema.version, Value::from(name));
+    let (written, version) = (Value::from(name), s.schema.version);
+    let about = |advice: &str| {
+        s.about(keys::OPTIMIZER_TYPE, |key| {
+            format!("{key} is {written}, which DeepSpeed {version} does not have; {advice}")
+        })
+    };
     let lower = name.to_ascii_lowercase();
     let names = [ClassFamily::TorchOptimizer, ClassFamily::Builtin]
         .map(|family| s.schema.class_names(family))
         .concat();
     if ONE_BIT.contains(&lower.as_str()) {
-        let finding = s.about(
-            keys::OPTIMIZER_TYPE,
-            format!("{start}; the 1-bit optimizers were removed in {}", changes::ONE_BIT_OPTIMIZERS_REMOVED),
-        );
+        let finding =
+            about(&format!("the 1-bit optimizers were removed in {}", changes::ONE_BIT_OPTIMIZERS_REMOVED));
         return finding.choose(if lower.ends_with("lamb") { "Lamb" } else { "Adam" });
     }
     if let Some(first) = s.schema.class_is_new_in(ClassFamily::Builtin, &lower) {
-        return s.about(keys::OPTIMIZER_TYPE, format!("{start}; it is new in {first}"));
+        return about(&format!("it is new in {first}"));
     }
     let bare = ["torch.optim.", "deepspeed", "cpu", "fused"]
         .iter()
         .fold(lower.as_str(), |name, prefix| name.trim_start_matches(prefix));
     match closest(bare.trim_end_matches("_torch"), names.iter().copied()) {
         Some(near) => {
-            let finding = s.about(keys::OPTIMIZER_TYPE, format!("{start}; did you mean \"{near}\"?"));
+            let finding = about(&format!("did you mean \"{near}\"?"));
             if near.eq_ignore_ascii_case(bare) { finding.respell(near) } else { finding.choose(near) }
         }
-        None => s.about(
-            keys::OPTIMIZER_TYPE,
-            format!("{start}; the type is one such as Adam, AdamW or Lion, or a class of torch.optim"),
-        ),
+        None => about("the type is one such as Adam, AdamW or Lion, or a class of torch.optim"),
     }
 }

@@ -32,15 +32,19 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     for (id, size) in group_sizes(s) {
         let world = s.world_size()?;
         if !tiles(id, size, world) {
-            out.error(|| s.about(id, format!("groups of {size} do not divide a world size of {world}")));
+            out.error(|| {
+                s.about(id, |key| {
+                    format!("{key} makes groups of {size}, which do not divide a world size of {world}")
+                })
+            });
         } else if size > world {
             out.warning(|| {
-                s.about(
-                    id,
+                s.about(id, |key| {
                     format!(
-                        "{size} is more than the world size, so DeepSpeed uses {world} and hpZ saves nothing"
-                    ),
-                )
+                        "{key} is {size}, more than the world size, so DeepSpeed \
+                         uses {world} and hpZ saves nothing"
+                    )
+                })
             });
         }
     }
@@ -51,10 +55,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         let world = s.world_size()?;
         if world % size != 0 {
             out.warning(|| {
-                s.about(
-                    keys::INFERENCE_TP_SIZE,
-                    format!("groups of {size} do not divide a world size of {world}"),
-                )
+                s.about(keys::INFERENCE_TP_SIZE, |key| {
+                    format!("{key} makes groups of {size}, which do not divide a world size of {world}")
+                })
             });
         }
     }
@@ -66,10 +69,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         let data = s.int(keys::DATA_PARALLEL)?;
         if data.checked_mul(sequence) != Some(world) {
             out.error(|| {
-                s.about(
-                    keys::DATA_PARALLEL,
-                    format!("{data} x sequence_parallel_size {sequence} is not the world size of {world}"),
-                )
+                s.about(keys::DATA_PARALLEL, |key| {
+                    format!(
+                        "{key} {data} x sequence_parallel_size {sequence} is not the world size of {world}"
+                    )
+                })
             });
         }
     } else if world % s.sequence_parallel_size()? != 0 {
@@ -80,10 +84,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         };
         let fails = !holds || s.uses_autosp();
         out.add(Severity::error_if(fails), || {
-            s.about(
-                keys::SEQUENCE_PARALLEL,
-                format!("groups of {sequence} do not divide a world size of {world}"),
-            )
+            s.about(keys::SEQUENCE_PARALLEL, |key| {
+                format!("{key} makes groups of {sequence}, which do not divide a world size of {world}")
+            })
         });
     }
     Some(())

@@ -16,10 +16,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let (fp16, bf16) = (s.is_on(keys::FP16_ENABLED), s.is_on(keys::BF16_ENABLED));
     if fp16 && bf16 && !(s.is_under_accelerate() && s.entry(keys::BF16)?.by_alias) {
         out.error(|| {
-            s.about(
-                keys::FP16_ENABLED,
-                format!("{} is on too, and only one of them can be", s.origin(keys::BF16_ENABLED)),
-            )
+            s.about(keys::FP16_ENABLED, |key| {
+                format!("{key} and {} are both on, and only one of them can be", s.origin(keys::BF16_ENABLED))
+            })
             .choose(false)
         });
     }
@@ -27,15 +26,23 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         && asked != model
     {
         out.error(|| {
-            s.about(
-                keys::PARAM_DTYPE,
-                format!("the model is {}, as fp16 and bf16 decide, not {}", model.name(), asked.name()),
-            )
+            s.about(keys::PARAM_DTYPE, |key| {
+                format!(
+                    "the model is {}, as fp16 and bf16 decide, not the {} of {key}",
+                    model.name(),
+                    asked.name()
+                )
+            })
             .removable(false)
         });
     }
     if s.is_on(keys::AMP_ENABLED) && s.trains() && (fp16 || bf16 || s.stage()? > 0) {
-        out.error(|| s.about(keys::AMP_ENABLED, "Apex amp works only in fp32 without ZeRO").choose(false));
+        out.error(|| {
+            s.about(keys::AMP_ENABLED, |key| {
+                format!("{key} is on, but Apex amp works only in fp32 without ZeRO")
+            })
+            .choose(false)
+        });
     }
     let keeps_modules =
         s.get(keys::FP32_MODULES).and_then(Value::as_list).is_some_and(|names| !names.is_empty());
@@ -46,10 +53,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             || s.device(keys::PARAM_DEVICE).is_some_and(|device| device != Device::None))
     {
         out.warning(|| {
-            s.about(
-                keys::FP32_MODULES,
-                "DeepSpeed fails if this names a parameter, except at ZeRO stage 3 without parameter offload",
-            )
+            s.about(keys::FP32_MODULES, |key| {
+                format!(
+                    "DeepSpeed fails if {key} names a parameter, except at ZeRO \
+                     stage 3 without parameter offload"
+                )
+            })
         });
     }
     if !s.is_on(keys::AUTOCAST_ENABLED) {
@@ -58,18 +67,19 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let classes = s.get(keys::AUTOCAST_MODULES).and_then(Value::as_list).unwrap_or_default();
     if let Some(name) = classes.iter().filter_map(Value::as_text).find(|name| !name.contains('.')) {
         out.error(|| {
-            s.about(
-                keys::AUTOCAST_MODULES,
+            s.about(keys::AUTOCAST_MODULES, |key| {
                 format!(
-                    "DeepSpeed imports each class, so {} needs its package, as in torch.nn.Linear",
+                    "DeepSpeed imports each class in {key}, so {} needs its package, as in torch.nn.Linear",
                     Value::from(name)
-                ),
-            )
+                )
+            })
         });
     }
     let refused = |out: &mut Findings, other| {
         out.error(|| {
-            s.about(other, format!("DeepSpeed {} refuses it together with torch_autocast", s.schema.version))
+            s.about(other, |key| {
+                format!("DeepSpeed {} refuses {key} together with torch_autocast", s.schema.version)
+            })
         })
     };
     if s.is_on(keys::QUANTIZED_WEIGHTS) {
@@ -85,10 +95,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     }
     if let dtype @ (Dtype::Fp32 | Dtype::Int8) = s.dtype(keys::AUTOCAST_DTYPE)? {
         out.warning(|| {
-            s.about(
-                keys::AUTOCAST_DTYPE,
-                format!("autocast is for fp16 and bf16, and gains nothing with {}", dtype.name()),
-            )
+            s.about(keys::AUTOCAST_DTYPE, |key| {
+                format!(
+                    "{key} is {}, with which autocast gains nothing; it is for fp16 and bf16",
+                    dtype.name()
+                )
+            })
         });
     }
     Some(())

@@ -13,13 +13,11 @@ rule! {
 
 fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     let s = launch.deepspeed.as_ref()?.under_hosts.first().filter(|s| s.is_on(keys::QUANTIZED_GRADIENTS))?;
-    let about = |message: &str| s.about(keys::QUANTIZED_GRADIENTS, message);
+    let about = |fault: &str| s.about(keys::QUANTIZED_GRADIENTS, |key| format!("{key} {fault}"));
     if launch.processes.nodes.value() != Some(&1) && s.world_size() != Some(1) {
-        out.note(|| {
-            about("it needs a rank on every GPU that each machine shows, and as many on all machines")
-        });
+        out.note(|| about("needs a rank on every GPU that each machine shows, and as many on all machines"));
     } else if s.stage()? == 3 {
-        out.warning(|| about("it quantizes only between machines, and this run has one").removable(false));
+        out.warning(|| about("quantizes only between machines, and this run has one").removable(false));
     }
     Some(())
 }

@@ -48,7 +48,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         ),
     ];
     for (_, need) in needs.into_iter().filter(|(lacking, _)| *lacking) {
-        out.error(|| s.about(keys::REFLOW, format!("it needs {need}")));
+        out.error(|| s.about(keys::REFLOW, |key| format!("{key} needs {need}")));
     }
     Some(())
 }

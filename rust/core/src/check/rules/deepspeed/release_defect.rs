@@ -117,7 +117,7 @@ fn strategy(launch: &Launch) -> Option<&'static str> {
 fn report_in_config(s: &Settings, met: &Met, run: &Run, out: &mut Findings) {
     out.add(met.severity(), || {
         let id = |path: &str| s.schema.find(path).map(|key| key.id);
-        let finding = s.about(id(&met.advisory.at).unwrap_or(keys::ROOT), met.message(run));
+        let finding = s.about(id(&met.advisory.at).unwrap_or(keys::ROOT), |_| met.message(run));
         let change = met.advisory.harmless_change.iter().next().filter(|_| met.open.is_empty());
         finding
             .with(change.and_then(|(path, value)| Some(Fix::set(s.origin(id(path)?), value.clone(), false))))

@@ -25,10 +25,11 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
                 .text("successor")
                 .map(|path| format!("; its successor is {path}"))
                 .unwrap_or_default();
-            let message = format!(
-                "the feature was removed{when}, and the key is refused even when it is off{successor}"
-            );
-            s.about(key.id, message).on_key().removable(is_disabled(s.read(entry).0))
+            s.about(key.id, |key| {
+                format!("{key} was removed{when}, and is refused even when it is off{successor}")
+            })
+            .on_key()
+            .removable(is_disabled(s.read(entry).0))
         });
     }
     Some(())

@@ -15,8 +15,10 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let class = s.scheduler().filter(|_| s.trains())?;
     if !s.has(keys::SCHEDULER_PARAMS) {
         out.error(|| {
-            s.about(keys::SCHEDULER_PARAMS, "it is missing, and DeepSpeed needs it even if it is empty")
-                .respell(Map::default())
+            s.about(keys::SCHEDULER_PARAMS, |key| {
+                format!("{key} is missing, and DeepSpeed needs it even if it is empty")
+            })
+            .respell(Map::default())
         });
         return None;
     }
@@ -30,16 +32,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         .filter(|id| !s.has(*id))
     {
         out.error(|| {
-            let finding = s.about(id, format!("it is missing, and {} needs it", class.name));
+            let finding = s.about(id, |key| format!("{key} is missing, and {} needs it", class.name));
             if s.host().fills(s.schema.key(id)) { finding.choose("auto") } else { finding }
         });
     }
     if !s.since(changes::WARMUP_PEAK_OPTIONAL) && s.written(keys::WARMUP_MAX_LR).is_some_and(Value::is_null) {
         out.error(|| {
-            s.about(
-                keys::WARMUP_MAX_LR,
-                format!("before {} it must be a number", changes::WARMUP_PEAK_OPTIONAL),
-            )
+            s.about(keys::WARMUP_MAX_LR, |key| {
+                format!("before {} {key} must be a number", changes::WARMUP_PEAK_OPTIONAL)
+            })
         });
     }
     // An unknown warm-up type usually falls back to "log". These are the cases in which it fails instead.
@@ -48,12 +49,16 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         is_container || class.name == "WarmupCosineLR" && !s.since(changes::COSINE_WARMUP_TYPE_FALLS_BACK);
     if lacks_fallback && class.takes("warmup_type") && s.get(keys::WARMUP_TYPE).is_none() {
         out.error(|| {
-            s.about(keys::WARMUP_TYPE, format!("{} fails on this warm-up type", class.name)).removable(false)
+            s.about(keys::WARMUP_TYPE, |key| format!("{} fails on this {key}", class.name)).removable(false)
         });
     }
     let has = |name| section.child(name).is_some_and(|(id, _)| s.has(id));
     if class.name == "OneCycleLR" && !(has("total_steps") || has("epochs") && has("steps_per_epoch")) {
-        out.error(|| s.about(section.id, "OneCycleLR needs total_steps, or epochs and steps_per_epoch"));
+        out.error(|| {
+            s.about(section.id, |key| {
+                format!("OneCycleLR needs total_steps, or epochs and steps_per_epoch, in {key}")
+            })
+        });
     }
     if class.name == "OneCycle" {
         let is_bad = |id, zero_too| {
@@ -62,7 +67,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         for (id, zero_too) in [(keys::CYCLE_FIRST_STEPS, true), (keys::CYCLE_SECOND_STEPS, false)] {
             if is_bad(id, zero_too) {
                 out.add(Severity::error_if(s.since(changes::CYCLE_STEPS_CHECKED)), || {
-                    s.about(id, "it is too small for a cycle")
+                    s.about(id, |key| format!("{key} is too small for a cycle"))
                 });
             }
         }

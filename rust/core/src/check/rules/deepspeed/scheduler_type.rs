@@ -19,20 +19,23 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let Some(class) = s.scheduler() else {
         out.error(|| {
             if let Some(first) = s.schema.class_is_new_in(ClassFamily::Scheduler, name) {
-                let message = format!("DeepSpeed {} has no {name}; it is new in {first}", s.schema.version);
-                return s.about(keys::SCHEDULER_TYPE, message);
+                return s.about(keys::SCHEDULER_TYPE, |key| {
+                    format!(
+                        "{key} is {name}, which DeepSpeed {} does not have; it is new in {first}",
+                        s.schema.version
+                    )
+                });
             }
             let own = s.schema.class_names(ClassFamily::Scheduler);
             let near =
                 closest(name, own.iter().copied().chain(s.schema.class_names(ClassFamily::TorchScheduler)));
-            let finding = s.about(
-                keys::SCHEDULER_TYPE,
+            let finding = s.about(keys::SCHEDULER_TYPE, |key| {
                 format!(
-                    "DeepSpeed has no scheduler {}; its own are {}",
+                    "{key} is {}, which DeepSpeed does not have; its own are {}",
                     Value::from(name),
                     listing(own, "and")
-                ),
-            );
+                )
+            });
             match near {
                 Some(near) => finding.with(Fix::set(
                     s.origin(keys::SCHEDULER_TYPE),
@@ -52,16 +55,17 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     };
     if NEEDS_OBJECTS.contains(&class.name) {
         out.error(|| {
-            s.about(keys::SCHEDULER_TYPE, format!("{name} takes Python objects, so the script must build it"))
+            s.about(keys::SCHEDULER_TYPE, |key| {
+                format!("{key} is {name}, which takes Python objects, so the script must build it")
+            })
         });
     } else if class.family == ClassFamily::TorchScheduler
         && (s.stage()? > 0 || s.model_dtype()? != Dtype::Fp32)
     {
         out.error(|| {
-            s.about(
-                keys::SCHEDULER_TYPE,
-                format!("torch's {name} refuses the optimizer wrapper of ZeRO, fp16 and bf16"),
-            )
+            s.about(keys::SCHEDULER_TYPE, |key| {
+                format!("{key} is torch's {name}, which refuses the optimizer wrapper of ZeRO, fp16 and bf16")
+            })
         });
     }
     Some(())

@@ -15,7 +15,10 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
         && s.is_on(keys::SUBCHANNEL_ENABLED)
         && !s.flag(entry.key.id)?
     {
-        out.error(|| s.about(entry.key.id, "it selects no module, which DeepSpeed refuses").removable(false));
+        out.error(|| {
+            s.about(entry.key.id, |key| format!("{key} selects no module, which DeepSpeed refuses"))
+                .removable(false)
+        });
     }
     let recipe = Some(entry.key).filter(|key| {
         key.kind == ValueType::Section
@@ -25,11 +28,17 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     let (block, rotation, format) =
         (s.int(id("block_size")?)?, s.int(id("hadamard_size")?)?, s.text(id("format")?)?);
     if block == 0 && format != "none" && (format == "int8" || rotation != 0) {
-        out.error(|| s.about(recipe.id, "a block_size of 0 goes with neither int8 nor a hadamard_size"));
+        out.error(|| {
+            s.about(recipe.id, |key| {
+                format!("{key} has a block_size of 0, which goes with neither int8 nor a hadamard_size")
+            })
+        });
     } else if block != 0 && rotation != 0 && !((2..=block).contains(&rotation) && rotation.count_ones() == 1)
     {
         out.error(|| {
-            s.about(recipe.id, format!("hadamard_size must be 0 or a power of two from 2 to {block}"))
+            s.about(recipe.id, |key| {
+                format!("the hadamard_size of {key} must be 0 or a power of two from 2 to {block}")
+            })
         });
     }
     Some(())

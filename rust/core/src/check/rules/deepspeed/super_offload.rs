@@ -17,25 +17,33 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let first = changes::SUPER_OFFLOAD_STARTS;
     if !s.since(first) {
         out.error(|| {
-            s.about(keys::SUPER_OFFLOAD, format!("before {first}, DeepSpeed fails to build SuperOffload"))
-                .choose(false)
+            s.about(keys::SUPER_OFFLOAD, |key| {
+                format!("{key} is on, but before {first}, DeepSpeed fails to build SuperOffload")
+            })
+            .choose(false)
         });
         return None;
     }
     if s.offloads_optimizer() == Some(false) {
         out.error(|| {
-            s.about(keys::OPTIMIZER_DEVICE, "super_offload needs the optimizer offloaded").choose("cpu")
+            s.about(keys::OPTIMIZER_DEVICE, |key| {
+                format!("{key} offloads nothing, but super_offload needs the optimizer offloaded")
+            })
+            .choose("cpu")
         });
     }
     if s.number(keys::SUPER_OFFLOAD_CORES) == Some(0.0) {
         out.error(|| {
-            s.about(keys::SUPER_OFFLOAD_CORES, "super_offload needs a share above 0").removable(false)
+            s.about(keys::SUPER_OFFLOAD_CORES, |key| format!("super_offload needs {key} above 0"))
+                .removable(false)
         });
     }
     let is_adam =
         |optimizer: Optimizer| matches!(optimizer.builtin, Some("adam" | "adamw" | "muadam" | "muadamw"));
     if s.optimizer().is_some_and(|optimizer| !is_adam(optimizer)) {
-        out.error(|| s.about(keys::OPTIMIZER_TYPE, "super_offload needs Adam or AdamW"));
+        out.error(|| {
+            s.about(keys::OPTIMIZER_TYPE, |key| format!("{key} must be Adam or AdamW with super_offload"))
+        });
     }
     Some(())
 }

@@ -46,15 +46,21 @@ fn check_optimizer(s: &Settings, out: &mut Findings) -> Option<()> {
     if count < usual {
         out.add(Severity::error_if(count < least), || {
             let optimizer = if states.is_some() { "this optimizer" } else { "Adam" };
-            s.about(id, format!("a step of {optimizer} on NVMe needs {usual} buffers")).choose(usual * sets)
+            s.about(id, |key| {
+                format!("{key} is {count}, but a step of {optimizer} on NVMe needs {usual} buffers")
+            })
+            .choose(usual * sets)
         });
     } else if count < usual * sets {
         out.warning(|| {
-            let message = format!(
-                "pipelined swapping needs {} buffers, unless a rank's weights fit one sub-group",
-                usual * sets
-            );
-            s.about(id, message).choose(usual * sets)
+            s.about(id, |key| {
+                format!(
+                    "{key} is {count}, but pipelined swapping needs {} buffers, \
+                     unless a rank's weights fit one sub-group",
+                    usual * sets
+                )
+            })
+            .choose(usual * sets)
         });
     }
     Some(())
@@ -63,14 +69,21 @@ fn check_optimizer(s: &Settings, out: &mut Findings) -> Option<()> {
 fn check_parameters(s: &Settings, out: &mut Findings) {
     if let Some(count @ ..2) = s.int(keys::PARAM_BUFFER_COUNT) {
         out.add(Severity::error_if(count == 0), || {
-            s.about(keys::PARAM_BUFFER_COUNT, "each tensor that is read from NVMe at one time needs a buffer")
-                .removable(false)
+            s.about(keys::PARAM_BUFFER_COUNT, |key| {
+                format!("{key} is {count}, but each tensor that is read from NVMe at one time needs a buffer")
+            })
+            .removable(false)
         });
     }
     if s.int(keys::PARAM_BUFFER_SIZE).is_some_and(|size| size < SMALLEST_SWAPPED) {
         out.error(|| {
-            s.about(keys::PARAM_BUFFER_SIZE, "a buffer must hold a rank's share of the largest tensor, and this one holds none that is swapped")
-                .removable(false)
+            s.about(keys::PARAM_BUFFER_SIZE, |key| {
+                format!(
+                    "{key} holds no tensor that is swapped; a buffer must hold a \
+                     rank's share of the largest one"
+                )
+            })
+            .removable(false)
         });
     }
 }
@@ -80,8 +93,10 @@ fn check_writer(s: &Settings, out: &mut Findings) -> Option<()> {
     let unit = s.int(keys::AIO_THREADS)?.checked_mul(SECTOR * halves)?;
     if s.text(keys::WRITER_TYPE)? == "FAST" && s.int(keys::WRITER_BUFFER_SIZE)?.checked_rem(unit)? != 0 {
         out.warning(|| {
-            s.about(keys::WRITER_BUFFER_SIZE, format!("saving fails unless it is a multiple of {unit}"))
-                .removable(false)
+            s.about(keys::WRITER_BUFFER_SIZE, |key| {
+                format!("saving fails unless {key} is a multiple of {unit}")
+            })
+            .removable(false)
         });
     }
     Some(())

@@ -23,7 +23,10 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     let harmless = meant == Some(true.into());
     out.add(Severity::warning_if(!harmless), || {
         let fix = meant.map(|meant| Fix::set(s.origin(entry.key.id), meant, harmless));
-        s.about(entry.key.id, format!("{written} is text, and DeepSpeed counts any text as true")).with(fix)
+        s.about(entry.key.id, |key| {
+            format!("{key} is the text {written}, and DeepSpeed counts any text as true")
+        })
+        .with(fix)
     });
     Some(())
 }

@@ -46,10 +46,11 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         };
         out.add(severity, || {
             let standing = standing.map_or("the default".to_owned(), |value| value.to_string());
-            let finding = s.about(
-                id,
-                format!("it is missing, so the Trainer's {argument} is ignored and {standing} applies"),
-            );
+            let finding = s.about(id, |key| {
+                format!(
+                    "the config has no {key}, so the Trainer's {argument} is ignored and {standing} applies"
+                )
+            });
             let finding = fill
                 .origins(s)
                 .fold(finding, |finding, flag| finding.also(flag.clone(), "this has no effect"));
@@ -78,10 +79,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     {
         out.warning(|| {
             with_flag(
-                s.about(
-                    keys::SCHEDULER,
-                    format!("this section replaces the Trainer's {} schedule", Value::from(wanted)),
-                ),
+                s.about(keys::SCHEDULER, |key| {
+                    format!("the section {key} replaces the Trainer's {} schedule", Value::from(wanted))
+                }),
                 trainer::LR_SCHEDULER_TYPE,
             )
             .removable(false)
@@ -92,10 +92,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     {
         out.warning(|| {
             with_flag(
-                s.about(
-                    keys::OPTIMIZER,
-                    format!("this section replaces the Trainer's {} optimizer", Value::from(wanted)),
-                ),
+                s.about(keys::OPTIMIZER, |key| {
+                    format!("the section {key} replaces the Trainer's {} optimizer", Value::from(wanted))
+                }),
                 trainer::OPTIM,
             )
             .removable(false)

@@ -38,39 +38,43 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         let least = if id == keys::WARMUP_STEPS { least_warmup_steps(s) } else { 1 };
         if written.as_text().is_some() {
             out.error(|| {
-                s.about(
-                    id,
+                s.about(id, |key| {
                     format!(
-                        "the Trainer compares the text {written} with its {argument}, and they never match"
-                    ),
-                )
+                        "the Trainer compares the text {written} in {key} with its \
+                         {argument}, and they never match"
+                    )
+                })
                 .respell(read.clone())
             });
         } else if let Some(expected) = expected.filter(|expected| as_python(expected) != as_python(written)) {
             out.error(|| differs(s, fill, written, &expected));
         } else if id != keys::BETAS && written.as_list().is_some() {
             out.error(|| {
-                s.about(id, format!("the Trainer's {argument} is one number, and never matches a list"))
-                    .choose("auto")
+                s.about(id, |key| {
+                    format!("the Trainer's {argument} is one number, and never matches the list in {key}")
+                })
+                .choose("auto")
             });
         } else if matches!(id, keys::WARMUP_STEPS | keys::TOTAL_STEPS)
             && written.as_whole().is_none_or(|steps| steps < least)
         {
             out.error(|| {
-                s.about(
-                    id,
+                s.about(id, |key| {
                     format!(
-                        "the Trainer's {argument} gives a whole number of at least {least}, never {written}"
-                    ),
-                )
+                        "the Trainer's {argument} gives a whole number of at least \
+                         {least}, never the {written} of {key}"
+                    )
+                })
                 .choose("auto")
             });
         } else if id == keys::WARMUP_MAX_LR && literal(keys::LR).is_some_and(|rate| rate != written) {
             out.error(|| {
-                s.about(
-                    id,
-                    "it differs from optimizer.params.lr, and both must equal the Trainer's learning_rate",
-                )
+                s.about(id, |key| {
+                    format!(
+                        "{key} differs from optimizer.params.lr, and both must \
+                         equal the Trainer's learning_rate"
+                    )
+                })
                 .choose("auto")
             });
         }
@@ -87,8 +91,8 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if on(trainer::AUTO_FIND_BATCH_SIZE) && !since(changes::BATCH_SEARCH_BELOW_STAGE_3) {
         out.error(|| {
             with_flags(
-                s.about(
-                    keys::ROOT,
+                Finding::new(
+                    s.origin(keys::ROOT),
                     "with DeepSpeed, this release of the Trainer refuses auto_find_batch_size",
                 ),
                 &[trainer::AUTO_FIND_BATCH_SIZE],
@@ -97,15 +101,16 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     } else if on(trainer::AUTO_FIND_BATCH_SIZE) && s.stage() == Some(3) {
         out.error(|| {
             with_flags(
-                s.about(keys::STAGE, "the Trainer refuses auto_find_batch_size at ZeRO stage 3"),
+                s.about(keys::STAGE, |key| {
+                    format!("{key} is 3, at which the Trainer refuses auto_find_batch_size")
+                }),
                 &[trainer::AUTO_FIND_BATCH_SIZE],
             )
         });
     }
     if on(trainer::SAVE_ONLY_MODEL) && on(trainer::LOAD_BEST_MODEL_AT_END) {
         out.error(|| {
-            with_flags(s.about(
-                keys::ROOT,
+            with_flags(Finding::new(s.origin(keys::ROOT),
                 "with DeepSpeed, the Trainer refuses save_only_model together with load_best_model_at_end",
             ), &[trainer::SAVE_ONLY_MODEL, trainer::LOAD_BEST_MODEL_AT_END])
         });
@@ -126,16 +131,23 @@ fn check_filled_warmup(s: &Settings, out: &mut Findings) -> Option<()> {
     match trainer_value(warmup.id, s) {
         Ok(steps) if warmup.read(&steps).is_ok() => {}
         Ok(steps) => out.add(Severity::error_if(s.refuses(warmup)), || {
-            let message = format!(
-                "this release of the Trainer fills in {steps} steps, which DeepSpeed refuses; give it a warm-up"
-            );
-            s.about(warmup.id, message)
+            s.about(warmup.id, |key| {
+                format!(
+                    "this release of the Trainer fills {key} with {steps} steps, which \
+                     DeepSpeed refuses; give it a warm-up"
+                )
+            })
         }),
         // A share of a run of unknown length is at least one step.
         Err(needed) if needed == "total_steps" => {}
         Err(_) => out.note(|| {
-            let message = format!("without a warm-up, this release of {} fills in 0 steps, which DeepSpeed refuses", s.host());
-            s.about(warmup.id, message)
+            s.about(warmup.id, |key| {
+                format!(
+                    "without a warm-up, this release of {} fills {key} with 0 \
+                     steps, which DeepSpeed refuses",
+                    s.host()
+                )
+            })
         }),
     }
     Some(())
@@ -153,8 +165,10 @@ fn check_apex(s: &Settings, out: &mut Findings) -> Option<()> {
         {
             out.error(|| {
                 let name = trainer::NAMED[argument.index()];
-                let message = format!("it is {written}, but the Trainer's {name} gives {expected}");
-                Finding::new(s.origin(keys::ROOT).at(path), message).choose("auto")
+                Finding::about(s.origin(keys::ROOT).at(path), |key| {
+                    format!("{key} is {written}, but the Trainer's {name} gives {expected}")
+                })
+                .choose("auto")
             });
         }
     }
@@ -175,10 +189,13 @@ fn check_open_accumulation(launch: &Launch, _: &CheckOptions, out: &mut Findings
         && steps != 1
     {
         out.error(|| {
-            let message = format!(
-                "before {first} Accelerate fills this with 1, but the Trainer's gradient_accumulation_steps gives {steps}"
-            );
-            Finding::new(s.origin_in_config(keys::ACCUMULATION), message).choose(steps)
+            Finding::about(s.origin_in_config(keys::ACCUMULATION), |key| {
+                format!(
+                    "before {first} Accelerate fills {key} with 1, but the Trainer's \
+                     gradient_accumulation_steps gives {steps}"
+                )
+            })
+            .choose(steps)
         });
     }
     Some(())
@@ -191,15 +208,12 @@ fn as_python(value: &Value) -> Value {
 
 fn differs(s: &Settings, fill: &Fill, written: &Value, expected: &Value) -> Finding {
     // A launcher's `mixed_precision: bf16` stands for a flag of DeepSpeed's, whose value the user never wrote.
-    let stands = if s.origin(fill.key).is_derived {
-        format!("it sets {} to", s.path(fill.key))
-    } else {
-        "it is".to_owned()
-    };
+    let stands =
+        if s.origin(fill.key).is_derived { format!("sets {} to", s.path(fill.key)) } else { "is".to_owned() };
     let by_default = if fill.origins(s).all(is_default) { " by default" } else { "" };
-    let message =
-        format!("{stands} {written}, but the Trainer's {} gives {expected}{by_default}", fill.words);
-    let finding = s.about(fill.key, message);
+    let finding = s.about(fill.key, |key| {
+        format!("{key} {stands} {written}, but the Trainer's {} gives {expected}{by_default}", fill.words)
+    });
     let flags = fill.origins(s);
     flags
         .fold(finding, |finding, flag| finding.also(flag.clone(), "this is what the Trainer is given"))

@@ -1,6 +1,7 @@
 //! Placeholders that nothing fills.
 
 use super::prelude::*;
+use crate::finding::Subject;
 use crate::libraries::transformers::fill::fills_apex_key;
 
 rule! {
@@ -26,7 +27,7 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     match state {
         State::Bad(_) if hosted && key.hosts.overwrite => {}
         State::Bad(_) if hosted => out.error(|| {
-            let finding = s.about(key.id, refusal(s));
+            let finding = s.about(key.id, |subject| refusal(s, subject));
             // The host fills a key only under its main name, so the fix renames the key or section that uses an alias.
             let mut aliased = std::iter::successors(Some(key), |key| {
                 Some(s.schema.key(key.parent)).filter(|_| key.id != keys::ROOT)
@@ -44,24 +45,30 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
             }
         }),
         State::Bad(_) => out.add(Severity::error_if(s.refuses(key)), || {
-            s.about(
-                key.id,
+            s.about(key.id, |subject| {
                 format!(
-                    "DeepSpeed does not fill \"auto\", and needs {}; only the Trainer and Accelerate do",
+                    "DeepSpeed does not fill the \"auto\" in {subject}, and needs \
+                     {}; only the Trainer and Accelerate do",
                     key.expectation()
-                ),
-            )
+                )
+            })
         }),
         State::Dropped if !key.knows_auto() => {
             out.warning(|| {
-                s.about(
-                    key.id,
-                    format!("DeepSpeed does not fill \"auto\"; it drops the key and uses {}", key.default),
-                )
+                s.about(key.id, |subject| {
+                    format!(
+                        "DeepSpeed does not fill the \"auto\" in {subject}; it drops the key and uses {}",
+                        key.default
+                    )
+                })
             });
         }
         State::Value(_) if key.kind == ValueType::Bool && !hosted => {
-            out.warning(|| s.about(key.id, "DeepSpeed does not fill \"auto\"; here the text counts as true"));
+            out.warning(|| {
+                s.about(key.id, |key| {
+                    format!("DeepSpeed does not fill the \"auto\" in {key}; here the text counts as true")
+                })
+            });
         }
         _ => {}
     }
@@ -75,8 +82,8 @@ fn check_unknown_keys(s: &Settings, out: &mut Findings) -> Option<()> {
     Some(())
 }
 
-fn refusal(s: &Settings) -> String {
-    format!("{} does not fill this key, and raises on any \"auto\" that is left", s.host())
+fn refusal(s: &Settings, key: Subject) -> String {
+    format!("{} does not fill {key}, and raises on any \"auto\" that is left", s.host())
 }
 
 /// Reports each `"auto"` in a value that DeepSpeed's schema does not describe. The hosts search those too.
@@ -86,7 +93,7 @@ fn report_within(s: &Settings, path: Origin, value: &Value, out: &mut Findings) 
         return;
     }
     if value.is_auto() && !(s.host() == Host::Transformers && fills_apex_key(&path.to_string(), s.script())) {
-        return out.error(|| Finding::new(path, refusal(s)));
+        return out.error(|| Finding::about(path, |key| refusal(s, key)));
     }
     for (name, inner) in
         value.as_map().into_iter().flatten().filter(|(_, inner)| inner.is_auto() || inner.as_map().is_some())

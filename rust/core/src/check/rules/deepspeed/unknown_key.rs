@@ -54,7 +54,9 @@ fn describe(s: &Settings, unknown: &UnknownKey, refused: bool) -> Finding {
     };
     let fate = if refused { "refuses" } else { "ignores" };
     let fix = fix.or_else(|| remove(false).filter(|_| refused));
-    Finding::new(path, format!("DeepSpeed {} {fate} this key{hint}", s.schema.version)).on_key().with(fix)
+    Finding::about(path, |key| format!("DeepSpeed {} {fate} the key {key}{hint}", s.schema.version))
+        .on_key()
+        .with(fix)
 }
 
 fn unwrap(s: &Settings, wrapper: &UnknownKey, safe: bool) -> Option<Fix> {

@@ -21,10 +21,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     };
     if !tested && s.stage()? > 0 && !s.flag(keys::ALLOW_UNTESTED)? {
         out.error(|| {
-            let finding = s.about(
-                keys::OPTIMIZER_TYPE,
-                format!("ZeRO takes {name} only with zero_allow_untested_optimizer"),
-            );
+            let finding = s.about(keys::OPTIMIZER_TYPE, |key| {
+                format!("{key} selects {name}, which ZeRO takes only with zero_allow_untested_optimizer")
+            });
             finding.with(Fix::set(s.origin(keys::ALLOW_UNTESTED), true, false))
         });
     }

@@ -22,16 +22,17 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             continue;
         };
         out.warning(|| {
-            s.about(low, format!("{start} is above the peak of {peak}, so the rate falls during warm-up"))
+            s.about(low, |key| {
+                format!("{key} is {start}, above the peak of {peak}, so the rate falls during warm-up")
+            })
         });
     }
     let (warmup, total) = (number(keys::WARMUP_STEPS)?, number(keys::TOTAL_STEPS)?);
     if warmup >= total {
         out.warning(|| {
-            s.about(
-                keys::WARMUP_STEPS,
-                format!("{warmup} steps of warm-up leave none of the total of {total} at the peak rate"),
-            )
+            s.about(keys::WARMUP_STEPS, |key| {
+                format!("{key} is {warmup}, which leaves none of the {total} steps at the peak rate")
+            })
         });
     }
     Some(())

@@ -27,10 +27,9 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             groups.into_iter().filter(|(id, _)| *id != keys::HPZ_SIZE).map(|(_, size)| size).collect();
         if !sizes.is_empty() {
             out.note(|| {
-                s.about(
-                    keys::ROOT,
-                    format!("it needs a world size that is a multiple of {}", listing(sizes, "and")),
-                )
+                s.about(keys::ROOT, |key| {
+                    format!("{key} needs a world size that is a multiple of {}", listing(sizes, "and"))
+                })
             });
         }
         return None;
@@ -48,16 +47,17 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         ranks.into_iter().filter_map(|ranks| ranks.checked_mul(sequence)).filter(tiles).collect();
     if sizes.is_empty() {
         out.error(|| {
-            s.about(keys::GLOBAL_BATCH, "no world size suits both the batch numbers and the parallel sizes")
+            s.about(keys::GLOBAL_BATCH, |key| {
+                format!("no world size suits both {key} and the parallel sizes")
+            })
         });
     } else {
         out.note(|| {
             let more = (sizes.len() > LISTED).then(|| format!("{} larger ones", sizes.len() - LISTED));
             let shown = sizes.iter().take(LISTED).map(i64::to_string).chain(more);
-            s.about(
-                keys::GLOBAL_BATCH,
-                format!("the batch numbers work at world size {}", listing(shown, "or")),
-            )
+            s.about(keys::GLOBAL_BATCH, |_| {
+                format!("the batch numbers work at world size {}", listing(shown, "or"))
+            })
         });
     }
     Some(())

@@ -20,7 +20,9 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     out.add(Severity::error_if(s.refuses(entry.key)), || {
         if let Some(steps) = s.fractional_accumulation().filter(|_| entry.key.id == keys::ACCUMULATION) {
             let effect = format!("divides the loss by {steps}, and steps only at whole multiples of it");
-            return s.about(keys::ACCUMULATION, format!("it must be a whole number; DeepSpeed {effect}"));
+            return s.about(keys::ACCUMULATION, |key| {
+                format!("{key} must be a whole number; DeepSpeed {effect}")
+            });
         }
         let (key, finding) = (entry.key, unexpected(s, entry));
         match written {

@@ -18,36 +18,44 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.stage()? != 3 {
         if s.host_gathers_tensor_parallel_weights() && s.is_off(keys::GATHER_ON_SAVE) {
             out.warning(|| {
-                let cause =
-                    format!("while it is off, {} cannot save a model that AutoTP has split", s.host());
-                s.about(keys::GATHER_ON_SAVE, cause).choose(true)
+                s.about(keys::GATHER_ON_SAVE, |key| {
+                    format!("while {key} is off, {} cannot save a model that AutoTP has split", s.host())
+                })
+                .choose(true)
             });
         }
         return None;
     }
     if s.is_on(keys::ELASTIC_CHECKPOINT) {
         out.warning(|| {
-            s.about(
-                keys::ELASTIC_CHECKPOINT,
-                "stage 3 has no elastic checkpoints; convert to a universal checkpoint instead",
-            )
+            s.about(keys::ELASTIC_CHECKPOINT, |key| {
+                format!(
+                    "{key} is on, but stage 3 has no elastic checkpoints; convert \
+                     to a universal checkpoint instead"
+                )
+            })
             .removable(false)
         });
     }
     if s.is_on(keys::EXPERTS_ENABLED) && s.swaps(keys::OPTIMIZER_DEVICE) {
         out.warning(|| {
-            s.about(keys::OPTIMIZER_DEVICE, "with expert parallelism, an optimizer on NVMe cannot be saved")
+            s.about(keys::OPTIMIZER_DEVICE, |key| {
+                format!("{key} is nvme, but with expert parallelism, an optimizer on NVMe cannot be saved")
+            })
         });
     }
     if s.is_on(keys::EXPERTS_ENABLED) && s.is_on(keys::GATHER_ON_SAVE) {
-        out.warning(|| s.about(keys::GATHER_ON_SAVE, "with expert parallelism, gathering the weights fails"));
+        out.warning(|| {
+            s.about(keys::GATHER_ON_SAVE, |key| {
+                format!("{key} is on, but with expert parallelism, gathering the weights fails")
+            })
+        });
     }
     if s.host() != Host::DeepSpeed && s.is_off(keys::GATHER_ON_SAVE) {
         out.note(|| {
-            s.about(
-                keys::GATHER_ON_SAVE,
-                format!("while it is off, {} cannot save the model's weights as one file", s.host()),
-            )
+            s.about(keys::GATHER_ON_SAVE, |key| {
+                format!("while {key} is off, {} cannot save the model's weights as one file", s.host())
+            })
         });
     }
     Some(())

@@ -14,10 +14,12 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let uses_mics = s.int(keys::MICS_SHARD_SIZE) > Some(0) && !s.schema.key(keys::MICS_SHARD_SIZE).removed;
     if uses_mics && s.host() == Host::Transformers && s.stage() == Some(3) {
         out.warning(|| {
-            s.about(
-                keys::MICS_SHARD_SIZE,
-                "MiCS refuses a model built under zero.Init, as from_pretrained builds it",
-            )
+            s.about(keys::MICS_SHARD_SIZE, |key| {
+                format!(
+                    "{key} switches on MiCS, which refuses a model built under \
+                     zero.Init, as from_pretrained builds it"
+                )
+            })
             .removable(false)
         });
     }
@@ -27,16 +29,22 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         return None;
     }
     if legacy {
-        out.error(|| s.about(keys::LEGACY_STAGE1, "the old stage 1 no longer exists").removable(false));
+        out.error(|| {
+            s.about(keys::LEGACY_STAGE1, |key| format!("{key} is on, but the old stage 1 no longer exists"))
+                .removable(false)
+        });
     }
     if s.stage()? < 3 {
         let size = odd?;
         out.error(|| {
-            s.about(keys::ALLGATHER_BUCKET, format!("stages 1 and 2 need an even size, not {size}"))
+            s.about(keys::ALLGATHER_BUCKET, |key| format!("stages 1 and 2 need an even {key}, not {size}"))
                 .choose(size.saturating_add(1) / 2 * 2)
         });
     } else if quantized && s.is_off(keys::REDUCE_SCATTER) {
-        out.error(|| s.about(keys::REDUCE_SCATTER, "zero_quantized_gradients needs it on").choose(true));
+        out.error(|| {
+            s.about(keys::REDUCE_SCATTER, |key| format!("zero_quantized_gradients needs {key} on"))
+                .choose(true)
+        });
     }
     Some(())
 }

@@ -25,9 +25,11 @@ fn check(file: &ParsedFile, out: &mut Findings) {
         let fix =
             Fix::in_config(&file.origin(KeyPath::root()), "keep the later one", safe, Change::DropDuplicates);
         out.add(Severity::error_if(file.refuses_repeats.is_some()), || {
-            Finding::new(file.origin(twice.path.clone()), format!("it is also set on line {line}, {outcome}"))
-                .at(twice.later.clone())
-                .with(fix)
+            Finding::about(file.origin(twice.path.clone()), |key| {
+                format!("{key} is also set on line {line}, {outcome}")
+            })
+            .at(twice.later.clone())
+            .with(fix)
         });
     }
 }

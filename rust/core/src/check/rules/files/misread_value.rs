@@ -24,10 +24,9 @@ fn check(file: &ParsedFile, out: &mut Findings) {
             .find_map(|path| DEEPSPEED.newest().schema.find(&path.to_string()));
         let safe = read.as_text().is_some() && meant.as_number().is_some() && key.is_some_and(needs_number);
         out.warning(|| {
-            Finding::new(
-                file.origin(path.clone()),
-                format!("PyYAML reads this as {as_text}{read}, not as {meant}"),
-            )
+            Finding::about(file.origin(path.clone()), |key| {
+                format!("PyYAML reads {key} as {as_text}{read}, not as {meant}")
+            })
             .with(Fix::set(file.origin(path.clone()), meant.clone(), safe))
         });
     }

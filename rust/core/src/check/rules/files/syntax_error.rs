@@ -44,9 +44,11 @@ fn check(file: &ParsedFile, out: &mut Findings) {
     };
     let fix = as_strict_json(file);
     out.error(|| {
-        Finding::new(file.origin(error.path.clone()), format!("{}{reason}", error.cause))
-            .at(error.offset..error.offset)
-            .with(fix)
+        Finding::about(file.origin(error.path.clone()), |key| {
+            format!("{key} cannot be parsed: {}{reason}", error.cause)
+        })
+        .at(error.offset..error.offset)
+        .with(fix)
     });
 }
 

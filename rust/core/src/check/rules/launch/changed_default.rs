@@ -43,8 +43,9 @@ fn check_deepspeed(launch: &Launch, options: &CheckOptions, out: &mut Findings) 
                 let advice = fill.map_or(String::new(), |fill| {
                     format!("; to keep the old behaviour, write \"auto\" and pass --{} {old}", fill.words)
                 });
-                let finding =
-                    s.about(key.id, format!("its default is {old} in {from} but {new} in {to}{advice}"));
+                let finding = s.about(key.id, |key| {
+                    format!("the default of {key} is {old} in {from} but {new} in {to}{advice}")
+                });
                 // If a deprecated key such as cpu_offload stands for the section, its own fix must write the section first.
                 let switch = s.schema.key(key.parent).section.switch.and_then(|id| s.entry(id));
                 if switch.is_some_and(|entry| entry.implied_by.is_some()) {
@@ -67,8 +68,10 @@ fn check_launcher(launch: &Launch, options: &CheckOptions, out: &mut Findings) -
         if let Some(old) = old.filter(|old| !old.is_null() && differs(old, &argument.value)) {
             out.warning(|| {
                 let (new, from, to) = (&argument.value, before.version, launcher.schema.version);
-                let message = format!("its default is {old} in Accelerate {from} but {new} in {to}");
-                Finding::new(launcher.place_for(argument.key.id), message).choose(old)
+                Finding::about(launcher.place_for(argument.key.id), |key| {
+                    format!("the default of {key} is {old} in Accelerate {from} but {new} in {to}")
+                })
+                .choose(old)
             });
         }
     }

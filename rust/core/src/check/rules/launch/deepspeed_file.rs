@@ -17,22 +17,25 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     for file in
         launch.unusable_files.iter().filter(|_| launch.invocation.is_none() && launch.recipe.is_none())
     {
-        let (is_error, message) = match &file.problem {
+        let (is_error, named) = match &file.problem {
             FileProblem::Missing => {
                 let places = if has_own_file { "here or beside the launcher file" } else { "here" };
-                (false, format!("there is no such file {places}, so it is not checked"))
+                (false, format!("a file that is not {places}, so it is not checked"))
             }
-            FileProblem::Undecodable(cause) => (true, format!("Accelerate cannot read that file: {cause}")),
-            FileProblem::Unreadable(cause) => (false, format!("it cannot be checked: {cause}")),
+            FileProblem::Undecodable(cause) => (true, format!("a file that Accelerate cannot read: {cause}")),
+            FileProblem::Unreadable(cause) => (false, format!("a file that cannot be checked: {cause}")),
             FileProblem::IsDeepSpeed => continue,
-            FileProblem::NotJson => {
-                (true, "Accelerate reads this file as JSON whatever its name, and it is not JSON".to_owned())
-            }
+            FileProblem::NotJson => (
+                true,
+                "a file that is not JSON, and Accelerate reads it as JSON whatever its name".to_owned(),
+            ),
             FileProblem::IsLauncher { has_zero_section } => {
-                (!has_zero_section, "it names another launcher file, not a DeepSpeed config".to_owned())
+                (!has_zero_section, "another launcher file, not a DeepSpeed config".to_owned())
             }
         };
-        out.add(Severity::error_if(is_error), || Finding::new(file.named_at.clone(), message));
+        out.add(Severity::error_if(is_error), || {
+            Finding::about(file.named_at.clone(), |key| format!("{key} names {named}"))
+        });
     }
     Some(())
 }

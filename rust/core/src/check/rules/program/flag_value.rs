@@ -25,23 +25,25 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         let guessed = program.flags.parser.flag_named(problem.origin.path.name()).filter(is_number);
         let Some(flag) = declared.or(guessed.filter(|_| launch.trainer.is_some())) else { continue };
         let who = if declared.is_some() { "the program" } else { "the Trainer" };
+        let key = problem.origin.subject();
         let finding = |message: String| Finding::new(problem.origin.clone(), message);
         let finding = match &problem.kind {
-            ProblemKind::MissingValue => finding(format!("{who} needs {} after this flag", wanted(flag))),
-            ProblemKind::UnwantedValue => finding(format!("{who} takes no value for this flag")),
-            ProblemKind::BadValue { .. } if flag.flag_type == FlagType::Dict => finding(
-                "this flag is declared as a dict, which the parser cannot make of any text".to_owned(),
-            ),
+            ProblemKind::MissingValue => finding(format!("{who} needs {} after {key}", wanted(flag))),
+            ProblemKind::UnwantedValue => finding(format!("{who} takes no value for {key}")),
+            ProblemKind::BadValue { .. } if flag.flag_type == FlagType::Dict => {
+                finding(format!("{key} is declared as a dict, which the parser cannot make of any text"))
+            }
             ProblemKind::BadValue { text, expected } => {
                 let near = closest(text, flag.choices.iter().filter_map(Value::as_text));
                 let whole = exported::evident_integer(&text.as_str().into())
                     .filter(|_| flag.flag_type == FlagType::Int && flag.choices.is_empty());
-                let refusal = format!("{who} needs {expected}, not \"{}\"", brief(text));
+                let refusal = format!("{who} needs {expected} for {key}, not \"{}\"", brief(text));
                 match (near, whole) {
-                    (Some(near), _) => {
-                        finding(format!("{who} has no choice \"{}\"; did you mean {near}?", brief(text)))
-                            .choose(near)
-                    }
+                    (Some(near), _) => finding(format!(
+                        "{who} has no choice \"{}\" for {key}; did you mean {near}?",
+                        brief(text)
+                    ))
+                    .choose(near),
                     (None, Some(whole)) if declared.is_some() => finding(refusal).respell(whole),
                     _ => finding(refusal),
                 }
@@ -58,8 +60,11 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
             program.declared_flag(&given.origin).is_some_and(|flag| flag.flag_type == FlagType::NonEmpty);
         let written = given.origin.place(true).map(|place| Value::from(place.text()));
         if is_any_text_true && written.is_some_and(|written| exported::flag(&written) == Some(false)) {
-            let message = "the program converts this flag with Python's bool, so any text switches it on";
-            out.warning(|| Finding::new(given.origin.clone(), message));
+            out.warning(|| {
+                Finding::about(given.origin.clone(), |key| {
+                    format!("the program converts {key} with Python's bool, so any text switches it on")
+                })
+            });
         }
     }
     Some(())

@@ -16,9 +16,11 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         let Some((lost, kept)) = given.value.value().zip(last.value.value()) else { continue };
         if lost != kept && !adds_up && given.origin.is_in_script() {
             out.warning(|| {
-                Finding::new(given.origin.clone(), "this value is lost, since the flag is given again")
-                    .also(last.origin.clone(), "this one counts")
-                    .removable(true)
+                Finding::about(given.origin.clone(), |key| {
+                    format!("this value of {key} is lost, since the flag is given again")
+                })
+                .also(last.origin.clone(), "this one counts")
+                .removable(true)
             });
         }
     }

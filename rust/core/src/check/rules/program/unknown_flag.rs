@@ -2,6 +2,7 @@
 
 use super::program_and_flags;
 use crate::check::rules::prelude::*;
+use crate::finding::Subject;
 use crate::launch::ProgramArguments;
 use crate::libraries::argparse::{Flag, FlagProblem, FlagValue, Parsed, ProblemKind};
 use crate::libraries::transformers::TRANSFORMERS;
@@ -36,8 +37,12 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         if let ProblemKind::Ambiguous(longer) = &problem.kind {
             let more = (longer.len() > LISTED).then_some("others");
             let names = listing(longer.iter().take(LISTED).map(|name| name.as_str()).chain(more), "or");
-            let message = format!("the program refuses this flag, since it could be short for {names}");
-            out.error(|| Finding::new(problem.origin.clone(), message).on_key());
+            out.error(|| {
+                Finding::about(problem.origin.clone(), |key| {
+                    format!("the program refuses {key}, since it could be short for {names}")
+                })
+                .on_key()
+            });
         }
         let Some(given) = problem.as_value() else { continue };
         let other_release = in_other_release(&given.name, launch, program);
@@ -46,9 +51,10 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         if is_open && !(other_release.is_some() && is_evident) {
             continue;
         }
+        let flag = problem.origin.subject();
         let (cause, successor) = match &other_release {
-            Some(other) => (other.in_words(), other.counterpart(&given.name)),
-            None => ("the program has no such flag".to_owned(), None),
+            Some(other) => (other.in_words(flag), other.counterpart(&given.name)),
+            None => (format!("the program has no flag {flag}"), None),
         };
         let successor = successor.filter(|name| program.flags.stored_as(name).is_some());
         let outcome = match (is_open, is_dropped) {
@@ -114,12 +120,12 @@ impl OtherRelease {
             && (given.name != "warmup_ratio" || is_share())
     }
 
-    fn in_words(&self) -> String {
+    fn in_words(&self, flag: Subject) -> String {
         let change = match self.lifetime {
             (_, Some(gone)) if gone <= self.release => format!("dropped in {gone}"),
             (first, _) => format!("new in {first}"),
         };
-        format!("{} {} has no such argument ({change})", self.library.title, self.release)
+        format!("{} {} has no argument {flag} ({change})", self.library.title, self.release)
     }
 }
 

@@ -21,22 +21,25 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         check_words(recipe, problem, out);
     }
     for (origin, meant) in &recipe.left_as_text {
-        let message = format!(
-            "the program gets this as text, not as {meant}, since it takes the file's values as PyYAML reads them"
-        );
         out.warning(|| {
-            Finding::new(origin.clone(), message).with(Fix::set(
-                origin.clone(),
-                meant.clone(),
-                meant.as_bool().is_none(),
-            ))
+            Finding::about(origin.clone(), |key| {
+                format!(
+                    "the program gets {key} as text, not as {meant}, since it takes \
+                     the file's values as PyYAML reads them"
+                )
+            })
+            .with(Fix::set(origin.clone(), meant.clone(), meant.as_bool().is_none()))
         });
     }
     for (given, meant) in recipe.given.iter().filter_map(|given| Some((given, recipe.misread(given)?))) {
         let read = given.value.value()?;
         let kind = if read.as_text().is_some() { "the text " } else { "" };
-        let message = format!("the Trainer gets this as {kind}{read}, not as {meant}, and fails on it");
-        out.error(|| Finding::new(given.origin.clone(), message).respell(meant));
+        out.error(|| {
+            Finding::about(given.origin.clone(), |key| {
+                format!("the Trainer gets {key} as {kind}{read}, not as {meant}, and fails on it")
+            })
+            .respell(meant)
+        });
     }
     // What reaches ms-swift has been through its parser.
     let own = recipe.own.as_ref().filter(|_| recipe.framework != Framework::Swift)?;
@@ -51,10 +54,13 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
             } else {
                 brief(&written.to_string()).into_owned()
             };
-            let finding = own.about(
-                key.id,
-                format!("{} needs {}, not {what}{advice}", recipe.framework.title(), key.expectation()),
-            );
+            let finding = own.about(key.id, |subject| {
+                format!(
+                    "{} needs {} for {subject}, not {what}{advice}",
+                    recipe.framework.title(),
+                    key.expectation()
+                )
+            });
             let as_list = Value::from(vec![written.clone()]);
             out.add(Severity::error_if(is_checked || key.name == "stage"), || {
                 match (key.respelt(written), near) {
@@ -79,14 +85,19 @@ fn matters_unchecked(key: &Key, written: &Value, problem: Problem) -> bool {
 
 fn check_words(recipe: &Recipe, FlagProblem { origin, kind }: &FlagProblem, out: &mut Findings) {
     let title = recipe.framework.library().map_or("the program", |library| library.title);
+    let key = origin.subject();
     let message = match kind {
+        ProblemKind::BadValue { text, expected } if origin.path.name().starts_with('-') => {
+            format!("{title} needs {expected} for {key}, not \"{}\"", brief(text))
+        }
+        // What is expected of a word without a flag says which word that is.
         ProblemKind::BadValue { text, expected } => {
             format!("{title} needs {expected}, not \"{}\"", brief(text))
         }
-        ProblemKind::MissingValue => format!("{title} needs a value here"),
-        ProblemKind::UnwantedValue => "this flag takes no value".to_owned(),
+        ProblemKind::MissingValue => format!("{title} needs a value for {key}"),
+        ProblemKind::UnwantedValue => format!("{key} takes no value"),
         ProblemKind::Ambiguous(flags) => format!(
-            "{title} has no such flag, and it may be short for {}",
+            "{title} has no flag {key}, and it may be short for {}",
             listing(flags.iter().take(4), "or")
         ),
         ProblemKind::Stray(word) => {

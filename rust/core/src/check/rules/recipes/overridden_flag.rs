@@ -11,8 +11,12 @@ rule! {
 
 fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     for (flag, key) in &launch.recipe.as_ref()?.overridden {
-        let message = "this flag is lost: with --config, the recipe's value wins";
-        out.warning(|| Finding::new(flag.clone(), message).also(key.clone(), "this value is used"));
+        out.warning(|| {
+            Finding::about(flag.clone(), |key| {
+                format!("{key} is lost: with --config, the recipe's value wins")
+            })
+            .also(key.clone(), "this value is used")
+        });
     }
     Some(())
 }

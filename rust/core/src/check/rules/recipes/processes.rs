@@ -36,9 +36,13 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         1.. if framework == Framework::Swift => "ms-swift cannot share them out evenly",
         _ => return None,
     };
-    let message = format!("{processes} processes start on {}, so {fault}", counted(gpus, "GPU"));
     let listed = invocation.listed_gpus().origin()?.clone();
-    out.error(|| Finding::new(origin, message).also(listed, "the GPUs are listed here"));
+    out.error(|| {
+        Finding::about(origin, |key| {
+            format!("{key} starts {processes} processes on {}, so {fault}", counted(gpus, "GPU"))
+        })
+        .also(listed, "the GPUs are listed here")
+    });
     Some(())
 }
 
@@ -52,17 +56,32 @@ fn check_nodes(
     let is_unset = |name| invocation.count_in(name).is_none();
     match (invocation.is_distributed(), rank) {
         (Some(false), _) if nodes > 1 => {
-            let message = "each node trains alone, since one GPU gets no torchrun; set FORCE_TORCHRUN=1";
-            out.warning(|| Finding::new(origin.clone(), message));
+            out.warning(|| {
+                Finding::about(origin.clone(), |key| {
+                    format!(
+                        "{key} is {nodes}, but each node trains alone, since one GPU \
+                         gets no torchrun; set FORCE_TORCHRUN=1"
+                    )
+                })
+            });
         }
         (_, Some((rank, at))) if rank >= nodes && is_unset("RDZV_ID") => {
-            let message =
-                format!("ranks count from 0, so {} cannot have the rank {rank}", counted(nodes, "node"));
-            out.error(|| Finding::new(at, message).also(origin.clone(), "the nodes are counted here"));
+            out.error(|| {
+                Finding::about(at, |key| {
+                    format!("ranks count from 0, so {} cannot have the {key} {rank}", counted(nodes, "node"))
+                })
+                .also(origin.clone(), "the nodes are counted here")
+            });
         }
         _ if nodes > 1 && is_unset("MASTER_ADDR") => {
-            let message = "MASTER_ADDR is not exported, so unless the cluster sets it, each node waits for the others at its own address";
-            out.warning(|| Finding::new(origin.clone(), message));
+            out.warning(|| {
+                Finding::about(origin.clone(), |key| {
+                    format!(
+                        "{key} is {nodes} and MASTER_ADDR is not exported, so unless the cluster sets \
+                         it, each node waits for the others at its own address"
+                    )
+                })
+            });
         }
         _ => {}
     }

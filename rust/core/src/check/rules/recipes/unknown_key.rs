@@ -56,20 +56,25 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
                 (Severity::warning_if(diagnosis.is_some() || is_settled), "; the setting is ignored")
             }
             (Strangers::Refused, None) if !is_settled => {
-                (Severity::Warning, " in any release that trainconf knows, and stops at one")
+                (Severity::Warning, " in any release that trainconf knows, and stops at it")
             }
             (Strangers::Refused, _) => (Severity::Error, ""),
         };
         let Diagnosis { subject, remark, meant } = diagnosis.unwrap_or_else(|| Diagnosis::of(recipe, ""));
         let noun = if given.origin.path.name().starts_with('-') { "flag" } else { "key" };
-        let message = format!("{subject} has no such {noun}{outcome}{remark}");
         let fix = meant
             .filter(|name| recipe.get(name).is_none() && takes_same_values(&given.name, name))
             .map(|name| {
                 let dashes = if noun == "flag" { "--" } else { "" };
                 Fix::relocate(given.origin.clone(), given.origin.sibling(format!("{dashes}{name}")), false)
             });
-        out.add(severity, || Finding::new(given.origin.clone(), message).on_key().with(fix));
+        out.add(severity, || {
+            Finding::about(given.origin.clone(), |key| {
+                format!("{subject} has no {noun} {key}{outcome}{remark}")
+            })
+            .on_key()
+            .with(fix)
+        });
     }
     if let (Strangers::MayBeKnown(reason), false) = (strangers, unjudged.is_empty()) {
         let more = (unjudged.len() > LISTED).then(|| format!("{} more", unjudged.len() - LISTED));
@@ -96,10 +101,11 @@ fn check_plugins(recipe: &Recipe, out: &mut Findings) {
         let is_loaded = |plugin: &str| recipe.plugins().any(|name| name.split('.').nth(2) == Some(plugin));
         if plugins.clone().next().is_some() && !plugins.clone().any(is_loaded) {
             let names = listing(plugins.map(|plugin| format!("axolotl.integrations.{plugin}")), "or");
-            let message = format!(
-                "this key belongs to the plugin in {names}, which `plugins` does not list, so it is ignored"
-            );
-            out.warning(|| Finding::new(given.origin.clone(), message).on_key());
+            out.warning(|| {
+                Finding::about(given.origin.clone(), |key| format!(
+                "{key} belongs to the plugin in {names}, which `plugins` does not list, so it is ignored"
+            )).on_key()
+            });
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::check::rules::prelude::*;
 use crate::finding::Place;
 use crate::launch::{FileKind, Input};
 use crate::secrets;
+use crate::text::brief;
 
 rule! {
     /// A token, key or password is written in a script or a recipe.
@@ -41,8 +42,11 @@ fn check(input: &Input, out: &mut Findings) -> Option<()> {
     let mut seen = HashSet::default();
     for (name, place) in found {
         if seen.insert((Arc::as_ptr(&place.source), place.span.start)) {
-            let message = "a secret is written here, so whoever sees the file can use that token, key or password; \
-                           revoke it, and take the new one from the environment";
+            let holder = if name.is_empty() { "this line".into() } else { brief(&name) };
+            let message = format!(
+                "{holder} holds a secret, so whoever sees the file can use that token, key or password; \
+                 revoke it, and take the new one from the environment"
+            );
             out.warning(|| Finding::new(Origin::in_script(place, &name), message));
         }
     }

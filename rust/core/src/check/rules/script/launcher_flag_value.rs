@@ -23,11 +23,12 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     let (flags, launcher) = (&invocation.launcher_flags, invocation.launcher.name());
     let mut found = Vec::new();
     for problem in &flags.problems {
+        let flag = problem.origin.subject();
         let message = match &problem.kind {
-            ProblemKind::MissingValue => format!("{launcher} needs a value after this flag"),
-            ProblemKind::UnwantedValue => format!("{launcher} takes no value for this flag"),
+            ProblemKind::MissingValue => format!("{launcher} needs a value after {flag}"),
+            ProblemKind::UnwantedValue => format!("{launcher} takes no value for {flag}"),
             ProblemKind::BadValue { text, expected } => {
-                format!("{launcher} needs {expected}, not \"{}\"", brief(text))
+                format!("{launcher} needs {expected} for {flag}, not \"{}\"", brief(text))
             }
             _ => continue,
         };
@@ -40,8 +41,9 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     }
     let is_on = |name| flags.get(name).filter(|flag| flag.value.value().is_some_and(Value::is_truthy));
     if let Some(flag) = is_on("no_python").filter(|_| is_on("module").is_some()) {
-        found
-            .push(Finding::new(flag.origin.clone(), format!("{launcher} refuses this flag beside --module")));
+        found.push(Finding::about(flag.origin.clone(), |key| {
+            format!("{launcher} refuses {key} beside --module")
+        }));
     }
     if found.is_empty() && flags.problems.is_empty() {
         found.extend(lost_program(invocation));
@@ -74,16 +76,15 @@ fn lost_program(invocation: &Invocation) -> Option<Finding> {
     let word = program
         .known()
         .filter(|word| ["true", "false"].iter().any(|each| each.eq_ignore_ascii_case(word)))?;
-    Some(Finding::new(
-        last.origin.clone(),
-        format!("this flag takes no value, so {word} is started as the program"),
-    ))
+    Some(Finding::about(last.origin.clone(), |key| {
+        format!("{key} takes no value, so {word} is started as the program")
+    }))
 }
 
 fn check_torchrun(invocation: &Invocation, flags: &Settings, found: &mut Vec<Finding>) {
     let mut refuse = |id, expected: &str| {
         let written = flags.written(id).cloned().unwrap_or_default();
-        found.push(flags.about(id, format!("torchrun needs {expected}, not {written}")));
+        found.push(flags.about(id, |key| format!("torchrun needs {key} to be {expected}, not {written}")));
     };
     if matches!(torchrun::node_range(flags), Known::Bad) {
         refuse(keys::NNODES, "a number of at least 1, or a range such as 1:4");
@@ -103,7 +104,7 @@ fn check_torchrun(invocation: &Invocation, flags: &Settings, found: &mut Vec<Fin
         Some(endpoint)
             if !endpoint.is_empty() && !endpoint.contains(':') && rendezvous.standalone.is_none() =>
         {
-            refuse(keys::RDZV_ENDPOINT, "HOST:PORT here unless --rdzv_backend is c10d");
+            refuse(keys::RDZV_ENDPOINT, "HOST:PORT unless --rdzv_backend is c10d");
         }
         _ => {}
     }
@@ -115,16 +116,19 @@ fn check_accelerate(invocation: &Invocation, found: &mut Vec<Finding>) {
         .into_iter()
         .filter_map(|name| flags.get(name));
     if let Some((first, second)) = kinds.next().zip(kinds.next()) {
-        let message = format!("Accelerate refuses this flag beside {}; keep one", second.origin);
-        found.push(Finding::new(first.origin.clone(), message).on_key());
+        found.push(
+            Finding::about(first.origin.clone(), |key| {
+                format!("Accelerate refuses {key} beside {}; keep one", second.origin)
+            })
+            .on_key(),
+        );
     }
     let is_single = |count: &Value| count.as_whole().is_some_and(|count| count < 2);
     if let Some(count) = flags.get("num_processes").filter(|count| count.value.value().is_some_and(is_single))
         && flags.get("multi_gpu").is_some()
     {
-        found.push(Finding::new(
-            count.origin.clone(),
-            "Accelerate refuses --multi_gpu for fewer than 2 processes",
-        ));
+        found.push(Finding::about(count.origin.clone(), |key| {
+            format!("Accelerate refuses --multi_gpu with {key} below 2")
+        }));
     }
 }

@@ -27,10 +27,9 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         if let Some((_, wins)) = flag.value.value().zip(last.value.value()).filter(|(own, wins)| own != wins)
         {
             out.warning(|| {
-                Finding::new(
-                    flag.origin.clone(),
-                    format!("the flag is given again, and the later {wins} wins"),
-                )
+                Finding::about(flag.origin.clone(), |key| {
+                    format!("{key} is given again, and the later {wins} wins")
+                })
                 .also(last.origin.clone(), "the later value")
             });
         }
@@ -41,17 +40,18 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         && settings.text(torchrun::keys::RDZV_ENDPOINT).is_some_and(|endpoint| !endpoint.is_empty())
     {
         out.warning(|| {
-            settings.about(torchrun::keys::RDZV_ENDPOINT, "--standalone replaces this address with its own")
+            settings.about(torchrun::keys::RDZV_ENDPOINT, |key| {
+                format!("--standalone replaces the address in {key} with its own")
+            })
         });
     }
     if let Some(launcher) = &launch.accelerate {
         for (id, flag) in &launcher.outweighed_flags {
             let (first, kept) = (accelerate::changes::FLAGS_OUTWEIGH_SECTIONS, launcher.written(*id)?);
             out.warning(|| {
-                Finding::new(
-                    flag.clone(),
-                    format!("before Accelerate {first}, the file's {kept} wins over this flag"),
-                )
+                Finding::about(flag.clone(), |key| {
+                    format!("before Accelerate {first}, the file's {kept} wins over {key}")
+                })
                 .also(launcher.origin(*id), "the value that counts")
             });
         }
@@ -66,12 +66,13 @@ fn check_unexported(invocation: &Invocation, out: &mut Findings) -> Option<()> {
     let text = &place.source.text;
     if !text.contains(&format!("${VISIBLE_DEVICES}")) && !text.contains(&format!("${{{VISIBLE_DEVICES}")) {
         out.warning(|| {
-            let message = "the variable is not exported, so the launch does not see it and takes any GPU";
             let is_plain =
                 place.text().starts_with(VISIBLE_DEVICES) && text[..place.span.start].ends_with('\n');
             let fix = Fix::replace_text(place, format!("export {}", place.text()), "export it", false);
-            Finding::new(Origin::in_script(place.clone(), VISIBLE_DEVICES), message)
-                .with(is_plain.then_some(fix))
+            Finding::about(Origin::in_script(place.clone(), VISIBLE_DEVICES), |key| {
+                format!("{key} is not exported, so the launch does not see it and takes any GPU")
+            })
+            .with(is_plain.then_some(fix))
         });
     }
     Some(())
@@ -94,10 +95,12 @@ fn check_visible_devices(launch: &Launch, invocation: &Invocation, out: &mut Fin
     if !picked.split(',').all(|id| visible.split(',').any(|shown| shown.trim() == id.trim())) {
         out.warning(|| {
             let (picked, visible) = (brief(&picked), brief(&visible));
-            let message = format!(
-                "this replaces CUDA_VISIBLE_DEVICES, so the job runs on the GPUs {picked}, not {visible}"
-            );
-            Finding::new(picked_by, message).also(origin, "the value that is dropped")
+            Finding::about(picked_by, |key| {
+                format!(
+                    "{key} replaces CUDA_VISIBLE_DEVICES, so the job runs on the GPUs {picked}, not {visible}"
+                )
+            })
+            .also(origin, "the value that is dropped")
         });
     }
     Some(())

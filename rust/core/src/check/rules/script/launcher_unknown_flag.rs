@@ -31,7 +31,7 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     for problem in &flags.problems {
         let (origin, name) = (&problem.origin, problem.origin.path.name());
         let finding = |advice: &str| {
-            Finding::new(origin.clone(), format!("{launcher} has no such flag{advice}")).on_key()
+            Finding::about(origin.clone(), |key| format!("{launcher} has no flag {key}{advice}")).on_key()
         };
         let renamed = |meant: &str, safe: bool| {
             let is_free = flags.values.iter().all(|flag| flag.origin.path.name() != meant);

@@ -34,16 +34,22 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     if least > 1
         && let Some(flag) = &rendezvous.standalone
     {
-        let message =
-            format!("with this flag each node meets only itself, and waits in vain for {least} nodes");
-        out.add(certainly(invocation, true), || Finding::new(flag.clone(), message));
+        out.add(certainly(invocation, true), || {
+            Finding::about(flag.clone(), |key| {
+                format!("with {key} each node meets only itself, and waits in vain for {least} nodes")
+            })
+        });
         return Some(());
     }
     if let Some(address) = rendezvous.address.origin().filter(|_| least > 1 && rendezvous.is_at_loopback()) {
         // Started by hand, the first node may well name itself.
         if is_spread || address.source().is_none() && is_settled(address) {
             let (flag, is_given) = (rendezvous.address_flag, address.source().is_some());
-            let cause = if is_given { "with this address".into() } else { format!("without {flag}") };
+            let cause = if is_given {
+                format!("with the address in {}", address.subject())
+            } else {
+                format!("without {flag}")
+            };
             let message = format!("{cause} each of the {least} nodes looks for the others on localhost");
             out.add(certainly(invocation, is_spread && is_settled(address)), || {
                 Finding::new(shown(address, invocation), message)
@@ -84,8 +90,8 @@ fn same_rank(invocation: &Invocation, rendezvous: &Rendezvous, rank: i64, origin
     let flag = rendezvous.rank_flag;
     let message = match early.filter(|_| origin.is_in_script()) {
         Some(read) => format!(
-            "the batch script expands ${} before srun starts the tasks, so every node claims rank {rank}; let each \
-             task expand it, as in srun bash -c '...'",
+            "the batch script expands ${} before srun starts the tasks, so every node claims rank {rank} \
+             as its {flag}; let each task expand it, as in srun bash -c '...'",
             read.name
         ),
         None if !flag.starts_with('-') => {

@@ -68,14 +68,14 @@ fn check(arguments: &Arguments, out: &mut Findings) -> Option<()> {
         && is_null("metric_for_best_model")
         && arguments.value("load_best_model_at_end").is_some_and(|on| !on.is_truthy())
     {
-        refuse(&["save_strategy"], "saving the best model needs metric_for_best_model".into());
+        refuse(&["save_strategy"], "the save_strategy best needs metric_for_best_model".into());
     }
     if number(arguments, "dataloader_num_workers") == Some(0.0)
         && number(arguments, "dataloader_prefetch_factor").is_some()
     {
         refuse(
             &["dataloader_prefetch_factor", "dataloader_num_workers"],
-            "prefetching needs dataloader_num_workers above 0".into(),
+            "dataloader_prefetch_factor needs dataloader_num_workers above 0".into(),
         );
     }
     Some(())

@@ -28,7 +28,8 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         let stage = config.stage().filter(|stage| *stage != 3)?;
         let asked = ["do_eval", "do_predict"].into_iter().find(|name| arguments.is_true(name))?;
         let message = format!(
-            "without do_train, the Trainer can use DeepSpeed only at ZeRO stage 3, and the stage is {stage}"
+            "with {asked} and without do_train, the Trainer can use DeepSpeed only \
+             at ZeRO stage 3, and the stage is {stage}"
         );
         out.error(|| {
             about_all(arguments, &[asked, "do_train"], message)
@@ -42,8 +43,11 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     let is_named = arguments.since(changes::ADAFACTOR_REFUSED_BY_NAME)
         && arguments.value("optim").and_then(Value::as_text) == Some("adafactor");
     if !arguments.since(changes::ADAFACTOR_IGNORED) && (is_named || arguments.is_true("adafactor")) {
-        let message = "the Trainer refuses Adafactor beside the optimizer section of the DeepSpeed config";
         let name = if is_named { "optim" } else { "adafactor" };
+        let message = format!(
+            "{name} selects Adafactor, which the Trainer refuses beside the \
+             optimizer section of the DeepSpeed config"
+        );
         out.error(|| {
             about_all(arguments, &[name], message).also(config.origin(keys::OPTIMIZER), "the section is here")
         });
@@ -57,8 +61,13 @@ fn check_sections(config: &Settings, out: &mut Findings) -> Option<()> {
         ..changes::OWN_SCHEDULE_FOR_DEEPSPEED_OPTIMIZER)
         .contains(&release);
     if needs_scheduler && config.has(keys::OPTIMIZER) && !config.has(keys::SCHEDULER) {
-        let message = format!("Transformers {release} refuses this section without a scheduler section");
-        out.error(|| config.about(keys::OPTIMIZER, message).on_key());
+        out.error(|| {
+            config
+                .about(keys::OPTIMIZER, |key| {
+                    format!("Transformers {release} refuses the section {key} without a scheduler section")
+                })
+                .on_key()
+        });
     }
     Some(())
 }

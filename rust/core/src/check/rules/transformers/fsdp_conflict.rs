@@ -37,7 +37,7 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         });
         let is_read = launch.program.as_ref().is_some_and(|program| program.declared.always_trains());
         if is_plain && launch.world_size() == Some(1) && own.is_on("xla") == Some(false) {
-            let message = "FSDP needs a distributed launch, and plain python starts none; use torchrun";
+            let message = "fsdp needs a distributed launch, and plain python starts none; use torchrun";
             out.add(Severity::error_if(is_read), || about_all(arguments, &["fsdp"], message));
         }
     } else if launcher.is_none() {
@@ -81,7 +81,8 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         }
     }
     if arguments.is_true("auto_find_batch_size") && arguments.refuses_batch_search_when_sharded() {
-        let message = format!("Transformers {} refuses this with FSDP", arguments.schema.version);
+        let message =
+            format!("Transformers {} refuses auto_find_batch_size with FSDP", arguments.schema.version);
         out.error(|| about_all(arguments, &["auto_find_batch_size"], message));
     }
     Some(())
@@ -101,11 +102,14 @@ fn check_words(arguments: &Arguments, fsdp: &TrainerFsdp, out: &mut Findings) {
         format!("fsdp has no option \"{}\"; it takes {}", brief(word), listing(choices, "and"))
     } else if is_second {
         let Some(word) = words.iter().find(needs_first).filter(|_| fsdp.version() == Some(2)) else { return };
-        format!("{word} needs FSDP 1, and the Trainer takes FSDP 2 unless fsdp_config has \"version\": 1")
+        format!(
+            "the fsdp option {word} needs FSDP 1, and the Trainer takes FSDP 2 \
+             unless fsdp_config has \"version\": 1"
+        )
     } else if words == &["offload"] {
-        "offload needs a strategy beside it, such as full_shard".to_owned()
+        "the fsdp option offload needs a strategy beside it, such as full_shard".to_owned()
     } else if words.contains(&"full_shard") && words.contains(&"shard_grad_op") {
-        "the Trainer takes only one of full_shard and shard_grad_op".to_owned()
+        "fsdp takes only one of full_shard and shard_grad_op".to_owned()
     } else {
         return;
     };
@@ -116,7 +120,11 @@ fn check_config(arguments: &Arguments, fsdp: &TrainerFsdp, out: &mut Findings) {
     if !arguments.since(changes::FSDP_2_BY_DEFAULT) {
         if let Some((size, (_, classes))) = fsdp.least_size().zip(fsdp.classes().into_iter().next()) {
             out.error(|| {
-                among([size, classes], "layers are wrapped by their size or by their class, not both")
+                let message = format!(
+                    "{size} and {classes} exclude each other: layers are wrapped by \
+                     their size or by their class, not both"
+                );
+                among([size, classes], message)
             });
         }
         let switch = |name, state| {
@@ -134,7 +142,9 @@ fn check_config(arguments: &Arguments, fsdp: &TrainerFsdp, out: &mut Findings) {
         let policies = ["TRANSFORMER_BASED_WRAP", "SIZE_BASED_WRAP", "NO_WRAP"];
         if !policies.contains(&exported::text(&policy).as_str()) {
             out.error(|| {
-                Finding::new(origin, format!("the policy must be {}, not {policy}", listing(policies, "or")))
+                Finding::about(origin, |key| {
+                    format!("{key} must be {}, not {policy}", listing(policies, "or"))
+                })
             });
         }
     }

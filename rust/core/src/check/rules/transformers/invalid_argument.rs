@@ -26,12 +26,13 @@ fn check(arguments: &Arguments, out: &mut Findings) -> Option<()> {
     for entry in arguments.bad_entries() {
         let (written, State::Bad(problem)) = arguments.read(entry) else { continue };
         out.add(Severity::error_if(*problem != Problem::Choice), || {
-            let message = match entry.key.nearest_choice(written) {
-                Some(near) => format!("the Trainer has no choice {written}; did you mean {near}?"),
-                None if *problem == Problem::Choice => format!("the Trainer has no choice {written}"),
-                None => format!("the value must be {}, not {written}", entry.key.expectation()),
-            };
-            arguments.about(entry.key.id, message)
+            arguments.about(entry.key.id, |key| match entry.key.nearest_choice(written) {
+                Some(near) => format!("the Trainer has no choice {written} for {key}; did you mean {near}?"),
+                None if *problem == Problem::Choice => {
+                    format!("the Trainer has no choice {written} for {key}")
+                }
+                None => format!("{key} must be {}, not {written}", entry.key.expectation()),
+            })
         });
     }
     check_ranges(arguments, out);
@@ -40,8 +41,14 @@ fn check(arguments: &Arguments, out: &mut Findings) -> Option<()> {
     for name in TAKE_JSON.into_iter().filter(|_| is_json_read) {
         let json = arguments.given(name).and_then(Value::as_text).filter(|text| text.starts_with('{'));
         if json.is_some_and(|json| parse(json, Reader::StrictJson).is_err()) {
-            let message = "the Trainer reads this as JSON, which needs double quotes, and true and false in small letters";
-            out.error(|| Finding::new(arguments.origin_named(name), message));
+            out.error(|| {
+                Finding::about(arguments.origin_named(name), |key| {
+                    format!(
+                        "the Trainer reads {key} as JSON, which needs double quotes, \
+                         and true and false in small letters"
+                    )
+                })
+            });
         }
     }
     Some(())
@@ -53,10 +60,9 @@ fn check_ranges(arguments: &Arguments, out: &mut Findings) {
             arguments.given(name).filter(|value| value.as_number().is_some_and(|number| !holds(number)))
         {
             out.error(|| {
-                Finding::new(
-                    arguments.origin_named(name),
-                    format!("the value must be {expected}, not {value}"),
-                )
+                Finding::about(arguments.origin_named(name), |key| {
+                    format!("{key} must be {expected}, not {value}")
+                })
             });
         }
     };

@@ -40,11 +40,19 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
     if grpo.is_some() && release >= changes::IDLE_OPTIONS_REFUSED {
         if is_on("sync_ref_model") && trl.value("beta").and_then(Value::as_number) == Some(0.0) {
             out.error(|| {
-                about(&["sync_ref_model", "beta"], "with beta 0 there is no reference model to keep in step")
+                about(
+                    &["sync_ref_model", "beta"],
+                    "with beta 0 there is no reference model for sync_ref_model to keep in step",
+                )
             });
         }
         if is_on("log_completions_hub_repo") && trl.value("log_completions") == Some(&Value::Bool(false)) {
-            out.error(|| about(&["log_completions_hub_repo"], "TRL refuses this without log_completions"));
+            out.error(|| {
+                about(
+                    &["log_completions_hub_repo"],
+                    "TRL refuses log_completions_hub_repo without log_completions",
+                )
+            });
         }
     }
     let groups = Groups { launch, trl, release };
@@ -54,7 +62,7 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         out.error(|| {
             groups.about(
                 &["auto_find_batch_size"],
-                "TRL refuses this, since a smaller batch would split the groups".into(),
+                "TRL refuses auto_find_batch_size, since a smaller batch would split the groups".into(),
             )
         });
     }
@@ -77,7 +85,8 @@ impl Groups<'_> {
             return Some(
                 self.about(
                     &[GENERATIONS],
-                    "TRL needs at least 2 completions of each prompt to compare".into(),
+                    "num_generations must be at least 2, since TRL compares the completions of each prompt"
+                        .into(),
                 ),
             );
         }

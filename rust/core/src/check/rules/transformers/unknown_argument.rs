@@ -36,7 +36,7 @@ fn check(arguments: &Arguments, out: &mut Findings) -> Option<()> {
 fn explanation(arguments: &Arguments, unknown: &UnknownKey) -> Option<String> {
     let (schema, name) = (arguments.schema, unknown.name.as_str());
     let successor = TRANSFORMERS.meant(name).flatten().filter(|meant| schema.find(meant).is_some());
-    let refusal = format!("Transformers {} has no such argument", schema.version);
+    let refusal = format!("Transformers {} has no argument {}", schema.version, brief(name));
     match TRANSFORMERS.lifetime(name) {
         Some((first, _)) if schema.version < first => Some(format!("{refusal}; it is new in {first}")),
         Some((_, Some(gone))) => {

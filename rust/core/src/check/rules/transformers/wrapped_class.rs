@@ -34,12 +34,15 @@ fn check(launch: &Launch, _: &CheckOptions, out: &mut Findings) -> Option<()> {
         if owner.is_some_and(|owner| {
             !plain(family).ends_with(&owner) && is_model_family(|name| plain(name) == owner)
         }) {
-            let message =
-                format!("a {family} model has no {class}, and Accelerate raises when it finds none to wrap");
             out.error(|| {
-                Finding::new(origin, message)
-                    .also(file.child("model_type"), "this is the model")
-                    .removable(false)
+                Finding::about(origin, |key| {
+                    format!(
+                        "{key} names {class}, which a {family} model does not have, and \
+                         Accelerate raises when it finds none to wrap"
+                    )
+                })
+                .also(file.child("model_type"), "this is the model")
+                .removable(false)
             });
         }
     }
