@@ -3,6 +3,7 @@
 #[macro_use]
 mod rule;
 
+mod example;
 mod findings;
 mod fix;
 pub mod project;

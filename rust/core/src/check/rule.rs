@@ -44,9 +44,10 @@ impl Rule {
         self.lines[0].trim()
     }
 
-    /// The whole explanation, as Markdown.
+    /// The whole explanation with its examples, as Markdown.
     pub fn explanation(&self) -> String {
-        self.lines.iter().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect::<Vec<_>>().join("\n")
+        let lines: Vec<_> = self.lines.iter().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect();
+        lines.join("\n") + &super::example::markdown(self.name)
     }
 }
 
@@ -61,7 +62,8 @@ macro_rules! scope {
     };
 }
 
-/// Declares a file's `RULE`. Its doc comment is what `trainconf explain` and docs/rules.md show.
+/// Declares a file's `RULE`. Its doc comment is what `trainconf explain` and docs/rules.md show,
+/// before its examples in `data/rule_examples.txt`.
 macro_rules! rule {
     ($(#[doc = $line:literal])+ $name:literal, $($scope:ident($check:expr)),+) => {
         $(#[doc = $line])+

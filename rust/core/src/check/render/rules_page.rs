@@ -6,6 +6,7 @@ const HEAD: &str = "\
 # Rules
 
 `trainconf explain RULE` prints the same text. A rule's name never changes, and `--ignore RULE` silences it.
+The tests run every example. A mended one shows only the files that change.
 This page is generated from the rules' source: `trainconf explain --markdown > docs/rules.md`.
 
 | Rule | Finds |
