@@ -15,12 +15,16 @@ def register(commands: Commands) -> None:
         commands,
         "schema",
         _run,
-        summary="print a JSON Schema of DeepSpeed or launcher configs, for editors",
-        examples=["> deepspeed.schema.json", "--deepspeed 0.16.9", "launcher"],
+        summary="print a JSON Schema of configs or recipes, for editors",
+        examples=[
+            "> deepspeed.schema.json",
+            "--deepspeed 0.16.9",
+            "launcher",
+            "axolotl --versions axolotl==0.21.0",
+        ],
     )
-    parser.add_argument(
-        "kind", nargs="?", choices=["deepspeed", "launcher"], default="deepspeed", help="(default: deepspeed)"
-    )
+    kinds = ["deepspeed", "launcher", "trl", "llamafactory", "swift", "axolotl"]
+    parser.add_argument("kind", nargs="?", choices=kinds, default="deepspeed", help="(default: deepspeed)")
     add_flag(parser, "deepspeed", unless_given=NEWEST_UNLESS_INSTALLED)
     add_flags(parser, "versions")
 
@@ -29,11 +33,13 @@ def _run(options: argparse.Namespace) -> int:
     target = Options(None, None, *_release.asked(options.deepspeed), versions=options.versions)
     if options.kind == "deepspeed":
         text = core.json_schema(None, target)
-    elif options.deepspeed is None:
+    elif options.deepspeed is not None:
+        raise ConfigError(
+            f"--deepspeed: the keys of {options.kind} files do not depend on DeepSpeed's release"
+        )
+    elif options.kind == "launcher":
         text = core.launcher_schema(None, target)
     else:
-        raise ConfigError(
-            "--deepspeed: a launcher file's keys are Accelerate's, whatever DeepSpeed's release"
-        )
+        text = core.recipe_schema(options.kind, target)
     print(text.rstrip())
     return 0

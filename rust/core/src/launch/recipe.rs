@@ -70,6 +70,11 @@ impl Launch {
         self.follow_recipe_deepspeed(&folders.iter().map(PathBuf::as_path).collect::<Vec<_>>(), options);
     }
 
+    /// An empty recipe for the releases that the options lead to.
+    pub fn blank_recipe(framework: Framework, options: &LaunchOptions) -> Recipe {
+        Self::from_options(options).new_recipe(framework, Origin::default(), options)
+    }
+
     /// An empty recipe for the releases of this launch. `origin` stands for it until it has a file.
     pub(super) fn new_recipe(
         &mut self,

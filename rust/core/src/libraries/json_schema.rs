@@ -70,7 +70,7 @@ fn range(key: &Key) -> Map {
 }
 
 /// JSON Schema's patterns have no flag for case.
-fn in_any_case(choices: &[Value]) -> String {
+pub fn in_any_case(choices: &[Value]) -> String {
     let either = |c: char| format!("[{}{}]", c.to_ascii_lowercase(), c.to_ascii_uppercase());
     let words =
         choices.iter().filter_map(Value::as_text).map(|word| word.chars().map(either).collect::<String>());

@@ -1,6 +1,7 @@
 //! Training frameworks that take a whole run's settings from one file: a recipe.
 
 pub mod changes;
+pub mod editor_schema;
 mod framework;
 mod reading;
 mod recipe;
