@@ -30,6 +30,7 @@ def script(folder, command, recipe):
             8,
             2e-5,
         ),
+        ("CUDA_VISIBLE_DEVICES=GPU-8932f937,GPU-a1b2c3d4 lmf train r.yaml", "llamafactory-cli", 2, 1e-4),
         ("llamafactory-cli train r.yaml", "llamafactory-cli", None, 1e-4),
         ("CUDA_VISIBLE_DEVICES=0,1 swift sft r.yaml --learning_rate 3e-5", "swift", 1, 3e-5),
         ("NNODES=2 NPROC_PER_NODE=2 swift rlhf r.yaml", "swift", 4, 1e-4),

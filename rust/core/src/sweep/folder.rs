@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Runs, Watch, record};
+use super::record::Rewrite;
+use super::{Runs, Watch};
 use crate::error::{Error, Result};
 use crate::identity::RunId;
 use crate::system::{self, output};
@@ -21,7 +22,10 @@ impl Runs {
             }
             self.write_manifest(&draft.join(MANIFEST), &[], watch)
         };
-        output::write_folder(folder, &[MANIFEST], fill, |draft| record::keep_earlier_runs(folder, draft))?;
+        let join = |draft: &Path| {
+            Rewrite::read(folder, draft)?.map_or(Ok(()), |rewrite| rewrite.keep_earlier_runs(folder, draft))
+        };
+        output::write_folder(folder, &[MANIFEST], fill, join)?;
         Ok(folder.join(MANIFEST))
     }
 

@@ -96,25 +96,37 @@ pub(super) fn replace(
     })
 }
 
-/// A folder keeps the configs of earlier runs, so the draft's manifest takes over their lines.
-/// Those of another release or host cannot stand under the new header, and move to a manifest of their own.
-pub(super) fn keep_earlier_runs(folder: &Path, draft: &Path) -> Result<()> {
-    require_replaceable(&folder.join(MANIFEST))?;
-    let (Some(old), Some(new)) =
-        (Record::read(&folder.join(MANIFEST))?, Record::read(&draft.join(MANIFEST))?)
-    else {
-        return Ok(());
-    };
-    let mut ids: HashSet<_> = new.runs.into_iter().map(|run| run.id).collect();
-    if old.target != new.target {
-        output::copy(&folder.join(MANIFEST), &draft.join(set_aside_name(&old.target)))?;
+/// The manifest that a folder holds, and that of the draft which will replace it.
+pub(super) struct Rewrite {
+    pub old: Record,
+    pub new: Record,
+}
+
+impl Rewrite {
+    /// `None` if the folder has no manifest yet.
+    pub fn read(folder: &Path, draft: &Path) -> Result<Option<Self>> {
+        require_replaceable(&folder.join(MANIFEST))?;
+        let Some(old) = Record::read(&folder.join(MANIFEST))? else { return Ok(None) };
+        Ok(Record::read(&draft.join(MANIFEST))?.map(|new| Self { old, new }))
     }
-    let set_aside = Record::read(&folder.join(set_aside_name(&new.target)))?;
-    for record in [Some(old), set_aside].into_iter().flatten().filter(|record| record.target == new.target) {
-        output::append(&draft.join(MANIFEST), &record.lines_without(&ids))?;
-        ids.extend(record.runs.into_iter().map(|run| run.id));
+
+    /// A folder keeps the configs of earlier runs, so the draft's manifest takes over their lines.
+    /// Those of another release or host cannot stand under the new header, and move to a manifest of their own.
+    pub fn keep_earlier_runs(self, folder: &Path, draft: &Path) -> Result<()> {
+        let Self { old, new } = self;
+        let mut ids: HashSet<_> = new.runs.into_iter().map(|run| run.id).collect();
+        if old.target != new.target {
+            output::copy(&folder.join(MANIFEST), &draft.join(set_aside_name(&old.target)))?;
+        }
+        let set_aside = Record::read(&folder.join(set_aside_name(&new.target)))?;
+        for record in
+            [Some(old), set_aside].into_iter().flatten().filter(|record| record.target == new.target)
+        {
+            output::append(&draft.join(MANIFEST), &record.lines_without(&ids))?;
+            ids.extend(record.runs.into_iter().map(|run| run.id));
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 fn set_aside_name(target: &str) -> String {

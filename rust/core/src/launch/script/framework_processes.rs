@@ -1,5 +1,6 @@
 //! How the frameworks' own commands start their processes.
 
+use super::processes::text_of;
 use super::{Invocation, LauncherKind, Start};
 use crate::finding::{Holder, Known, Origin};
 use crate::launch::{Launch, Processes};
@@ -10,12 +11,9 @@ use crate::path::KeyPath;
 use crate::shell::{Command, Word};
 
 fn number(word: &Word, name: &str) -> Known<i64> {
-    match &word.text {
-        Ok(text) => match text.trim().parse() {
-            Ok(count) => Known::Is(count, Origin::in_script(word.place.clone(), name)),
-            Err(_) => Known::unknown(format!("{name} is no plain number")),
-        },
-        Err(unknown) => Known::unknown(unknown.reason.as_str()),
+    match text_of(word, name).convert(|text| text.trim().parse().ok()) {
+        Known::Bad => Known::unknown(format!("{name} is no plain number")),
+        number => number,
     }
 }
 
@@ -38,16 +36,12 @@ impl Invocation {
         self.command.exported(name).map(|word| number(word, name)).or_else(may_be_set)
     }
 
-    /// The number of GPUs that `CUDA_VISIBLE_DEVICES` lists.
+    /// As [`Invocation::visible_gpus`], with the reason where there is no count.
     pub fn listed_gpus(&self) -> Known<i64> {
-        const NAME: &str = "CUDA_VISIBLE_DEVICES";
-        let is_device = |device: &str| device.trim().parse::<u16>().is_ok();
-        let listed = self.command.exported(NAME).and_then(|word| {
-            let devices = word.known()?.trim_end_matches(',').split(',');
-            let count = devices.clone().all(is_device).then(|| devices.count() as i64)?;
-            Some(Known::Is(count, Origin::in_script(word.place.clone(), NAME)))
-        });
-        listed.unwrap_or_else(|| Known::unknown("the command takes every GPU that it finds"))
+        match self.visible_gpus() {
+            Some((count, origin)) => Known::Is(count, origin),
+            None => Known::unknown("the command takes every GPU that it finds"),
+        }
     }
 
     /// Whether a launcher such as torchrun starts the program, if that is known.
@@ -113,13 +107,8 @@ impl Invocation {
         let unset =
             |name: &str| Origin::new(Holder::Library(framework.command()), KeyPath::root().child(name));
         let count = |name, default| self.count_in(name).unwrap_or_else(|| Known::Is(default, unset(name)));
-        let address = match self.command.exported("MASTER_ADDR") {
-            None => Known::Is("127.0.0.1".to_owned(), unset("MASTER_ADDR")),
-            Some(Word { text: Ok(text), place, .. }) => {
-                Known::Is(text.clone(), Origin::in_script(place.clone(), "MASTER_ADDR"))
-            }
-            Some(Word { text: Err(unknown), .. }) => Known::unknown(unknown.reason.as_str()),
-        };
+        let loopback = || Known::Is("127.0.0.1".to_owned(), unset("MASTER_ADDR"));
+        let address = self.text_in("MASTER_ADDR").unwrap_or_else(loopback);
         let rendezvous = Rendezvous {
             launchers: self.framework_counts(framework).0.convert(|nodes| Some((nodes, nodes))),
             rank: (!is_elastic).then(|| count(rank_flag, 0)),

@@ -9,6 +9,7 @@ use crate::libraries::argparse::ProblemKind;
 use crate::libraries::deepspeed::runner::{self, HostFile, Refusal};
 use crate::libraries::torchrun::{self, Rendezvous};
 use crate::schema::{Schema, Settings};
+use crate::shell::Word;
 
 pub const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 
@@ -27,14 +28,23 @@ pub struct Start {
     pub refusal: Option<Refusal>,
 }
 
+/// A word that is the value of the variable or flag `name`.
+pub(super) fn text_of(word: &Word, name: &str) -> Known<String> {
+    match &word.text {
+        Ok(text) => Known::Is(text.clone(), Origin::in_script(word.place.clone(), name)),
+        Err(unknown) => Known::unknown(unknown.reason.as_str()),
+    }
+}
+
 impl Invocation {
+    /// The value of a variable of the command's environment, if it is set.
+    pub(super) fn text_in(&self, name: &str) -> Option<Known<String>> {
+        self.command.exported(name).map(|word| text_of(word, name))
+    }
+
     /// The value of `CUDA_VISIBLE_DEVICES`, if it is set.
     pub fn visible_devices(&self) -> Option<Known<String>> {
-        let word = self.command.exported(VISIBLE_DEVICES)?;
-        Some(match &word.text {
-            Ok(text) => Known::Is(text.clone(), Origin::in_script(word.place.clone(), VISIBLE_DEVICES)),
-            Err(unknown) => Known::unknown(unknown.reason.as_str()),
-        })
+        self.text_in(VISIBLE_DEVICES)
     }
 
     /// How many GPUs `CUDA_VISIBLE_DEVICES` lists. A list that hides them all is no count.

@@ -17,7 +17,6 @@ pub const FSDP_1: Condition = Condition("fsdp_1");
 pub const FSDP_2: Condition = Condition("fsdp_2");
 pub const DEVICE_MESH: Condition = Condition("device_mesh");
 pub const SEQUENCE_PARALLEL: Condition = Condition("sequence_parallel");
-pub const DYNAMO: Condition = Condition("dynamo");
 pub const INDUCTOR: Condition = Condition("inductor");
 pub const TORCH_AO: Condition = Condition("torch_ao");
 pub const WRAP_BY_SIZE: Condition = Condition("wrap_by_size");

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use foldhash::HashMap;
-
 use super::DONE;
 use crate::error::Result;
 use crate::identity::RunId;
@@ -31,8 +29,11 @@ pub(super) fn former_ids(folder: &Path, runs: &Runs) -> Result<Vec<(RunId, RunId
 }
 
 /// Moves what the folder holds of a corrected run to its new id, if one of these runs now has its old one.
+///
+/// It reads the manifest anew, under the folder's lock. What [`former_ids`] saw may since have been moved by another
+/// writer, and moving it again would take another run's mark.
 pub(super) fn make_room(folder: &Path, runs: &Runs, draft: &Path) -> Result<()> {
-    let recorded: HashMap<_, _> = manifest::present_ids(&folder.join(MANIFEST), runs.sweep())?;
+    let recorded = manifest::present_ids(&folder.join(MANIFEST), runs.sweep())?;
     for (old, new) in recorded.iter().filter(|(old, new)| old != new && runs.find(**old).is_some()) {
         let config = |id| format!("configs/{id}.json");
         if runs.find(*new).is_none() && output::is_file(&folder.join(config(old))) {

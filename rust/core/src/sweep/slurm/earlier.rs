@@ -7,21 +7,15 @@ use foldhash::{HashMap, HashSet};
 use super::scripts::STAMP;
 use super::{DONE, Jobs, OTHER_RELEASE, SUBMITTED, Task, finished_under};
 use crate::error::Result;
-use crate::sweep::folder::MANIFEST;
-use crate::sweep::record::Record;
+use crate::sweep::record::Rewrite;
 use crate::system::output;
 use crate::text::counted;
 
 /// Stands for the digest of a command that only an array of version 0.1.0 held.
 const EARLIER_COMMAND: &str = "earlier";
 
-/// Adds to the draft what the new scripts must know of the finished runs, and says how those differ.
-pub(super) fn carry_over(jobs: &Jobs, tasks: &[Task], draft: &Path) -> Result<Vec<String>> {
-    let warnings = [changed_commands(jobs, tasks, draft)?, changed_release(jobs, draft)?];
-    Ok(warnings.into_iter().flatten().collect())
-}
-
-fn changed_commands(jobs: &Jobs, tasks: &[Task], draft: &Path) -> Result<Option<String>> {
+/// Records in the draft which command each run has finished under, and warns of those that have another now.
+pub(super) fn changed_commands(jobs: &Jobs, tasks: &[Task], draft: &Path) -> Result<Option<String>> {
     let unstamped = commands_without_digests(jobs)?;
     let mut changed = 0;
     for task in tasks {
@@ -67,14 +61,10 @@ fn commands_without_digests(jobs: &Jobs) -> Result<HashMap<String, String>> {
     Ok(commands)
 }
 
-/// A run's id holds its release and host, so under others the same settings would pass for a new run.
-fn changed_release(jobs: &Jobs, draft: &Path) -> Result<Option<String>> {
-    let folder = &jobs.folder;
-    let (Some(old), Some(new)) =
-        (Record::read(&folder.join(MANIFEST))?, Record::read(&draft.join(MANIFEST))?)
-    else {
-        return Ok(None);
-    };
+/// Marks in the draft the runs that have finished under another release or host, and warns of them.
+/// A run's id holds both, so the same settings would otherwise pass for a new run.
+pub(super) fn changed_release(folder: &Path, rewrite: &Rewrite, draft: &Path) -> Result<Option<String>> {
+    let Rewrite { old, new } = rewrite;
     if old.target == new.target {
         return Ok(None);
     }

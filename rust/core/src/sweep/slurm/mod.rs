@@ -14,7 +14,8 @@ pub use self::options::{JobOptions, Launcher};
 use self::scripts::Scripts;
 pub use self::status::status;
 use super::folder::MANIFEST;
-use super::{Run, Runs, Sweep, Watch, record};
+use super::record::Rewrite;
+use super::{Run, Runs, Sweep, Watch};
 use crate::error::{Error, Result};
 use crate::identity::fingerprint::digest;
 use crate::libraries::slurm::quote;
@@ -108,9 +109,12 @@ impl Jobs {
         };
         let mut warnings = Vec::new();
         let join = |draft: &Path| {
+            let rewrite = Rewrite::read(&self.folder, draft)?;
             corrected::make_room(&self.folder, runs, draft)?;
-            warnings = earlier::carry_over(self, &tasks, draft)?;
-            record::keep_earlier_runs(&self.folder, draft)
+            warnings.extend(earlier::changed_commands(self, &tasks, draft)?);
+            let Some(rewrite) = rewrite else { return Ok(()) };
+            warnings.extend(earlier::changed_release(&self.folder, &rewrite, draft)?);
+            rewrite.keep_earlier_runs(&self.folder, draft)
         };
         // submit.sh goes in before the arrays, because it is the one that notices a write which was cut short.
         output::write_folder(&self.folder, &[MANIFEST, SUBMIT, ".sbatch"], fill, join)?;
