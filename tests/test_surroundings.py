@@ -1,15 +1,20 @@
-"""The command in unfriendly surroundings: closed streams, narrow encodings and signals."""
+"""The command in unfriendly surroundings: closed streams, narrow encodings, signals, full or locked disks."""
 
+import errno
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
 from support import ROOT
+from trainconf.cli import main
 
 COMMAND = [sys.executable, "-m", "trainconf"]
 CONFIG = str(ROOT / "examples/ds_config.json")
@@ -58,4 +63,39 @@ def test_a_terminated_sweep_leaves_nothing_behind(tmp_path):
             time.sleep(0.01)
         sweep.send_signal(signal.SIGTERM)
         assert sweep.wait(timeout=60) == 143
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_search_goes_on_past_a_folder_that_it_may_not_read(capsys):
+    # pytest's own folders are closed to other users.
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        (folder / "zero.json").write_text('{"train_micro_batch_size_per_gpu": 0}')
+        command = ["check", name, "--deepspeed=0.20.3", "--format=json"]
+        # This imports what the command needs, which another user may not be able to read.
+        assert main(command) == 1 and capsys.readouterr().err == ""
+        (folder / "locked").mkdir(0o000)
+        user = os.geteuid()
+        os.seteuid(user or 65534)
+        try:
+            status = main(command)
+        finally:
+            os.seteuid(user)
+    out, err = capsys.readouterr()
+    assert [Path(report["file"]).name for report in json.loads(out)["reports"]] == ["zero.json"]
+    assert status != 0 and "locked" in out + err
+
+
+@pytest.mark.parametrize(
+    "flags", [["--out"], ["--command=train.py {config}", "--gpus-per-node=8", "--slurm"]]
+)
+def test_a_full_disk_is_reported_for_the_users_folder(tmp_path, flags):
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    arguments = ["sweep", CONFIG, "world_size=8,16", "--deepspeed=0.20.3", *flags, "runs"]
+    variables = {"PYTHONDONTWRITEBYTECODE": "1"}
+    done = run(*arguments, cwd=tmp_path, variables=variables, preexec_fn=fill_the_disk)
+    assert (done.returncode, done.stderr.decode()) == (2, f"error: runs: {os.strerror(errno.EFBIG)}\n")
     assert list(tmp_path.iterdir()) == []

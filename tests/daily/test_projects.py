@@ -221,3 +221,18 @@ def test_json_is_ascii_whatever_the_files_hold(write, run):
     write({"é🙂.json": TYPO})
     done = run("check", "é🙂.json", "--format=json")
     assert done.out.isascii() and list(reports(done)) == ["é🙂.json"]
+
+
+@pytest.mark.parametrize("table", ["[tool.trainconf]\nignore", "[project]\ndependencies"])
+@pytest.mark.parametrize(
+    ("pasted", "cause"),
+    [
+        ('{} =\u00a0["x"]', "a no-break space"),
+        ("{} = [\u201cx\u201d]", "a curly quote"),
+        ('```toml\n{} = ["x"]\n```', "Markdown code fence"),
+    ],
+)
+def test_what_pasting_has_left_in_a_pyproject_is_named(write, run, table, pasted, cause):
+    write({"ds.json": GOOD, "pyproject.toml": pasted.format(table)})
+    done = run("check", "ds.json", "--versions=pyproject.toml")
+    assert done.status == 2 and "pyproject.toml:" in done.err and cause in done.err

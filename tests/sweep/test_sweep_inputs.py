@@ -285,3 +285,13 @@ def test_decimal_steps_are_exact(text, axes):
 def test_a_bad_axis_is_refused(text, message):
     with pytest.raises(tc.ConfigError, match=re.escape(message)):
         sweep([text])
+
+
+def test_leading_zeros_make_a_number_in_a_file_and_text_on_the_command_line(tmp_path):
+    (tmp_path / "sweep.yaml").write_text("axes: {params.name: [010, '007']}")
+    target = {"base": {"train_batch_size": 8}, "deepspeed": "0.20.3"}
+    assert [point.params["name"] for point in tc.Sweep.load(tmp_path / "sweep.yaml", **target)] == [10, "007"]
+    assert [point.params["name"] for point in tc.Sweep(axes=["params.name=010,007"], **target)] == [
+        "010",
+        "007",
+    ]

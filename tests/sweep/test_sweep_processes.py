@@ -104,3 +104,20 @@ def test_a_killed_write_shows_no_folder_and_can_be_repeated(tmp_path):
     assert any(tmp_path.glob(".*/*/*.json"))
     succeeds(write % (7, None))
     assert len(list((tmp_path / "out").iterdir())) == 8
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the size of the process from /proc")
+def test_runs_that_outgrow_the_memory_are_refused():
+    printed = succeeds("""
+        import resource
+        grid = sweep(endless)
+        next(grid.stream(threads=1))
+        with open("/proc/self/statm") as sizes:
+            limit = int(sizes.read().split()[0]) * resource.getpagesize() + (8 << 20)
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        try:
+            grid.runs(threads=1)
+        except tc.ConfigError as error:
+            print(error)
+    """)
+    assert "more runs than the memory at hand holds" in printed and "stream(unique=False)" in printed

@@ -1,5 +1,6 @@
 //! The results of a scan so far. Every point counts as a run, as a repeat of one, or as refused.
 
+use std::fmt::Display;
 use std::ops::Range;
 
 use foldhash::HashSet;
@@ -17,6 +18,12 @@ const POINTS_BETWEEN_POLLS: u64 = 256;
 pub(super) const MOST_HELD_RUNS: usize = 100_000_000;
 /// A list of so many runs is never copied again.
 pub(super) const MANY_RUNS: usize = 1 << 20;
+
+/// The refusal of a sweep with more runs than `limit`, which is a number or a few words.
+pub(super) fn too_many_runs(limit: impl Display) -> Error {
+    let cure = "sample it, or use stream(unique=False), which keeps no runs";
+    Error::config("", format!("the sweep has more runs than {limit}; {cure}"))
+}
 
 /// How many points were dropped for one reason, and the index of the first.
 #[derive(Clone, Copy, Debug, Default)]
@@ -144,20 +151,13 @@ impl Results {
                 "the sweep has more than 2^32 runs, too many to tell repeats apart",
             ));
         }
+        self.reserve(page.valid.len(), sweep.size() - page.end)
+            .ok_or_else(|| too_many_runs("the memory at hand holds"))?;
         self.refused.iter_mut().zip(page.refused.iter()).for_each(|(all, new)| all.add(new.count, new.first));
         let note = |(tally, example): &mut (Tally, Option<Run>), index, run| {
             tally.add(1, index);
             example.get_or_insert(run);
         };
-        if self.is_unique()
-            && self.firsts.len() >= MANY_RUNS
-            && self.firsts.spare_capacity_mut().len() < page.valid.len()
-        {
-            // Growing a list holds it twice for a moment, while room that is never written costs nothing. Without
-            // that much address space, it grows as usual.
-            let rest = (sweep.size() - page.end).min(MOST_HELD_RUNS as u64) as usize;
-            let _ = self.firsts.try_reserve_exact(page.valid.len() + rest);
-        }
         for run in page.valid {
             let place = self.firsts.len() as u32;
             match self.index.as_mut().and_then(|index| index.find_or_insert(run.id, place, &self.firsts)) {
@@ -177,6 +177,18 @@ impl Results {
             }
         }
         Ok(())
+    }
+
+    /// Makes room for so many more runs, or gives `None` where growing as usual would end the process.
+    fn reserve(&mut self, runs: usize, points_left: u64) -> Option<()> {
+        if self.is_unique() && self.firsts.len() >= MANY_RUNS && self.firsts.spare_capacity_mut().len() < runs
+        {
+            // Growing a list holds it twice for a moment, while room that is never written costs nothing. Without
+            // that much address space, it grows as usual.
+            let _ = self.firsts.try_reserve_exact(runs + points_left.min(MOST_HELD_RUNS as u64) as usize);
+        }
+        self.firsts.try_reserve(runs).ok()?;
+        self.index.as_mut().map_or(Ok(()), |index| index.0.try_reserve(runs, |(tag, _)| spread(*tag))).ok()
     }
 
     /// The points dropped so far, by reason, in the order that the reasons are tried.

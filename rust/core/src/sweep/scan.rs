@@ -11,7 +11,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
 use super::evaluator::Evaluator;
-use super::results::{MANY_RUNS, MOST_HELD_RUNS, Page, Results};
+use super::results::{MANY_RUNS, MOST_HELD_RUNS, Page, Results, too_many_runs};
 use super::watch::{PERIOD, Watch};
 use super::{Dropped, Run, Runs, StoredIds, Sweep, advice};
 use crate::error::{Error, Result};
@@ -111,8 +111,7 @@ impl Scan {
     pub fn finish(mut self, watch: &mut Watch) -> Result<(Runs, Vec<String>)> {
         while self.next < self.sweep.size() {
             if self.results.firsts.len() > MOST_HELD_RUNS {
-                let cause = format!("the sweep has more than {MOST_HELD_RUNS} runs; sample it or stream it");
-                return Err(Error::config("", cause));
+                return Err(too_many_runs(MOST_HELD_RUNS));
             }
             self.walk_to(self.next + 16 * MOST_STEP_POINTS, watch)?;
         }

@@ -1,4 +1,4 @@
-//! Reads JSON, Hjson and YAML, as each library does or as the author meant them.
+//! Reads JSON, Hjson and YAML, as each library does or as the author meant them, and TOML.
 
 mod document;
 mod hjson;
@@ -10,7 +10,12 @@ pub mod yaml_scalar;
 
 pub use document::{Children, Document, Duplicate, Member, Node, Span, SyntaxError};
 
+use toml::Spanned;
+use toml::de::DeTable;
+
 use crate::error::{Error, Result};
+use crate::path::KeyPath;
+use crate::source::Source;
 
 /// The family of syntax that a file is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,4 +77,15 @@ pub fn parse(text: &str, reader: Reader) -> Result<Document, SyntaxError> {
         Format::Yaml => yaml::parse(text, reader),
     };
     parsed.map_err(|error| pasted::explained(text, error))
+}
+
+/// Parses a TOML file.
+pub fn parse_toml(source: &Source) -> Result<Spanned<DeTable<'_>>> {
+    DeTable::parse(&source.text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        let bare =
+            SyntaxError { offset, path: KeyPath::root(), cause: error.message().into(), unsupported: false };
+        let SyntaxError { offset, path, cause, .. } = pasted::explained(&source.text, bare);
+        source.error_at(offset, &path, &cause)
+    })
 }

@@ -2,11 +2,11 @@
 
 use foldhash::{HashMap, HashSet};
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeValue;
 
 use super::{Requirements, Wanted, package_name, pip};
 use crate::error::Result;
-use crate::path::KeyPath;
+use crate::read::parse_toml;
 use crate::source::Source;
 
 type Item<'a> = Spanned<DeValue<'a>>;
@@ -14,9 +14,7 @@ type Item<'a> = Spanned<DeValue<'a>>;
 const SOURCE_KEYS: [&str; 4] = ["git", "url", "path", "workspace"];
 
 pub(super) fn read(source: &Source, found: &mut Requirements) -> Result<()> {
-    let document = DeTable::parse(&source.text).map_err(|error| {
-        source.error_at(error.span().map_or(0, |span| span.start), &KeyPath::root(), error.message())
-    })?;
+    let document = parse_toml(source)?;
     let at = |dotted: &str| {
         let mut names = dotted.split('.');
         let top = document.get_ref().get(names.next()?)?;

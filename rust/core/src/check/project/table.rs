@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use toml::de::DeTable;
 
 use super::{Patterns, PerFileIgnores, Project};
 use crate::check::{CheckOptions, Rule, rules};
@@ -13,6 +12,7 @@ use crate::launch::{LaunchOptions, Versions};
 use crate::libraries::deepspeed::batch::positive;
 use crate::libraries::deepspeed::{DEEPSPEED, Host, ModelKind};
 use crate::path::KeyPath;
+use crate::read::parse_toml;
 use crate::schema::Release;
 use crate::source::Source;
 use crate::system::{self, System};
@@ -49,7 +49,7 @@ pub(super) fn read(source: &Source, system: &dyn System) -> Result<Option<Projec
     let invalid = |error: toml::de::Error| {
         source.error_at(error.span().map_or(0, |span| span.start), &KeyPath::root(), error.message())
     };
-    let document = DeTable::parse(&source.text).map_err(invalid)?;
+    let document = parse_toml(source)?;
     let Some(written) = document.get_ref().get("tool").and_then(|tool| tool.get_ref().get("trainconf"))
     else {
         return Ok(None);
