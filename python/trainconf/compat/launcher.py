@@ -1,4 +1,4 @@
-"""Builders of DeepSpeed and Accelerate files in the style of DeepSpeed-Chat, and their md5 file names."""
+"""Builders of DeepSpeed and Accelerate files, and their md5 file names. Not a drop-in for DeepSpeed-Chat."""
 
 from __future__ import annotations
 
