@@ -41,6 +41,7 @@ class FilePair:
 
 
 TWO = {"world_size": 2}
+FP16_AUTOCAST = "torch_autocast={enabled:true,dtype:float16}"
 OFFLOAD = "Z.offload_optimizer.device=cpu"
 WARMUP = "scheduler={type:WarmupLR,params:{warmup_num_steps:2}}"
 SAMPLING = "data_efficiency.data_sampling"
@@ -86,6 +87,8 @@ PAIRS = [
         "torch_autocast.enabled=true Z.zero_quantized_weights=true",
         "~Z.zero_quantized_weights",
     ),
+    Pair("precision-conflict", f"{FP16_AUTOCAST} Z.stage=0 fp16.enabled=true", "Z.stage=1"),
+    Pair("precision-conflict", f"{FP16_AUTOCAST} Z.stage=0 bf16.enabled=true", "bf16.enabled=false"),
     Pair("accumulation-dtype", "Z.stage=0 bf16.enabled=true data_types.grad_accum_dtype=fp32", "Z.stage=1"),
     Pair(
         "accumulation-dtype",

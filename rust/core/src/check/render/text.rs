@@ -13,8 +13,10 @@ use crate::secrets::Mask;
 use crate::source::Source;
 use crate::text::{brief, counted, is_unprintable, listing, printable};
 
-/// An excerpt shows at most this many characters on each side of its caret, so a minified file stays readable.
+/// An excerpt holds at most this many characters in its caret, and after it.
 const MARGIN: usize = 100;
+/// The renderer shortens a long line by itself. Only the line of a minified file is cut first, which saves it the work.
+const LONGEST_START: usize = 1000;
 
 /// The text of each quoted file without its secrets. An excerpt may hold only a part of one, which no mask would know.
 struct Quoted<'a> {
@@ -138,8 +140,9 @@ fn excerpt(text: &str, span: &Span) -> (String, Span, bool) {
     let shown = |c: char| if is_unprintable(c) && c != '\t' { '\u{fffd}' } else { c };
     let (head, rest) = text.split_at_checked(span.start).unwrap_or((text, ""));
     let (marked, tail) = rest.split_at_checked(span.len()).unwrap_or((rest, ""));
-    let mut before: Vec<char> = head.chars().rev().take_while(on_line).take(MARGIN + 1).map(shown).collect();
-    let cut = before.len() > MARGIN;
+    let mut before: Vec<char> =
+        head.chars().rev().take_while(on_line).take(LONGEST_START + 1).map(shown).collect();
+    let cut = before.len() > LONGEST_START;
     before.reverse();
     let before: String = before.into_iter().collect();
     let within: String = marked.chars().take_while(on_line).take(MARGIN).map(shown).collect();

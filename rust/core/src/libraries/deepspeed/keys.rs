@@ -32,6 +32,7 @@ crate::schema::named_keys! {
     AUTOCAST_ENABLED = "torch_autocast.enabled",
     AUTOCAST_DTYPE = "torch_autocast.dtype",
     AUTOCAST_MODULES = "torch_autocast.lower_precision_safe_modules",
+    AUTOTUNING_ENABLED = "autotuning.enabled",
     AMP_ENABLED = "amp.enabled",
     ACCUMULATION_DTYPE = "data_types.grad_accum_dtype",
     PARAM_DTYPE = "data_types.param_dtype",

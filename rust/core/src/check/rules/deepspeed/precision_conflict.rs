@@ -7,8 +7,8 @@ rule! {
     ///
     /// `fp16` and `bf16` cannot both be on, and `data_types.param_dtype` must name the one that is. Apex `amp`, while
     /// it existed, went with neither of them nor with ZeRO. `torch_autocast` goes with no quantized weights, and before
-    /// 0.18.3 with neither 16-bit mode. Only ZeRO stage 3 without parameter offload can keep the parameters of
-    /// `keep_in_fp32_modules` in fp32.
+    /// 0.18.3 with neither 16-bit mode. Since then, autocast to fp16 needs ZeRO beside them. Only ZeRO stage 3 without
+    /// parameter offload can keep the parameters of `keep_in_fp32_modules` in fp32.
     "precision-conflict", DeepSpeed(check)
 }
 
@@ -85,8 +85,21 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if s.is_on(keys::QUANTIZED_WEIGHTS) {
         refused(out, keys::QUANTIZED_WEIGHTS);
     }
-    if !s.since(changes::AUTOCAST_WITH_16_BIT_MODEL) && (fp16 || bf16) {
-        refused(out, if fp16 { keys::FP16_ENABLED } else { keys::BF16_ENABLED });
+    if fp16 || bf16 {
+        let mode = if fp16 { keys::FP16_ENABLED } else { keys::BF16_ENABLED };
+        if !s.since(changes::AUTOCAST_WITH_16_BIT_MODEL) {
+            refused(out, mode);
+        } else if scaler_finds_no_gradients(s) {
+            out.error(|| {
+                s.about(keys::AUTOCAST_DTYPE, |key| {
+                    format!(
+                        "{key} is fp16 and {} is on, so without ZeRO torch's scaler finds no gradients at the \
+                         first step; use stage 1, or only one of the two",
+                        s.origin(mode)
+                    )
+                })
+            });
+        }
     }
     if !s.since(changes::AUTOCAST_WITH_ANY_COMMUNICATION)
         && s.dtype(keys::COMMUNICATION_DTYPE).is_some_and(|dtype| dtype != Dtype::Fp32)
@@ -104,4 +117,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         });
     }
     Some(())
+}
+
+/// Without ZeRO, torch's scaler steps the wrapper of a 16-bit model's optimizer, whose fp32 copies get their
+/// gradients only inside that step. A pipeline in bf16 has another wrapper.
+///
+/// Upstream: `_take_model_step` in runtime/engine.py.
+fn scaler_finds_no_gradients(s: &Settings) -> bool {
+    s.dtype(keys::AUTOCAST_DTYPE) == Some(Dtype::Fp16)
+        && s.stage() == Some(0)
+        && s.trains()
+        && (s.is_on(keys::FP16_ENABLED) || s.script().model_kind != Some(ModelKind::Pipeline))
 }

@@ -12,11 +12,20 @@ rule! {
     ///
     /// A batch size must be a whole number, and not a boolean, because no data loader takes anything else.
     /// DeepSpeed does train with a fraction as its accumulation, wrongly, so that is a warning except under the Trainer.
+    /// So is a list of stages or of micro batches while `autotuning` is on, which `deepspeed --autotuning` searches.
     "wrong-type", DeepSpeedEntry(check)
 }
 
 fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     let written = has_problem(s, entry, Problem::Type)?;
+    if is_search_space(s, entry, written) {
+        out.warning(|| {
+            s.about(entry.key.id, |key| {
+                format!("{key} is a list, which only `deepspeed --autotuning` takes; any other launch fails")
+            })
+        });
+        return Some(());
+    }
     out.add(Severity::error_if(s.refuses(entry.key)), || {
         if let Some(steps) = s.fractional_accumulation().filter(|_| entry.key.id == keys::ACCUMULATION) {
             let effect = format!("divides the loss by {steps}, and steps only at whole multiples of it");
@@ -41,4 +50,16 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
         }
     });
     Some(())
+}
+
+/// Upstream: `tune` and `tune_space` in autotuning/autotuner.py.
+fn is_search_space(s: &Settings, entry: &Entry, written: &Value) -> bool {
+    let allowed = match entry.key.id {
+        keys::STAGE => 0..=3,
+        keys::MICRO_BATCH => 1..=i64::MAX,
+        _ => return false,
+    };
+    let is_allowed = |item: &Value| matches!(item, Value::Int(number) if allowed.contains(number));
+    written.as_list().is_some_and(|items| !items.is_empty() && items.iter().all(is_allowed))
+        && s.is_on(keys::AUTOTUNING_ENABLED)
 }
