@@ -9,6 +9,7 @@ A page runs from top to bottom in one process, in a scratch folder that holds a 
 """
 
 import difflib
+import functools
 import re
 import shlex
 import shutil
@@ -83,11 +84,30 @@ def test_examples_run_as_shown(page, tmp_path):
     assert done.returncode == 0, done.stdout[-8000:]
 
 
+def prose(page):
+    return FENCE.sub("", page.read_text(encoding="utf-8"))
+
+
+def links(page):
+    """The file and the anchor of each link inside the project."""
+    found = re.findall(r"\]\(([^)#:\s]*)(?:#([^)]*))?\)", re.sub(r"`[^`\n]*`", "", prose(page)))
+    return [((page.parent / (name or page.name)).resolve(), anchor) for name, anchor in found]
+
+
+@functools.cache
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {"", *(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles)}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_to_files(page):
-    prose = re.sub(r"`[^`\n]*`", "", FENCE.sub("", page.read_text(encoding="utf-8")))
-    targets = re.findall(r"\]\(([^)#:\s]+)(?:#[^)]*)?\)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    assert [file for file, _ in links(page) if not file.exists()] == []
+    assert [(file, anchor) for file, anchor in links(page) if anchor and anchor not in anchors(file)] == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(PAGES[1:]) - {file for file, _ in links(PAGES[0])} == set()
 
 
 @pytest.mark.parametrize(
