@@ -22,6 +22,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, ranks
+from support.command import trainconf
 
 FENCE = re.compile(r"^( *)(`{3,})(\w*)[^\n]*\n(.*?)^\1\2 *$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
@@ -104,6 +105,12 @@ def anchors(page):
 def test_links_lead_to_files_and_headings(page):
     assert [file for file, _ in links(page) if not file.exists()] == []
     assert [(file, anchor) for file, anchor in links(page) if anchor and anchor not in anchors(file)] == []
+
+
+def test_the_readmes_first_command_passes_a_launch():
+    (launch,) = re.findall(r"\.venv/bin/trainconf check (\S+)", PAGES[0].read_text(encoding="utf-8"))
+    done = trainconf("check", launch, "--format=json", cwd=ROOT)
+    assert done.returncode == 0 and '"script"' in done.stdout, done.stdout
 
 
 def test_the_readme_leads_to_every_page():
