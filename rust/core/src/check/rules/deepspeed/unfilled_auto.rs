@@ -25,6 +25,8 @@ fn check(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
         return None;
     }
     match state {
+        // It has been filled, with a value that the rules about types and ranges report.
+        State::Bad(problem) if *problem != Problem::Auto => {}
         State::Bad(_) if hosted && key.hosts.overwrite => {}
         State::Bad(_) if hosted => out.error(|| {
             let finding = s.about(key.id, |subject| refusal(s, subject));
