@@ -68,6 +68,11 @@ fn given(name: &str, value: Known<Value>, origin: Origin) -> Given {
     Given { name: name.into(), value, origin }
 }
 
+fn flags_handed_on(framework: Framework) -> Unchecked {
+    let what = format!("the flags that {} hands to its launcher", framework.command());
+    Unchecked::new(what, "only the counts among them are read")
+}
+
 /// The framework whose training a launcher's program is, if it is one's.
 pub(super) fn entry_of(invocation: &Invocation, options: &LaunchOptions) -> Option<Entry> {
     let program = invocation.program.as_ref()?.name.value()?;
@@ -187,10 +192,7 @@ impl Launch {
         }
         self.read_program_flags(invocation, options);
         if invocation.launcher_flags.rest.len() < all_words.len() {
-            self.unchecked.push(Unchecked::new(
-                "the flags that trl hands to its launcher",
-                "only the counts among them are read",
-            ));
+            self.unchecked.push(flags_handed_on(entry.framework));
         }
         (invocation.launcher_flags.rest, invocation.program) = (all_words, typed);
     }
@@ -419,6 +421,9 @@ impl WordReader<'_> {
     /// Upstream: `train` in cli/main.py, and `load_cfg` in cli/config.py.
     fn axolotl(&mut self, words: &[Word]) {
         let own = words.split(|word| word.known() == Some("--")).next().unwrap_or_default();
+        if own.len() + 1 < words.len() {
+            self.launch.unchecked.push(flags_handed_on(Framework::Axolotl));
+        }
         let is_value = |at: usize| {
             at > 0 && matches!(own[at - 1].known(), Some("--sweep" | "--cloud" | "--config_file"))
         };
