@@ -63,13 +63,44 @@ def test_fingerprint(benchmark, route):
     assert benchmark(HASHES[route], BASE) == HASHES[route](dict(reversed(BASE.items())))
 
 
-@pytest.mark.parametrize("route", ["trainconf", "trainconf, a Config", "DeepSpeedConfig", "jsonschema-rs"])
-def test_check(benchmark, route, monkeypatch):
-    from deepspeed.runtime import config as reader
+@pytest.mark.parametrize("step", ["read the dict", "SHA-256 of as many bytes as its JSON"])
+def test_floor(benchmark, step):
+    """What no check or fingerprint can do without."""
+    benchmark.group = "fingerprint a dict"
+    if step == "read the dict":
+        assert benchmark(tc.Config, BASE) == BASE
+    else:
+        assert benchmark(lambda text: hashlib.sha256(text).digest(), orjson.dumps(BASE))
 
-    benchmark.group = "check a dict"
+
+@pytest.fixture
+def reader(monkeypatch):
+    from deepspeed.runtime import config
+
     logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
-    monkeypatch.setattr(reader, "dist", SimpleNamespace(get_rank=lambda: 0, get_world_size=lambda: 16))
+    monkeypatch.setattr(config, "dist", SimpleNamespace(get_rank=lambda: 0, get_world_size=lambda: 16))
+    return config
+
+
+@pytest.mark.parametrize("route", ["a sound config", "three faults", "DeepSpeedConfig, which words nothing"])
+def test_findings(benchmark, reader, route):
+    benchmark.group = "every finding of a dict"
+    faults = {"train_batch_size": 100, "gradient_cliping": 1, "zero_optimization": {"overlap_com": True}}
+    config = tc.merge(BASE, faults) if route == "three faults" else BASE
+
+    def messages():
+        return [finding.message for finding in tc.check(config, world_size=16, deepspeed="0.20.3").findings]
+
+    if route.startswith("DeepSpeed"):
+        assert benchmark(reader.DeepSpeedConfig, BASE).gradient_accumulation_steps == 8
+    else:
+        advice = len(tc.check(BASE, world_size=16, deepspeed="0.20.3").findings)
+        assert len(benchmark(messages)) == advice + (3 if route == "three faults" else 0)
+
+
+@pytest.mark.parametrize("route", ["trainconf", "trainconf, a Config", "DeepSpeedConfig", "jsonschema-rs"])
+def test_check(benchmark, reader, route):
+    benchmark.group = "check a dict"
     schema = subprocess.run([sys.executable, "-m", "trainconf", "schema"], capture_output=True, timeout=60)
     validator, resident = jsonschema_rs.validator_for(json.loads(schema.stdout)), tc.Config(BASE)
     routes = {
