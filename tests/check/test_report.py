@@ -252,7 +252,9 @@ def test_findings_are_what_their_constructors_make_of_the_json():
 def test_an_auto_that_is_filled_with_a_bad_value_is_not_to_blame(key, argument):
     config = AUTO.merge({key: "auto"})
     report = tc.check(config, training_arguments={argument: 0})
-    (finding,) = [finding for finding in report.findings if finding.message.startswith(key + " must be a whole")]
+    (finding,) = [
+        finding for finding in report.findings if finding.message.startswith(key + " must be a whole")
+    ]
     assert finding.message.endswith("but the Trainer fills it with 0") and finding.fix is None
     assert "unfilled-auto" not in [finding.rule for finding in report.findings]
     assert tc.fix(config, training_arguments={argument: 0}, unsafe=True) == config

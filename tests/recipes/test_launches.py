@@ -105,7 +105,11 @@ def test_llamafactory_reads_the_variables_of_its_release(tmp_path, release, vari
     assert ("rendezvous" not in [finding.rule for finding in findings]) == meets
 
 
-@pytest.mark.parametrize("command", ["axolotl train r.yaml -- --rdzv_id 1", "trl sft --config r.yaml --rdzv_backend c10d"])
+@pytest.mark.parametrize(
+    "command", ["axolotl train r.yaml -- --rdzv_id 1", "trl sft --config r.yaml --rdzv_backend c10d"]
+)
 def test_flags_that_are_handed_to_a_launcher_are_said_to_be_unchecked(tmp_path, command):
     report = trainconf.check(script(tmp_path, command, LLAMAFACTORY), cwd=tmp_path, versions=VERSIONS)
-    assert any(f"the flags that {command.split()[0]} hands to its launcher" in each for each in report.unchecked)
+    assert any(
+        f"the flags that {command.split()[0]} hands to its launcher" in each for each in report.unchecked
+    )

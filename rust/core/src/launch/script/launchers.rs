@@ -82,13 +82,18 @@ pub(super) fn launch_of(
             options,
         );
     }
-    if let Some(reason) = launch.processes.world_size.reason() {
-        launch
-            .unchecked
-            .push(Unchecked::new("the number of processes", reason.clone()).unless_given("--world-size"));
+    Some(launch.started_by(invocation))
+}
+
+impl Launch {
+    /// The last step of reading a command.
+    pub(super) fn started_by(mut self, invocation: Invocation) -> Self {
+        if let Some(reason) = self.processes.world_size.reason() {
+            self.unchecked
+                .push(Unchecked::new("the number of processes", reason.clone()).unless_given("--world-size"));
+        }
+        Self { invocation: Some(invocation), ..self }
     }
-    launch.invocation = Some(invocation);
-    Some(launch)
 }
 
 /// Whether these words are a launcher's command, whatever it starts.

@@ -3,6 +3,7 @@
 mod accelerate;
 mod files;
 mod framework_processes;
+mod framework_words;
 mod frameworks;
 mod invocation;
 mod launcher_flags;

@@ -16,7 +16,8 @@ pub fn unexpected(s: &Settings, entry: &Entry) -> Finding {
     // An "auto" has this kind of problem only once the Trainer has filled it.
     if let Some(filled) = written.is_auto().then(|| trainer_value(key.id, s).ok()).flatten() {
         let (path, expected) = (key.path, key.expectation());
-        return s.about(key.id, |_| format!("{path} must be {expected}, but the Trainer fills it with {filled}"));
+        return s
+            .about(key.id, |_| format!("{path} must be {expected}, but the Trainer fills it with {filled}"));
     }
     let as_text = if written.as_text().is_some() && key.choices.is_empty() && key.kind != ValueType::Dtype {
         "the text "
