@@ -2,11 +2,11 @@
 
 import gc
 import json
-import sys
+from concurrent.futures import ProcessPoolExecutor
 
-from generate.conflicts import rows
-from generate.conflicts.needs import Need
-from generate.conflicts.packages import PACKAGES, installable, releases, stand_ins
+from generate.conflicts import rows, survey
+from generate.conflicts.needs import LOOKED_UP, Need
+from generate.conflicts.packages import PACKAGES, installable, releases
 from generate.libraries import DATA
 
 
@@ -18,20 +18,6 @@ def _write(name: str, brackets: str, lines: list[str]) -> None:
 
 def main() -> None:
     """Rewrite the files."""
-    # The syntax trees hold no cycles, and searching them for some would take half of the time.
-    gc.disable()
-    noted = {}
-    for name, package in PACKAGES.items():
-        for release in dict.fromkeys(stand_ins(name)) if package.entries or package.has_requirements else ():
-            noted[name, release] = rows.needs_of(name, release)
-            print(name, release, "followed", file=sys.stderr)
-    needs = {need for each in noted.values() for need, _, _ in each if need.kind in rows.LOOKED_UP}
-    lacks: dict[Need, int] = {}
-    for name in sorted({need.package for need in needs}):
-        lacks |= rows.lacking({need for need in needs if need.package == name}, name)
-    for name in dict.fromkeys(name for name, _ in noted):
-        found = rows.rows_of(name, [rows.failures(noted[name, each], lacks) for each in stand_ins(name)])
-        _write(name, "[]", [json.dumps(row) for row in found])
     listed = [
         {
             "name": name,
@@ -40,8 +26,24 @@ def main() -> None:
         }
         for name in PACKAGES
     ]
+    asking = [name for name, package in PACKAGES.items() if package.entries or package.has_requirements]
+    # A process takes all releases of a package in turn, and parses a file that they share only once.
+    # The syntax trees hold no cycles, and searching them for some would take half of the time.
+    with ProcessPoolExecutor(initializer=gc.disable) as pool:
+        noted = dict(zip(asking, pool.map(survey.followed, asking), strict=True))
+        asked: dict[str, set[Need]] = {name: set() for name in PACKAGES}
+        for need, _, _ in (each for package in noted.values() for release in package for each in release):
+            if need.kind in LOOKED_UP:
+                asked[need.package].add(need)
+        offering = [name for name in PACKAGES if asked[name]]
+        found = pool.map(survey.lacking, map(asked.__getitem__, offering), offering)
+        lacks = {need: mask for each in found for need, mask in each.items()}
+    for name, by_release in noted.items():
+        table = rows.rows_of(name, [rows.failures(each, lacks) for each in by_release])
+        _write(name, "[]", [json.dumps(row) for row in table])
     _write("packages", "[]", [json.dumps(each) for each in listed])
-    _write("model_types", "{}", [f'"{name}": "{spans}"' for name, spans in rows.model_types().items()])
+    types = {name: rows.spans("transformers", mask) for name, mask in survey.model_types().items()}
+    _write("model_types", "{}", [f'"{name}": "{spans}"' for name, spans in types.items()])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The source of a library's releases, which pip downloads once and nothing imports."""
 
 import ast
+import email
 import functools
 import re
 import subprocess
@@ -44,11 +45,28 @@ def archive(package: str, release: str) -> Path:
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             staged = Path(scratch, "release")
             options = ["--no-deps", "--ignore-requires-python", f"--dest={staged}"]
+            if package == "numpy":
+                # No one Python has wheels of all its releases, and pip would compile a source archive.
+                python = "3.13" if number(release) >= (2, 1) else "3.11"
+                options += ["--only-binary=:all:", f"--python-version={python}"]
             _pip("download", *options, *_PIP_OPTIONS.get(package, []), f"{package}=={release}")
             # Another process may have fetched it meanwhile.
             if not folder.is_dir():
                 staged.rename(folder)
     return next(folder.iterdir())
+
+
+def requirement_lines(package: str, release: str) -> list[str]:
+    """The requirements in the metadata of a release's archive."""
+    path = archive(package, release)
+    if path.suffix == ".whl":
+        with zipfile.ZipFile(path) as wheel:
+            text = wheel.read(next(name for name in wheel.namelist() if name.endswith(".dist-info/METADATA")))
+    else:
+        with tarfile.open(path) as tar:
+            file = tar.extractfile(next(member for member in tar if member.name.endswith("/PKG-INFO")))
+            text = file.read() if file else b""
+    return email.message_from_bytes(text).get_all("Requires-Dist", [])
 
 
 class Source:

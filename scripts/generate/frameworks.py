@@ -1,12 +1,9 @@
 """What the generators of LLaMA-Factory's, ms-swift's and Axolotl's keys share."""
 
 import dataclasses
-import email
 import functools
 import importlib.metadata
 import json
-import tarfile
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +12,7 @@ from packaging.requirements import Requirement
 from . import fields
 from .declarations import Class, Declarations, Field, NotConstantError
 from .excerpt import Package
-from .fetch import Source, archive
+from .fetch import Source, requirement_lines
 from .spans import Facts, Table
 
 
@@ -34,15 +31,7 @@ def _parser_class() -> Any:
 
 def requirements(package: str, release: str) -> Table:
     """The releases of Transformers that a framework can be installed with."""
-    path = archive(package, release)
-    if path.suffix == ".whl":
-        with zipfile.ZipFile(path) as wheel:
-            text = wheel.read(next(name for name in wheel.namelist() if name.endswith("/METADATA")))
-    else:
-        with tarfile.open(path) as tar:
-            file = tar.extractfile(next(member for member in tar if member.name.endswith("/PKG-INFO")))
-            text = file.read() if file else b""
-    listed = map(Requirement, email.message_from_bytes(text).get_all("Requires-Dist", []))
+    listed = map(Requirement, requirement_lines(package, release))
     on_linux = {"extra": "", "sys_platform": "linux", "python_version": "3.12"}
     return {
         each.name: {"range": str(each.specifier)}

@@ -74,6 +74,72 @@ def test_a_range_with_a_way_out_fails_only_under_strict():
     assert [trainconf("audit", pins, *flags).returncode for flags in ([], ["--strict"])] == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("pins", "package", "release"),
+    [
+        ("transformers==4.40.2,tokenizers", "tokenizers", "0.19.1"),
+        ("transformers==4.40.2,huggingface-hub", "huggingface-hub", "0.36.2"),
+        ("trl,transformers<4.50", "trl", "0.17.0"),
+        ("transformers,tokenizers==0.19.1", "transformers", "4.44.2"),
+        ("torchvision,torch<2.5", "torchvision", "0.19.1"),
+    ],
+)
+def test_a_range_stands_for_the_release_that_pip_would_choose(pins, package, release):
+    found = tc.audit(pins)
+    assert found.versions[package] == release and found.cure == {}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "torch @ https://example.com/torch-2.6.0%2Bcu124-cp311-cp311-linux_x86_64.whl#sha256=ab",
+        "./wheels/torch-2.6.0+cu124-cp311-cp311-linux_x86_64.whl",
+    ],
+)
+def test_the_address_of_a_wheel_pins_its_release(line, tmp_path):
+    (tmp_path / "requirements.txt").write_text(line)
+    assert tc.audit(tmp_path / "requirements.txt").versions == {"torch": "2.6.0"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("==0.9.6", "==0.12.0"), ("==0.9.6", ">=0.12"), ("<0.10", ">0.12")]
+)
+def test_lines_that_contradict_each_other_are_refused_unless_they_have_markers(first, second, tmp_path):
+    (tmp_path / ".git").mkdir()
+    file = tmp_path / "requirements.txt"
+    file.write_text(f"trl{first}\ntorch\ntrl{second}\n")
+    with pytest.raises(tc.ConfigError, match=f"requirements.txt:3:.* contradicts trl{first} in line 1"):
+        tc.audit(file)
+    assert "contradicts" in tc.audit(tmp_path).unchecked[0]
+    file.write_text(f"trl{first}; python_version < '3.12'\ntrl{second}; python_version >= '3.12'\n")
+    assert tc.audit(file).unchecked == []
+
+
+@pytest.mark.parametrize(
+    ("pin", "other", "fails", "works", "word"),
+    [
+        ("accelerate==0.32.1", "huggingface-hub", "0.20.3", "0.21.0", "split_torch_state_dict_into_shards"),
+        ("peft==0.13.2", "huggingface-hub", "0.22.2", "0.23.0", "HFValidationError"),
+        ("datasets==2.15.0", "huggingface-hub", "1.0.0", "0.36.2", "HfFolder"),
+        ("deepspeed==0.18.5", "torch", "2.16.0", "2.15.0", "torch.jit.script"),
+        ("torchvision==0.19.0", "torch", "2.4.1", "2.4.0", "requires torch==2.4.0"),
+        ("ms-swift==4.0.0", "torch", "2.5.1", "2.6.0", "FSDPModule"),
+        ("axolotl==0.11.0", "transformers", "4.54.0", "4.53.3", "_flash_supports_window_size"),
+    ],
+)
+def test_a_conflict_ends_at_the_very_release(pin, other, fails, works, word):
+    found = tc.audit(f"{pin},{other}=={fails}")
+    assert not found.ok and word in found.conflicts[0]["message"]
+    assert tc.audit(f"{pin},{other}=={works}").ok
+
+
+@pytest.mark.parametrize("framework", ["llamafactory", "ms-swift", "axolotl"])
+def test_each_framework_works_with_some_releases_that_it_requires(framework):
+    others = dict.fromkeys(["trl", "peft", "transformers", "accelerate", "datasets", "huggingface-hub"], "*")
+    for release in RELEASES[framework]:
+        assert tc.audit(others | {framework: release}).ok, release
+
+
 def test_a_conflict_of_special_settings_is_a_note():
     found = tc.audit({"transformers": "4.46.3", "torch": "2.6.0"})
     (note,) = found.conflicts

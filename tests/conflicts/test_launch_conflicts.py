@@ -66,7 +66,7 @@ def test_exact_pins_give_an_error_at_both_lines_with_a_cure(found):
         ("accelerate", ["warning"]),
         ("", ["warning"]),
         ("accelerate>=0.30,<1", []),
-        ("accelerate==1.2.1 accelerate==0.30.1", ["warning"]),
+        ("accelerate==1.2.1;python_version>'3.9' accelerate==0.30.1;python_version<='3.9'", ["warning"]),
         ("accelerate==1.2.77", ["warning"]),
         ("accelerate==1.3.0.dev0", ["warning"]),
         ("git+https://example.org/accelerate.git", []),

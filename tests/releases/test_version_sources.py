@@ -161,7 +161,11 @@ def test_which_pin_counts(project, files, found):
     [
         ("requirements.txt", "deepspeed>=0.14,<0.16", "0.15.4"),
         ("requirements.txt", "deepspeed~=0.16.1\ndeepspeed!=0.16.9", "0.16.8"),
-        ("requirements.txt", "deepspeed==0.14.1\ndeepspeed==0.15.2", "0.15.2"),
+        (
+            "requirements.txt",
+            "deepspeed==0.14.1; python_version<'3.12'\ndeepspeed==0.15.2; python_version>='3.12'",
+            "0.15.2",
+        ),
         ("pyproject.toml", 'tool.poetry.dependencies.deepspeed = "^0.15.1"', "0.15.4"),
         ("pyproject.toml", 'tool.poetry.dependencies.deepspeed = "~0.16"', "0.16.9"),
         ("environment.yml", "dependencies: [deepspeed=0.14]", "0.14.5"),

@@ -53,10 +53,11 @@ def _joined(first: Case, second: Case) -> Case | None:
     settings = set(first.settings | second.settings)
     for chosen in [each for each in settings if each.holds and each.values]:
         for other in [each for each in settings if each.name == chosen.name and each != chosen]:
-            if other.values and not other.holds and not other.values & chosen.values:
-                settings.discard(other)
-            elif other.values and other.holds and not other.values & chosen.values:
+            left = chosen.values & other.values if other.holds else chosen.values - other.values
+            if other.values and not left:
                 return None
+            if other.values and not other.holds and left == chosen.values:
+                settings.discard(other)
     if 0 in masks.values() or any(each._replace(holds=not each.holds) in settings for each in settings):
         return None
     return Case(frozenset(masks.items()), frozenset(settings))

@@ -15,6 +15,8 @@ HOOKS = {
     "_save_checkpoint": ("_maybe_log_save_evaluate",),
     "_get_train_sampler": ("get_train_dataloader",),
 }
+# The kinds of need that the other package's source settles.
+LOOKED_UP = ("name", "keyword", "override")
 
 
 class Need(NamedTuple):

@@ -99,7 +99,7 @@ PACKAGES = {
     "bitsandbytes": Package("0.39.0", "bitsandbytes"),
     "torch": Package("2.0.0", "torch", looked_up="series"),
     "tokenizers": Package("0.13.0", "tokenizers"),
-    "huggingface-hub": Package("0.14.0", "huggingface_hub", looked_up="series"),
+    "huggingface-hub": Package("0.14.0", "huggingface_hub", looked_up="every"),
     "safetensors": Package("0.3.0", "safetensors"),
     "numpy": Package("1.24.0", "numpy", looked_up="series"),
     "pydantic": Package("1.10.0", "pydantic"),
@@ -108,9 +108,6 @@ PACKAGES = {
     "triton": Package("2.0.0", "triton"),
 }
 BY_MODULE = {package.module: name for name, package in PACKAGES.items()}
-
-# One's setup needs pydantic 1, and the other a newer Python. The release before stands in.
-UNOBTAINABLE = {("deepspeed", "0.11.0"), ("numpy", "2.5.0")}
 
 
 @functools.cache
@@ -130,15 +127,17 @@ def releases(package: str) -> list[str]:
 def stand_ins(package: str) -> list[str]:
     """For each release, the one that is read in its place."""
     by_series = PACKAGES[package].looked_up == "series"
+    unobtainable = LIBRARIES[package].unobtainable if package in LIBRARIES else ()
     read: list[str] = []
     for release in releases(package):
         is_patch = bool(read) and number(read[-1])[:2] == number(release)[:2]
-        read.append(read[-1] if (by_series and is_patch) or (package, release) in UNOBTAINABLE else release)
+        read.append(read[-1] if (by_series and is_patch) or release in unobtainable else release)
     return read
 
 
 @functools.cache
-def setting_names(folder: str) -> frozenset[str]:
-    """The keys that any release of a library has."""
-    keys = json.loads((DATA / folder / "keys.json").read_text())["keys"]
-    return frozenset(name.rpartition(".")[2] for name in keys)
+def setting_names(package: str) -> frozenset[str]:
+    """The settings that a package's code may test: the keys of any release of the Trainer, and its own."""
+    folders = ["transformers", *([package] if package in ("trl", "llamafactory") else [])]
+    tables = (json.loads((DATA / folder / "keys.json").read_text())["keys"] for folder in folders)
+    return frozenset(name.rpartition(".")[2] for keys in tables for name in keys)

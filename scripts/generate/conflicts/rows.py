@@ -1,107 +1,18 @@
 """Joins what each release needs with what the others lack, into the rows of the data files."""
 
-import email
 import re
-import sys
-import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-from releases import folder
-
-from ..fetch import archive, number
-from .code import Code
-from .logic import ALWAYS, Case, Setting, at, both, every_release, order, release_test, setting_test
-from .needs import Need, is_lacking
-from .packages import PACKAGES, releases, stand_ins
-from .walk import Walk
+from ..fetch import number
+from .follow import Noted
+from .logic import Case, Setting, at, both, every_release, order
+from .needs import LOOKED_UP, Need
+from .packages import releases
 
 Row = dict[str, Any]
-# A need, the module that has it, and when.
-Noted = tuple[Need, str, Case]
 # Of two needs that fail in the same cases, the one of the earlier kind is told.
 _KINDS = ("load", "guard", "name", "keyword", "override", "requirement")
-LOOKED_UP = ("name", "keyword", "override")
-_ON_LINUX = {"extra": "", "sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
-# Whoever trains has these, so a test of whether they are installed passes.
-_ALWAYS_THERE = {"torch", "numpy", "huggingface-hub", "safetensors", "tokenizers"}
-
-
-def _metadata(package: str, release: str) -> bytes:
-    if package == "deepspeed":
-        return next(folder(release).glob("*.dist-info/METADATA")).read_bytes()
-    with zipfile.ZipFile(archive(package, release)) as wheel:
-        return wheel.read(next(name for name in wheel.namelist() if name.endswith(".dist-info/METADATA")))
-
-
-def requirements(package: str, release: str) -> dict[str, str]:
-    """The bounds that a release declares for each covered package, whichever Python runs it."""
-    lines = email.message_from_bytes(_metadata(package, release)).get_all("Requires-Dist", [])
-    # An extra is not installed unless it is asked for.
-    lines = [line for line in lines if "extra ==" not in line]
-    pythons = [{**_ON_LINUX, "python_version": python} for python in ("3.10", "3.13")]
-    return {
-        name: str(each.specifier)
-        for each in map(Requirement, lines)
-        if (name := str(canonicalize_name(each.name))) in PACKAGES
-        and (not each.marker or all(map(each.marker.evaluate, pythons)))
-    }
-
-
-def needs_of(package: str, release: str) -> list[Noted]:
-    """All that one release asks of other packages."""
-    declared = requirements(package, release)
-    noted = [
-        (Need("requirement", other, bounds), "", case)
-        for other, bounds in declared.items()
-        for case in release_test(other, bounds).fails
-    ]
-    if not PACKAGES[package].entries:
-        return noted
-    code = Code(package, release)
-    walk = Walk(code)
-    for condition, entries in PACKAGES[package].entries.items():
-        when = setting_test(*condition.split("=")).passes if condition else ALWAYS
-        for entry in entries:
-            for (need, module), cases in walk.entered_at(entry).items():
-                noted += [(need, module, case) for case in both(when, cases)]
-    if package == "transformers":
-        noted += _torch_switched_off(code)
-    there = _ALWAYS_THERE | set(declared) | ({"accelerate"} if package == "transformers" else set())
-    return [
-        (need, module, case._replace(masks=frozenset(_telling(case, there | {need.package}))))
-        for need, module, case in dict.fromkeys(noted)
-        if need.name not in walk.patched
-    ]
-
-
-def _telling(case: Case, there: set[str]) -> Iterator[tuple[str, int]]:
-    return (each for each in case.masks if each[0] not in there or each[1] != every_release(each[0]))
-
-
-def _torch_switched_off(code: Code) -> list[Noted]:
-    """Transformers takes a torch that is too old for absent, and then has no model or Trainer."""
-    module = "transformers.utils.import_utils"
-    least = re.search(r"Disabling PyTorch because PyTorch >= ([\d.]+)", code.text(module))
-    bounds = f">={least[1]}" if least else ""
-    return [(Need("guard", "torch", bounds), module, case) for case in release_test("torch", bounds).fails]
-
-
-def lacking(needs: set[Need], package: str) -> dict[Need, int]:
-    """For each need, the releases that fail it. One that none is seen to meet was not understood."""
-    failed, met = dict.fromkeys(needs, 0), set[Need]()
-    read = stand_ins(package)
-    for release in dict.fromkeys(read):
-        code, bits = Code(package, release), sum(1 << bit for bit, each in enumerate(read) if each == release)
-        for need in sorted(needs):
-            verdict = is_lacking(need, code)
-            failed[need] |= bits if verdict else 0
-            met.update([need] if verdict is False else [])
-        print(package, release, "looked up", file=sys.stderr)
-    return {need: failed[need] for need in met}
 
 
 def failures(noted: list[Noted], lacks: dict[Need, int]) -> list[Noted]:
@@ -130,7 +41,8 @@ def failures(noted: list[Noted], lacks: dict[Need, int]) -> list[Noted]:
     for need, module, case in sorted(found, key=rank):
         peers = [each for each in kept if (each[0].kind == "load") == (need.kind == "load")]
         peers = [each for each in peers if each[0].package == need.package]
-        if not _is_covered(case, need.package, [each[2] for each in peers]):
+        # A requirement stays even so, since it says which release of a range pip would choose.
+        if need.kind == "requirement" or not _is_covered(case, need.package, [each[2] for each in peers]):
             kept.append((need, module, case))
     return kept
 
@@ -160,44 +72,32 @@ def spans(package: str, mask: int, *, is_closed: bool = False) -> str:
 
 def rows_of(package: str, by_release: list[list[Noted]]) -> list[Row]:
     """One row for each failure, with all the package's releases that have it."""
-    own: dict[tuple[Need, Case], int] = defaultdict(int)
-    modules: dict[tuple[Need, Case], str] = {}
+    own: dict[tuple[Need, Case, frozenset[str]], int] = defaultdict(int)
+    modules: dict[tuple[Need, Case, frozenset[str]], str] = {}
     for bit, found in enumerate(by_release):
-        # TRL's trainers share most failures.
-        methods: dict[tuple[Need, str, Case], frozenset[str]] = defaultdict(frozenset)
         for need, module, case in found:
             of_trl = {each for each in case.settings if each.name == "trl"}
-            rest = case._replace(settings=case.settings - of_trl)
-            methods[need, module, rest] |= {value for each in of_trl for value in each.values}
-        for (need, module, rest), names in methods.items():
-            case = rest._replace(settings=rest.settings | {Setting("trl", names)}) if names else rest
-            own[need, case] |= 1 << bit
-            modules.setdefault((need, case), module)
+            methods = frozenset(value for each in of_trl for value in each.values)
+            key = (need, case._replace(settings=case.settings - of_trl), methods)
+            own[key] |= 1 << bit
+            # Nobody is told where a package is imported.
+            modules.setdefault(key, "" if need.kind == "load" else module)
+    # TRL's trainers share most failures.
+    shared: dict[tuple[Need, Case, int, str], frozenset[str]] = defaultdict(frozenset)
+    for (need, case, methods), mask in own.items():
+        shared[need, case, mask, modules[need, case, methods]] |= methods
     rows = []
-    for (need, case), mask in own.items():
+    for (need, case, mask, module), methods in shared.items():
+        settings = case.settings | {Setting("trl", methods)} if methods else case.settings
         others = {need.package: every_release(need.package)} | dict(sorted(case.masks))
         row = {
             "kind": need.kind,
             "releases": [f"{package} {spans(package, mask, is_closed=True)}"]
             + [f"{other} {spans(other, bits)}" for other, bits in others.items()],
-            "when": sorted(map(str, case.settings)),
+            "when": sorted(map(str, settings)),
             "name": need.name,
             "detail": need.detail if need.kind == "keyword" else "",
-            "module": modules[need, case],
+            "module": module,
         }
         rows.append({key: value for key, value in row.items() if value})
     return rows
-
-
-def model_types() -> dict[str, str]:
-    """The releases of Transformers that lack each `model_type`, for those that any lacks."""
-    has: dict[str, int] = defaultdict(int)
-    for bit, release in enumerate(releases("transformers")):
-        code = Code("transformers", release)
-        modules = ("transformers.models.auto.configuration_auto", "transformers.models.auto.auto_mappings")
-        for name in re.findall(
-            r'"(?![A-Z_]+")([\w.-]+)"[,:]\s*"\w+Config"', "".join(map(code.text, modules))
-        ):
-            has[name] |= 1 << bit
-    every = every_release("transformers")
-    return {name: spans("transformers", every & ~mask) for name, mask in sorted(has.items()) if mask != every}

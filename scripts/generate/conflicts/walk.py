@@ -20,7 +20,6 @@ from .values import Constant, Given, Keywords, Name, Object, Value, VersionOf, c
 _DEEPEST_CALL = 5
 # A launch may run these only because another library imports them.
 _OPTIONAL = ("trl", "peft", "datasets", "deepspeed", "torchvision", "bitsandbytes")
-_SETTINGS_OF = {"trl": "trl", "llamafactory": "llamafactory"}
 _SWITCHES = {"ACCELERATE_USE_DEEPSPEED": "deepspeed", "ACCELERATE_USE_FSDP": "fsdp"}
 
 
@@ -53,8 +52,7 @@ class Walk:
         self._modules: dict[str, Scope] = {}
         # The names of other packages that this one assigns itself.
         self.patched: set[str] = set()
-        own = [_SETTINGS_OF[code.package]] if code.package in _SETTINGS_OF else []
-        self._settings = frozenset().union(*map(setting_names, ["transformers", *own]))
+        self._settings = setting_names(code.package)
 
     def entered_at(self, dotted: str) -> dict[tuple[Need, str], Cases]:
         """The needs of importing a module or of calling a function, each with the module that has it."""
@@ -144,6 +142,9 @@ class Walk:
     def _skip(self, body: list[ast.stmt], scope: Scope, path: Cases) -> Cases:
         """Forgets what code that is not followed may change."""
         for statement in statements(body):
+            for target in statement.targets if isinstance(statement, ast.Assign) else ():
+                if isinstance(target, ast.Attribute):
+                    self._assign(target, None, scope, NEVER)
             scope.names.update(dict.fromkeys(names_bound(statement)))
             if isinstance(statement, ast.Return):
                 scope.results.append(None)
@@ -166,6 +167,7 @@ class Walk:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 for expression in [*node.decorator_list, *node.args.defaults]:
                     self._value(expression, scope, path)
+                self._annotations(node, scope, path)
                 scope.names[node.name] = None if scope.calls else Name(f"{scope.module}.{node.name}")
             case ast.ClassDef():
                 for expression in [*node.bases, *node.decorator_list]:
@@ -206,6 +208,15 @@ class Walk:
             case _:
                 return self._skip([node], scope, path)
         return path
+
+    def _annotations(self, node: Function, scope: Scope, path: Cases) -> None:
+        """Python reads the names in a signature as it defines the function, unless `__future__` says no."""
+        if "annotations" in self.code.outline(scope.module).bound:
+            return
+        written = [node.returns, *(each.annotation for each in node.args.args + node.args.kwonlyargs)]
+        for part in (part for each in written if each for part in ast.walk(each)):
+            if isinstance(part, ast.Attribute):
+                self._value(part, scope, path)
 
     def _branch(self, node: ast.If, scope: Scope, path: Cases) -> Cases:
         test = truth(self._value(node.test, scope, path))

@@ -38,7 +38,7 @@ pub(super) fn read_line(line: &str, span: Span, found: &mut Requirements) {
     }
     if line.contains('/') || line.starts_with('.') {
         if let Some(name) = name_in_address(line) {
-            found.add(name, Wanted::Source, None, span);
+            found.add(name, wanted_at(line), None, span);
         }
     // What `conda list --export` prints is often saved as requirements.txt.
     } else if conda::add(line, span.clone(), found).is_none() {
@@ -62,7 +62,7 @@ pub(super) fn add(text: &str, group: Option<&str>, span: Span, found: &mut Requi
         None => rest,
     };
     let wanted = match rest.trim() {
-        address if address.starts_with('@') => Wanted::Source,
+        address if address.starts_with('@') => wanted_at(address),
         bounds => Wanted::of_specifiers(bounds.trim_start_matches('(').trim_end_matches(')'))?,
     };
     if may_hold_on_linux(marker) {
@@ -81,6 +81,15 @@ pub(super) fn may_hold_on_linux(marker: &str) -> bool {
             .iter()
             .any(|test| tests.contains(test))
     })
+}
+
+/// A wheel's name gives its release. What any other address holds cannot be told.
+fn wanted_at(address: &str) -> Wanted {
+    let release = || {
+        let name = address.split(['#', '?']).next()?.rsplit('/').next()?.strip_suffix(".whl")?;
+        Wanted::of_specifiers(&format!("=={}", name.split('-').nth(1)?.replace("%2B", "+")))
+    };
+    release().unwrap_or(Wanted::Source)
 }
 
 /// The package that an address or a folder holds, going by `#egg=` or else by its last part.

@@ -135,6 +135,18 @@ pub(super) fn highest_edge(ranges: &[&Range]) -> Option<Version> {
     edges.filter(|edge| ranges.iter().all(|range| range.allows(*edge))).max()
 }
 
+/// Whether no release meets both.
+pub(super) fn exclude_each_other(one: &Wanted, other: &Wanted) -> bool {
+    match (one, other) {
+        (Wanted::Exact(one), Wanted::Exact(other)) => Version::parse(one) != Version::parse(other),
+        (Wanted::Exact(text), Wanted::Range(range)) | (Wanted::Range(range), Wanted::Exact(text)) => {
+            Version::parse(text).is_some_and(|version| !range.allows(version))
+        }
+        (Wanted::Range(one), Wanted::Range(other)) => !one.is_any() && highest_edge(&[one, other]).is_none(),
+        _ => false,
+    }
+}
+
 impl fmt::Display for Allowed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

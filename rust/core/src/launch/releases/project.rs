@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::{HashMap, HashSet};
 
-use super::pins::Pin;
+use super::pins::{Pin, exclude_each_other};
 use crate::error::{Error, Result};
 use crate::finding::{Origin, Place, Unchecked};
 use crate::libraries::conflicts::Package;
 use crate::path::KeyPath;
-use crate::requirements::Requirements;
+use crate::requirements::{Requirement, Requirements};
 use crate::source::Source;
 use crate::system::{self, System};
 use crate::text::brief;
@@ -72,7 +72,7 @@ const FAULTY_LINES: usize = 5;
 pub(super) struct Listed {
     pub pins: Vec<Pin>,
     pub unread: Vec<Unchecked>,
-    /// The first pin of a training library that is malformed.
+    /// The first pin of a training library that is malformed, or that contradicts another of its file.
     malformed: Option<Error>,
     is_repository_root: bool,
 }
@@ -174,6 +174,10 @@ impl Listed {
         }
         let source = system.read(file)?;
         let Requirements { listed, included, unread } = Requirements::of(&source)?;
+        if let Some((start, cause)) = contradiction(&source, &listed) {
+            self.malformed.get_or_insert_with(|| source.error_at(start, &KeyPath::root(), &cause));
+            self.could_not_read(line_of(&source, start), cause);
+        }
         for each in listed.into_iter().filter(|each| each.group.as_deref().is_none_or(is_for_training)) {
             let origin =
                 Origin::in_script(Place { source: Arc::clone(&source), span: each.span }, &each.package);
@@ -215,6 +219,24 @@ impl Listed {
     fn could_not_read(&mut self, place: String, cause: String) {
         self.unread.push(Unchecked::new(format!("the releases in {place}"), cause));
     }
+}
+
+/// Where a file of pip's asks for a training library a second time, and no release meets both lines.
+fn contradiction(source: &Source, listed: &[Requirement]) -> Option<(usize, String)> {
+    source.path.extension().filter(|ending| *ending == "txt")?;
+    let written = |each: &Requirement| &source.text[each.span.clone()];
+    let mut first = HashMap::default();
+    // Lines with a marker may be meant for different machines.
+    let counts =
+        |each: &&Requirement| Package::named(&each.package).is_some() && !written(each).contains(';');
+    listed.iter().filter(counts).find_map(|each| {
+        let earlier = *first.entry(&each.package).or_insert(each);
+        (!std::ptr::eq(earlier, each) && exclude_each_other(&earlier.wanted, &each.wanted)).then(|| {
+            let (line, _) = source.position(earlier.span.start);
+            let (this, that) = (brief(written(each)), brief(written(earlier)));
+            (each.span.start, format!("{this} contradicts {that} in line {line}, so pip installs neither"))
+        })
+    })
 }
 
 fn line_of(source: &Source, offset: usize) -> String {

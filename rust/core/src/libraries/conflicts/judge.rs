@@ -1,12 +1,8 @@
 //! Which conflicts a stack has, how sure each is, and what cures them.
 
-use super::search::smallest_change;
+use super::search::{moves, smallest_change};
 use super::{Certainty, Change, Conflict, Kind, Pinned, Stack};
-use crate::schema::Version;
 use crate::text::listing;
-
-/// Another torch means other CUDA libraries and other builds of every extension, so a move of it counts so much more.
-const WEIGHT_OF_TORCH: usize = 4;
 
 /// A conflict that the releases have.
 #[derive(Clone, Debug)]
@@ -98,11 +94,4 @@ impl Stack {
             pins.iter().any(|pin| !pin.is_exact()).then(|| search(&declared).or_else(|| search(&[])))??;
         Some(format!("the pins also allow {}, which works", listing(changes, "with")))
     }
-}
-
-/// The releases with how far each is from the pin's, in releases.
-fn moves(pin: &Pinned, releases: impl Iterator<Item = Version>) -> Vec<(usize, Version)> {
-    let place = |release| pin.package.releases().partition_point(|other| *other < release);
-    let weight = if pin.package.name == "torch" { WEIGHT_OF_TORCH } else { 1 };
-    releases.map(|release| (place(release).abs_diff(place(pin.release)).max(1) * weight, release)).collect()
 }

@@ -8,6 +8,9 @@ use crate::schema::Version;
 /// The sets of releases that one search tries. It then gives the best that it has found, if any.
 const MOST_TRIALS: usize = 300_000;
 
+/// Another torch means other CUDA libraries and other builds of every extension, so a move of it counts so much more.
+const WEIGHT_OF_TORCH: usize = 4;
+
 /// One bit for each conflict.
 type Bits = Vec<u64>;
 
@@ -55,6 +58,13 @@ pub(super) fn smallest_change(
             .map(|((pin, each), choice)| Change { package: pin.package, to: each.choices[choice].release })
             .collect(),
     )
+}
+
+/// The releases with how far each is from the pin's, in releases.
+pub(super) fn moves(pin: &Pinned, releases: impl Iterator<Item = Version>) -> Vec<(usize, Version)> {
+    let place = |release| pin.package.releases().partition_point(|other| *other < release);
+    let weight = if pin.package.name == "torch" { WEIGHT_OF_TORCH } else { 1 };
+    releases.map(|release| (place(release).abs_diff(place(pin.release)).max(1) * weight, release)).collect()
 }
 
 fn bits(conflicts: &[&Conflict], is_set: impl Fn(&Conflict) -> bool) -> Bits {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::search::{moves, smallest_change};
 use super::{Conflict, Kind, Package};
 use crate::finding::Origin;
 use crate::schema::Version;
@@ -79,7 +80,21 @@ impl Stack {
             });
             stack.pins[at].release = fitting.unwrap_or(newest);
         }
+        stack.go_back(declared);
         stack
+    }
+
+    /// The newest release of one package may leave none of another. pip then goes back to an older one.
+    fn go_back(&mut self, mut declared: Vec<&Conflict>) {
+        let is_open = |package| self.get(package).is_some_and(|pin| !pin.is_exact());
+        declared.retain(|each| each.packages().any(is_open));
+        if !declared.iter().any(|each| self.has(each)) {
+            return;
+        }
+        let changes = smallest_change(self, &declared, |pin| moves(pin, pin.allowed.iter().copied()));
+        for Change { package, to } in changes.unwrap_or_default() {
+            self.pins.iter_mut().filter(|pin| pin.package == package).for_each(|pin| pin.release = to);
+        }
     }
 
     pub fn get(&self, package: &Package) -> Option<&Pinned> {
