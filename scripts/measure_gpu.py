@@ -1,7 +1,8 @@
 """Measure the memory of a matrix of training runs on this machine's GPUs, to hold the estimate against.
 
 Each run trains a model with random weights for three steps under the Trainer, in processes of its own, and
-adds a row to OUT/gpu_runs.jsonl. A run that has a row is skipped, so the script can be started again.
+adds a row to OUT/gpu_runs.jsonl, or under FSDP 2 to OUT/gpu_runs_fsdp2.jsonl. A run that has a row is
+skipped, so the script can be started again.
 """
 
 import argparse
@@ -25,6 +26,8 @@ MODEL = Path(__file__).parents[1] / "examples/models/llama-3.2-3b"
 STRATEGIES = ["single", "ddp", "fsdp", "fsdp2", "zero1", "zero2", "zero3"]
 PACKAGES = ["accelerate", "bitsandbytes", "deepspeed", "peft", "torch", "transformers"]
 LORA = {"rank": 16, "targets": ["all-linear"], "dropout": 0.0}
+# The published rows have no word for FSDP 2, and their readers take an unknown strategy for DDP.
+FILES = dict.fromkeys(STRATEGIES, "gpu_runs.jsonl") | {"fsdp2": "gpu_runs_fsdp2.jsonl"}
 Row = dict[str, Any]
 
 
@@ -170,7 +173,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     add = parser.add_argument
-    add("out", type=Path, metavar="OUT", help="the folder for gpu_runs.jsonl and models.json")
+    add("out", type=Path, metavar="OUT", help="the folder for the rows and models.json")
     add("--models", nargs="+", type=Path, default=[MODEL], help="folders with a config.json")
     add("--strategies", nargs="+", choices=STRATEGIES, default=STRATEGIES, help="fsdp is version 1")
     add(
@@ -192,8 +195,11 @@ def main(arguments: list[str]) -> int:
         print("error: torch finds no CUDA GPU here", file=sys.stderr)
         return 2
     options.out.mkdir(parents=True, exist_ok=True)
-    runs, shapes = options.out / "gpu_runs.jsonl", options.out / "models.json"
-    done = {json.loads(line)["id"] for line in runs.read_text().splitlines()} if runs.exists() else set()
+    shapes = options.out / "models.json"
+    files = [options.out / name for name in set(FILES.values())]
+    done = {
+        json.loads(line)["id"] for file in files if file.exists() for line in file.read_text().splitlines()
+    }
     models = json.loads(shapes.read_text()) if shapes.exists() else {}
     failures = 0
     with tempfile.TemporaryDirectory() as name:
@@ -210,7 +216,7 @@ def main(arguments: list[str]) -> int:
                 failures += 1
                 continue
             about = {"source": "trainconf:scripts/measure_gpu.py", "licence": "none stated", "stack": stack()}
-            with runs.open("a") as file:
+            with (options.out / FILES[row["strategy"]]).open("a") as file:
                 print(
                     json.dumps(
                         row | about | measured | {"notes": "Trainer; random weights; the fullest rank"}

@@ -42,6 +42,24 @@ def test_without_a_gpu_nothing_is_written(tmp_path, monkeypatch, capsys):
     assert "no CUDA GPU" in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
+def test_rows_are_written_once_and_those_of_fsdp_2_apart(tmp_path, monkeypatch):
+    measured = []
+    monkeypatch.setattr(measure_gpu, "find_gpus", lambda: Gpus("a stand-in", 2, 24.0, has_bf16=True))
+    monkeypatch.setattr(measure_gpu, "save_random_weights", lambda *_: {})
+    monkeypatch.setattr(
+        measure_gpu, "measure", lambda row, *_: measured.append(row) or {"metric": "oom", "bytes": None}
+    )
+    flags = "--strategies ddp fsdp fsdp2 --methods lora --micro-batches 1"
+    for _ in range(2):
+        assert measure_gpu.main([str(tmp_path), *flags.split()]) == 0
+
+    def strategies(name):
+        return [json.loads(line)["strategy"] for line in (tmp_path / name).read_text().splitlines()]
+
+    assert strategies("gpu_runs.jsonl") == ["ddp", "ddp", "fsdp", "fsdp"]
+    assert strategies("gpu_runs_fsdp2.jsonl") == ["fsdp2", "fsdp2"] and len(measured) == 6
+
+
 def test_runs_become_rows_once(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", environment(ROOT / "scripts"))
     monkeypatch.setattr(measure_gpu, "WORKER", Path(__file__).with_name("gpu_stand_in.py"))
