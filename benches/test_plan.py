@@ -1,5 +1,8 @@
 """Estimates and plans from a file, beside DeepSpeed's estimator. The widest plan should take under 50 ms."""
 
+import functools
+import json
+import timeit
 from pathlib import Path
 
 import pytest
@@ -7,6 +10,7 @@ import pytest
 import trainconf as tc
 
 MODELS = Path(__file__).parents[1] / "examples" / "models"
+SMALL_MODELS = Path(__file__).parents[1] / "tests" / "memory" / "model_types.jsonl"
 CLUSTER = {"nodes": 2, "gpus_per_node": 8, "gpu_memory": "40GiB", "global_batch": 512, "seq_len": 4096}
 STAGE_3 = {"train_micro_batch_size_per_gpu": 1, "bf16": {"enabled": True}, "zero_optimization": {"stage": 3}}
 PARAMETERS = 6_738_415_616
@@ -41,11 +45,53 @@ def test_estimate(benchmark):
     assert estimate.parameters == PARAMETERS
 
 
-@pytest.mark.benchmark(group="estimate with many kinds of layer")
-@pytest.mark.parametrize("model_type", ["deepseek_v3", "gemma3", "gemma4", "qwen3_next"])
-def test_estimate_of_blocks(benchmark, model_type):
-    model = pytest.importorskip("transformers").AutoConfig.for_model(model_type).to_diff_dict()
-    assert benchmark(tc.estimate, model, STAGE_3, world_size=16, seq_len=4096, checkpointing=True).peak > 0
+@pytest.fixture(scope="module")
+def every_type():
+    """Each type's default config, or a small one where that cannot run."""
+    transformers = pytest.importorskip("transformers")
+    models = {}
+    for row in map(json.loads, SMALL_MODELS.read_text().splitlines()):
+        name = row["model_type"]
+        try:
+            models[name] = json.loads(transformers.AutoConfig.for_model(name).to_json_string())
+            estimate_of(models[name])
+        except tc.ConfigError:
+            models[name] = row["cases"][0]["config"]
+    return models
+
+
+def estimate_of(model):
+    try:
+        return tc.estimate(model, STAGE_3, world_size=16, seq_len=4096, checkpointing=True)
+    except tc.ConfigError as error:
+        if error.key != "checkpointing":
+            raise
+        return tc.estimate(model, STAGE_3, world_size=16, seq_len=4096)
+
+
+def widest_plan_of(model):
+    """Finding that nothing fits is a result too. None is for a type that refuses the adapters or the length."""
+    cluster = CLUSTER | {"gpu_memory": "H200", "seq_len": 1024}
+    try:
+        return tc.plan(model, **cluster, strategies="all", methods=["full", "lora", "qlora"])
+    except tc.DoesNotFitError as shortfall:
+        return shortfall
+    except tc.ConfigError:
+        return None
+
+
+@pytest.mark.benchmark(group="the slowest type")
+@pytest.mark.parametrize(("function", "rounds"), [(estimate_of, 10), (widest_plan_of, 2)])
+def test_the_slowest_type(benchmark, every_type, function, rounds, capsys):
+    """An estimate should take under 1 ms, and the widest plan under 50 ms."""
+    seconds = {
+        name: min(timeit.repeat(functools.partial(function, model), number=1, repeat=rounds))
+        for name, model in every_type.items()
+    }
+    slowest = sorted(seconds, key=seconds.get, reverse=True)
+    with capsys.disabled():
+        print("\n", *(f"{name} {seconds[name] * 1000:.2f} ms;" for name in slowest[:5]))
+    assert benchmark(function, every_type[slowest[0]])
 
 
 @pytest.mark.benchmark(group="estimate")

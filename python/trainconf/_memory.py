@@ -66,9 +66,10 @@ class Estimate:
     notes: tuple[str, ...]
     reserved: int = 0
     process: int = 0
+    images_left_out: bool = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # An estimate that was stored without the last two fields has its reserve as the only allowance.
+        # An estimate that was stored without `reserved` and `process` has its reserve as the only allowance.
         vars(self).update({"reserved": state["peak"] - state["reserve"], "process": state["peak"]} | state)
 
     @property
@@ -80,10 +81,11 @@ class Estimate:
         """Whether the run fits a GPU, given as a size such as "40GiB" or a name such as "H100".
 
         It "fits" if both `process` and `peak` do. It "does not fit" if the tensors and the CUDA context alone
-        are too much. Between the two it is "tight", which is also the best that a parameter count can give.
+        are too much. Between the two it is "tight", which is also the best that a parameter count can give,
+        or a model with a vision tower without `image_patches`.
         """
         totals = (self.allocated, self.reserved, self.process, self.peak)
-        return memory.verdict(totals, self.states_only, gpu_memory)
+        return memory.verdict(totals, self.states_only or self.images_left_out, gpu_memory)
 
     def __str__(self) -> str:
         from trainconf._memory_report import breakdown
@@ -165,7 +167,7 @@ def estimate(
         gpus_per_node: The ranks that share a node's host memory; by default all, up to 8.
         attention: The model's `attn_implementation`.
         padded: Whether batches carry a padding mask.
-        image_patches: The patches of all the images in one sample, as a vision tower gets them.
+        image_patches: The patches that a vision tower gets for one sample; 0 for text alone.
         lora_rank: PEFT's `r`. With it, only the adapters are trained.
         lora_targets: PEFT's `target_modules`: names, or "all-linear". By default PEFT's own choice.
         lora_dropout: PEFT's `lora_dropout`.

@@ -1,5 +1,6 @@
 """Measure what PyTorch holds while it trains a Transformers model on the CPU."""
 
+import contextlib
 import weakref
 from dataclasses import dataclass
 
@@ -24,7 +25,9 @@ class LiveBytes(TorchDispatchMode):
         for tensor in tree_leaves(result):
             if isinstance(tensor, torch.Tensor) and not tensor.is_meta:
                 self.watch(tensor.untyped_storage())
-        self.peak = max(self.peak, self.now)
+        # CUDA's kernel first multiplies the gradient by the output (aten/src/ATen/native/cuda/SoftMax.cu).
+        is_softmax = operator is torch.ops.aten._softmax_backward_data.default
+        self.peak = max(self.peak, self.now + (args[1].nbytes if is_softmax else 0))
         return result
 
     def watch(self, storage):
@@ -53,6 +56,23 @@ def drop_out_as_on_a_gpu(network):
     for name, module in network.named_modules():
         if "lora_dropout" in name and isinstance(module, torch.nn.Dropout):
             module.forward = lambda tensor, rate=module.p: torch.native_dropout(tensor, rate, True)[0]
+
+
+@contextlib.contextmanager
+def autocast_as_on_a_gpu():
+    """CUDA's autocast runs these two in fp32, and the CPU's does not."""
+
+    def in_fp32(operator):
+        def run(tensor, *arguments):
+            with torch.autocast("cpu", enabled=False):
+                return operator(tensor.float() if tensor.is_floating_point() else tensor, *arguments)
+
+        return run
+
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("softmax.int", in_fp32(torch.softmax), "AutocastCPU")
+        library.impl("pow.Tensor_Scalar", in_fp32(torch.pow), "AutocastCPU")
+        yield
 
 
 def build_model(model, *, dtype=torch.float32, attention="sdpa", checkpointing=False, **lora):
@@ -100,7 +120,7 @@ def measure(model, *, micro_batch, seq_len, padded=False, autocast=False, **opti
             saved[storage._cdata] = weakref.ref(storage)
         return tensor.detach()
 
-    with live:
+    with live, autocast_as_on_a_gpu():
         batch = make_batch(model["vocab_size"], micro_batch, seq_len, padded)
         with (
             torch.autograd.graph.saved_tensors_hooks(note_saved, lambda tensor: tensor),

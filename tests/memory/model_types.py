@@ -206,6 +206,8 @@ def build(config, attention=None):
         chosen = {"attn_implementation": attention} if attention == "eager" else {}
         network = auto.from_config(config, dtype=torch.bfloat16, **chosen)
     network.tie_weights()
+    for parameter in network.parameters():
+        parameter.data.fill_(0.01)
     return network
 
 
@@ -242,33 +244,27 @@ def add_images(batch, model_type):
     }
 
 
-def measure(
-    config,
-    *,
-    micro_batch,
-    seq_len,
-    attention,
-    padded=False,
-    checkpointing=False,
-    has_images=False,
-    frozen=(),
-    frozen_layers=0,
-    **lora,
-):
+def measure(config, *, attention, frozen=(), frozen_layers=0, lora_rank=None, lora_targets=None, **options):
     """The counts and the saved bytes, and with checkpointing the peak too."""
     import peft
+
+    network = build(config, attention)
+    freeze(network, frozen, frozen_layers)
+    if lora_rank:
+        adapters = peft.LoraConfig(r=lora_rank, target_modules=lora_targets)
+        network = peft.get_peft_model(network, adapters, autocast_adapter_dtype=False)
+    return measure_network(network, **options)
+
+
+def measure_network(
+    network, *, micro_batch, seq_len, padded=False, checkpointing=False, has_images=False, **inputs
+):
     import torch
     from memory.measure import LiveBytes, make_batch
 
-    network = build(config, attention)
-    for parameter in network.parameters():
-        parameter.data.fill_(0.01)
-    freeze(network, frozen, frozen_layers)
-    if lora:
-        adapters = peft.LoraConfig(r=lora["lora_rank"], target_modules=lora["lora_targets"])
-        network = peft.get_peft_model(network, adapters, autocast_adapter_dtype=False)
+    model_type = network.config.model_type
     if checkpointing:
-        network.activation_checkpointing_enable()
+        network.gradient_checkpointing_enable()
     trained = [parameter for parameter in network.train().parameters() if parameter.requires_grad]
     for parameter in trained:
         parameter.grad = torch.zeros_like(parameter)
@@ -283,11 +279,11 @@ def measure(
 
     with live if checkpointing else contextlib.nullcontext():
         batch = make_batch(100, micro_batch, seq_len, padded)
-        if config["model_type"] == "molmo2":
+        if model_type == "molmo2":
             batch["mm_token_type_ids"] = torch.zeros_like(batch["input_ids"])
-        batch = add_images(batch, config["model_type"]) if has_images else batch
+        batch = add_images(batch, model_type) if has_images else batch
         with torch.autograd.graph.saved_tensors_hooks(note_saved, lambda tensor: tensor):
-            loss = network(**batch, use_cache=False).loss
+            loss = network(**batch, **inputs, use_cache=False).loss
         saved_bytes = sum(storage().nbytes() for storage in saved.values() if storage() is not None)
         if checkpointing:
             loss.backward()

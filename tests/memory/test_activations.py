@@ -1,12 +1,14 @@
 """Saved activations and their peak against what PyTorch holds."""
 
+import dataclasses
 import os
 
 import pytest
 import torch
 from memory import shapes
 from memory.common import MODELS, TINY, config, launcher
-from memory.measure import build_model, make_batch, measure
+from memory.measure import Measured, build_model, make_batch, measure
+from memory.recordings import measured
 from torch.distributed._tools.mem_tracker import MemTracker
 
 import trainconf as tc
@@ -20,10 +22,49 @@ def estimate(model, *, micro_batch, precision="bf16", **options):
     return tc.estimate(model, config(micro_batch=micro_batch, precision=precision), world_size=1, **options)
 
 
-def assert_agrees(model, *, precision="bf16", **options):
-    if "lora_rank" in options:
-        pytest.importorskip("peft")
-    real = measure(model, dtype=DTYPES[precision], **options)
+def generated(family, checkpointing, seed, autocast=False):
+    model, options, precision = shapes.generate_case(family, 2 * seed + checkpointing)
+    precision = "fp32" if autocast else precision
+    return {
+        "model": model,
+        "precision": precision,
+        "autocast": autocast,
+        "options": options | {"checkpointing": checkpointing},
+    }
+
+
+GENERATED = {
+    f"{family}-{checkpointing}-{seed}{'-autocast' * autocast}": generated(
+        family, checkpointing, seed, autocast
+    )
+    for autocast in (False, True)
+    for family in shapes.FAMILIES
+    for checkpointing in (False, True)
+    for seed in range(SEEDS // 3 if autocast else SEEDS)
+}
+SAMPLE = [f"{family}-True-0" for family in shapes.FAMILIES] + [
+    "gpt2-False-0-autocast",
+    "arcee-True-0-autocast",
+]
+
+
+@pytest.fixture(scope="module")
+def real_shapes():
+    def measure_one(case):
+        dtype = DTYPES[case["precision"]]
+        return dataclasses.asdict(
+            measure(case["model"], dtype=dtype, autocast=case["autocast"], **case["options"])
+        )
+
+    pytest.importorskip("peft")
+    results = measured(
+        "shapes", GENERATED, SAMPLE, lambda cases: {name: measure_one(cases[name]) for name in cases}
+    )
+    return {name: Measured(**result) for name, result in results.items()}
+
+
+def assert_agrees(model, *, precision="bf16", real=None, **options):
+    real = real or measure(model, dtype=DTYPES[precision], **options)
     ours = estimate(model, precision=precision, **options)
     assert (ours.parameters, ours.trainable_parameters) == (real.parameters, real.trainable_parameters)
     assert ours.saved_activations == real.saved_activations
@@ -31,21 +72,16 @@ def assert_agrees(model, *, precision="bf16", **options):
     return ours
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
-@pytest.mark.parametrize("checkpointing", [False, True])
-@pytest.mark.parametrize("family", shapes.FAMILIES)
-def test_generated_shapes(family, checkpointing, seed):
-    model, options, precision = shapes.generate_case(family, 2 * seed + checkpointing)
-    assert_agrees(model, precision=precision, checkpointing=checkpointing, **options)
+@pytest.mark.parametrize("name", [name for name, case in GENERATED.items() if not case["autocast"]])
+def test_generated_shapes(name, real_shapes):
+    case = GENERATED[name]
+    assert_agrees(case["model"], precision=case["precision"], real=real_shapes[name], **case["options"])
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
-@pytest.mark.parametrize("checkpointing", [False, True])
-@pytest.mark.parametrize("family", shapes.FAMILIES)
-def test_generated_shapes_under_autocast(family, checkpointing, seed):
-    model, options, _ = shapes.generate_case(family, 2 * seed + checkpointing)
-    real = measure(model, autocast=True, checkpointing=checkpointing, **options)
-    ours = tc.estimate(model, launcher("NO"), world_size=1, checkpointing=checkpointing, **options)
+@pytest.mark.parametrize("name", [name for name, case in GENERATED.items() if case["autocast"]])
+def test_generated_shapes_under_autocast(name, real_shapes):
+    case, real = GENERATED[name], real_shapes[name]
+    ours = tc.estimate(case["model"], launcher("NO"), world_size=1, **case["options"])
     assert ours.saved_activations == real.saved_activations
     assert ours.activation_peak == pytest.approx(real.activation_peak, rel=0.05)
 

@@ -73,15 +73,18 @@ QLORA_KEYWORDS = HALF | ALL | {"lora_rank": 32, "lora_dropout": 0.05, "checkpoin
             | {"quantization": "nf4-double", "kbit_upcast": True}
             | {"optimizer": "paged_adamw_8bit", "transformers": "4.57.1"},
         ),
-        (
-            "--use_liger_kernel --dtype bfloat16",
-            {"trl": "1.0.0"},
-            HALF | {"checkpointing": True, "loss": "fused-linear", "fused_layers": True},
-        ),
     ],
 )
 def test_trls_flags(tmp_path, flags, versions, keywords):
     assert_needs(report(tmp_path, "run.sh", f"{TRL} {flags}", 1, versions), estimate(**keywords))
+
+
+def test_liger_under_trl_is_the_trainers(tmp_path):
+    (tmp_path / "own.sh").write_text(f"{OWN} --use_liger_kernel true\n")
+    ours = tc.estimate(LLAMA_7B, tmp_path / "own.sh", world_size=1, seq_len=1024, checkpointing=True, **HALF)
+    found = report(tmp_path, "run.sh", f"{TRL} --use_liger_kernel --dtype bfloat16", 1, {"trl": "1.0.0"})
+    assert_needs(found, ours)
+    assert ours.logits_peak == 0
 
 
 def test_the_common_flags_of_another_program(tmp_path):
@@ -183,3 +186,25 @@ def test_what_is_not_covered_is_not_estimated_as_something_else(tmp_path, name, 
     found = report(tmp_path, name, text, None if "torchrun" in text else 8)
     assert "will-not-fit" not in [finding.rule for finding in found.findings]
     assert any(words in line for line in found.unchecked), found.unchecked
+
+
+def test_the_flag_counts_where_the_program_assigns_to_checkpointing(tmp_path):
+    (tmp_path / "train.py").write_text(
+        "from transformers import HfArgumentParser, TrainingArguments\n"
+        "(arguments,) = HfArgumentParser(TrainingArguments).parse_args_into_dataclasses()\n"
+        "arguments.gradient_checkpointing = arguments.gradient_checkpointing and is_wanted()\n"
+    )
+    found = report(tmp_path, "run.sh", f"{OWN} --gradient_checkpointing true", None)
+    assert_needs(found, estimate(world_size=8, checkpointing=True, **MIXED))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "key"),
+    [
+        ("a.yaml", f"{AXOLOTL}reward_model: true", "reward_model"),
+        ("run.sh", f"{SWIFT} --task_type embedding", "task_type"),
+    ],
+)
+def test_other_heads_are_refused(tmp_path, name, text, key):
+    found = report(tmp_path, name, text, 1)
+    assert any(f"{key}: the memory estimate covers" in each for each in found.unchecked)

@@ -43,7 +43,7 @@ def test_recorded_models(model_type):
             real["parameters"],
             real["trainable_parameters"],
         )
-        # A CPU runs hybrid layers without their kernels, so only what lies between layers compares.
+        # Hybrid layers ran without their kernels here, so only what lies between layers compares.
         is_hybrid = any("Hybrid" in note for note in ours.notes)
         if not is_hybrid or case["options"].get("checkpointing"):
             assert ours.saved_activations == pytest.approx(real["saved_activations"], rel=SAVED_TOLERANCE)
@@ -75,6 +75,7 @@ def test_the_recording_is_what_the_libraries_do(model_type):
         ("mixtral", ["w1", "w3", "o_proj"]),
         ("qwen2_moe", ["down_proj"]),
         ("gpt_bigcode", None),
+        ("llava", r"model.language_model.layers.[\d]+.(mlp|self_attn).(up|q)_proj"),
     ],
 )
 def test_adapters_go_where_peft_puts_them(model_type, targets):
@@ -151,6 +152,13 @@ def test_experts_are_linear_layers_in_transformers_4():
         (small("bloom"), {"attention": "flash_attention_2"}, "attention: Transformers has no flash"),
         (TINY, {"image_patches": 16}, "image_patches: this model has no vision tower"),
         (small("mllama"), {"image_patches": 16}, "image_patches: .*not covered"),
+        (
+            TINY,
+            {"lora_rank": 2, "lora_targets": r".*layers\.1\..*_proj"},
+            "lora_targets: .*only some of the layers",
+        ),
+        (TINY, {"lora_rank": 2, "lora_targets": "(?!lm_head).*"}, "lora_targets: .*lookaround"),
+        (TINY, {"lora_rank": 2, "lora_targets": "(q|v)_proj"}, "lora_targets: .*matches no projection"),
         (TINY, {"frozen_layers": 100}, "frozen_layers: 100 is more than"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -165,7 +165,7 @@ def test_what_is_not_known_is_asked_for(changes, message, capsys):
 
 def test_what_is_assumed_is_said(capsys):
     launch = script(gradient_checkpointing=None, attn_implementation=None)
-    assert 'attention="sdpa", checkpointing=false' in tc.estimate(launch).notes[-1]
+    assert 'attention="sdpa", padded=false, checkpointing=false' in tc.estimate(launch).notes[-1]
     sources = {
         name: each["source"] for name, each in report(capsys, launch, "--seq-len=64")[1]["values"].items()
     }

@@ -135,7 +135,7 @@ DECLARED = (
     Flag("--checkpointing", "whether the script recomputes each layer in the backward pass", **_ON_OR_OFF),
     Flag("--attention", "sdpa (default), eager, flash_attention_2 or flash_attention_3", metavar="KIND"),
     Flag("--padded", "batches carry a padding mask", **_SWITCH),
-    Flag("--image-patches", "the patches that a vision tower gets for each sample", **_INT),
+    Flag("--image-patches", "the patches that a vision tower gets for each sample; 0 for text alone", **_INT),
     Flag("--lora-rank", "train LoRA adapters of this rank", **_INT),
     Flag("--lora-targets", "the modules that get adapters, or all-linear", **_NAMES, metavar="NAME,..."),
     Flag("--lora-dropout", "the adapters' dropout", type=float, metavar="P"),

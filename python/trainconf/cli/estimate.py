@@ -91,7 +91,8 @@ def _describe(launch: dict[str, Any], estimate: Estimate, gpu_memory: int | None
     yield from ("", *estimate.notes, "")
     yield _verdict(launch, estimate, gpu_memory)
     if launch["remedies"]:
-        yield "Each of these would make it fit, the cheapest first:"
+        subject = "its text" if estimate.images_left_out else "it"
+        yield f"Each of these would make {subject} fit, the cheapest first:"
         remedies = [
             (format_size(each["peak"]), _cost(each), " + ".join(each["changes"]))
             for each in launch["remedies"]
@@ -115,5 +116,7 @@ def _verdict(launch: dict[str, Any], estimate: Estimate, gpu_memory: int | None)
     if launch["verdict"] != "tight":
         return f"The run {launch['verdict']}: {peak} of {size}{proviso}."
     doubt = f"the allocator's gaps may take it to {format_size(max(estimate.process, estimate.peak))}"
+    if estimate.images_left_out and max(estimate.process, estimate.peak) <= gpu_memory:
+        doubt = "images are left out, so give --image-patches, or 0 for text alone"
     doubt = "activations are left out" if estimate.states_only else doubt
     return f"The run is tight: {peak} of {size}{proviso}; {doubt}."

@@ -86,6 +86,7 @@ pub fn estimate_fields<'py>(py: Python<'py>, estimate: &Estimate) -> PyResult<Bo
     ];
     numbers.into_iter().try_for_each(|(name, number)| fields.set_item(name, number))?;
     fields.set_item("states_only", estimate.states_only)?;
+    fields.set_item("images_left_out", rank.images_left_out)?;
     fields.set_item("notes", pyo3::types::PyTuple::new(py, &estimate.notes)?)?;
     Ok(fields)
 }
@@ -112,9 +113,9 @@ fn estimate<'py>(
 }
 
 #[pyfunction]
-fn verdict(totals: [u64; 4], states_only: bool, gpu_memory: &Bound<'_, PyAny>) -> PyResult<&'static str> {
+fn verdict(totals: [u64; 4], is_partial: bool, gpu_memory: &Bound<'_, PyAny>) -> PyResult<&'static str> {
     let [allocated, reserved, process, peak] = totals;
-    Ok(Totals { allocated, reserved, process, peak }.verdict(gpu(gpu_memory)?.bytes, states_only).name())
+    Ok(Totals { allocated, reserved, process, peak }.verdict(gpu(gpu_memory)?.bytes, is_partial).name())
 }
 
 /// The bytes of a GPU that is given by size or by name.

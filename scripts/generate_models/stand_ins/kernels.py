@@ -1,6 +1,7 @@
 """The GPU kernels of hybrid layers, under the names that Transformers calls them by.
 
 Without their packages Transformers falls back on plain torch, which needs several times the memory.
+tests/memory/gpu_kernels.py measures the packages themselves.
 """
 
 from typing import Any
@@ -14,6 +15,10 @@ DELTA_CHUNK = 64
 SCAN_CHUNK = 2048
 
 
+def width(x: Tensor) -> Any:
+    return 4 if x.dtype == torch.float32 else 2
+
+
 def causal_conv1d_forward(conv1d: Any, x: Tensor, *cache: Any, **options: Any) -> Tensor:
     """The kernel applies the activation too, and computes it again in the backward pass."""
     needs_package("causal-conv1d")
@@ -25,33 +30,48 @@ def causal_conv1d_fn(x: Tensor, weight: Tensor, *bias: Any, **options: Any) -> T
     return tape.kernel(torch.empty_like(x), [x, weight], [x])
 
 
+def delta_rule(inputs: Any, also_saved: Any, scratch: Any) -> Any:
+    """fla's rules save normalized queries and keys, the decays' sums, and a matrix for each chunk.
+
+    The backward pass computes each chunk's state again, and takes `scratch` for each token and head.
+    """
+    needs_package("flash-linear-attention")
+    query, key, value, g, beta = inputs
+    batch, length, heads, size = value.shape
+    normalized = [torch.empty_like(query), torch.empty_like(key), torch.empty(batch, length, heads, 2)]
+    matrices = value.new_empty(batch, length, heads, DELTA_CHUNK)
+    saved = [*normalized, value.contiguous(), torch.empty(g.shape), beta, matrices, *also_saved]
+    states = 2 * width(value) * ((length + DELTA_CHUNK - 1) // DELTA_CHUNK) * key.shape[-1] * size
+    output = value.new_empty(value.shape)
+    return tape.kernel(
+        output, [query, key, value, g, beta], saved, batch * heads * (states + length * scratch)
+    )
+
+
 def torch_chunk_gated_delta_rule(
     query: Tensor, key: Tensor, value: Tensor, g: Tensor, beta: Tensor, **options: Any
 ) -> Any:
-    """fla's chunked delta rule. It saves one small matrix for each chunk, and computes the states again."""
-    needs_package("flash-linear-attention")
-    batch, length, heads, size = value.shape
-    inputs = [torch.empty_like(query), torch.empty_like(key), value.contiguous(), torch.empty_like(g)]
-    matrices = value.new_empty(batch, length, heads, DELTA_CHUNK)
-    # The states of all chunks and their gradients, and six tensors like the values, in 16 bits.
-    scratch = 2 * batch * length * heads * size * (2 * key.shape[-1] / DELTA_CHUNK + 6)
-    saved = [*inputs, beta, matrices]
-    return tape.kernel(value.new_empty(value.shape), [query, key, value, g, beta], saved, scratch), None
+    """The backward pass has the two halves of the WY form, the new values, and a gradient for each."""
+    scratch = width(value) * (2 * key.shape[-1] + 4 * value.shape[-1])
+    return delta_rule([query, key, value, g, beta], [], scratch), None
 
 
 def chunk_kimi_delta_attention(
     query: Tensor, key: Tensor, value: Tensor, g: Tensor, beta: Tensor, **options: Any
 ) -> Any:
-    """The same with a decay for each element of a key, and a second matrix for each chunk."""
-    output, _ = torch_chunk_gated_delta_rule(query, key, value, g, beta)
-    return tape.kernel(
-        output, [output], [value.new_empty(tape.with_item(value.shape, -1, DELTA_CHUNK))]
-    ), None
+    """A decay for each element of a key, and a second matrix. Most gradients are first made in fp32."""
+    matrices = value.new_empty(tape.with_item(value.shape, -1, DELTA_CHUNK))
+    scratch = 3 * width(value) * (key.shape[-1] + value.shape[-1]) + 4 * (3 * key.shape[-1] + 2 * DELTA_CHUNK)
+    return delta_rule([query, key, value, g, beta], [g.contiguous(), matrices], scratch), None
 
 
-def scan_scratch(tokens: Any, inner: Any, state_size: Any, groups: Any, chunk_size: Any) -> Any:
-    """Mamba 2's backward pass: each chunk's state, its gradient and two products, all in fp32."""
-    return 4 * tokens * (2 * inner * state_size / chunk_size + 2 * groups * chunk_size + inner)
+def scan_scratch(x: Tensor, inner: Any, heads: Any, state_size: Any, groups: Any, chunk_size: Any) -> Any:
+    """Mamba 2's backward pass. It has each chunk's state and its gradient in fp32 and in the input's type."""
+    batch, length, _ = x.shape
+    states = 2 * (4 + width(x)) * inner * state_size
+    # In fp32: the product of B and C with its gradient, their own gradients, and sums of the step sizes.
+    others = 4 * chunk_size * (2 * groups * (chunk_size + state_size) + heads * (chunk_size / 32 + 6))
+    return batch * ((length + chunk_size - 1) // chunk_size) * (states + others)
 
 
 def mamba2_split_conv1d_scan_combined(
@@ -60,13 +80,14 @@ def mamba2_split_conv1d_scan_combined(
     """Mamba 2's convolution, scan, gated norm and output layer. It saves its input and the scan's result."""
     needs_package("mamba-ssm")
     batch, length, _ = joined.shape
-    weight = tape.same(options["outproj_weight"])
+    weight = tape.same(options["outproj_weight"]).to(joined.dtype)
     hidden, inner = weight.shape
-    state_size = (conv.shape[0] - inner) / 2 / options["ngroups"]
-    scratch = scan_scratch(batch * length, inner, state_size, options["ngroups"], options["chunk_size"])
-    # The convolution's result and the output layer's input are computed again, and each has a gradient.
-    scratch += 2 * batch * length * 2 * (conv.shape[0] + inner)
-    saved = [joined, joined.new_empty(batch, length, inner)]
+    groups = options["ngroups"]
+    state_size = (conv.shape[0] - inner) / 2 / groups
+    scratch = scan_scratch(joined, inner, A.shape[0], state_size, groups, options["chunk_size"])
+    # The results of the convolution and of the gate are computed again, and each step has a gradient.
+    scratch += width(joined) * batch * length * (2 * conv.shape[0] + 4 * inner)
+    saved = [joined, weight, joined.new_empty(batch, length, inner), torch.empty(batch, length, groups)]
     return tape.kernel(joined.new_empty(batch, length, hidden), [joined, weight], saved, scratch)
 
 
@@ -74,22 +95,52 @@ def mamba2_scan_forward(
     module: Any, x: Tensor, B: Tensor, C: Tensor, dt: Tensor, *cache: Any, **_: Any
 ) -> Tensor:
     needs_package("mamba-ssm")
-    batch, length, inner = x.shape
-    scratch = scan_scratch(batch * length, inner, module.ssm_state_size, module.n_groups, module.chunk_size)
+    sizes = module.num_heads, module.ssm_state_size, module.n_groups, module.chunk_size
     output = x.new_empty(x.shape)
-    return tape.kernel(output, [x, B, C, dt], [x, B, C, dt, output], scratch)
+    saved = [x, B, C, dt, output, torch.empty(dt.shape)]
+    return torch.cat([tape.kernel(output, [x, B, C, dt], saved, scan_scratch(x, x.shape[-1], *sizes))], 1)
 
 
-def mamba_inner_fn(*arguments: Any, **options: Any) -> None:
-    """Left to the separate kernels, which save the convolution's result and the step sizes besides."""
+def scan_states(x: Tensor, inner: Any, state_size: Any) -> Any:
+    """A state for each chunk, and the decay rates with the powers that they come from, all in fp32."""
+    chunks = (x.shape[2] + SCAN_CHUNK - 1) // SCAN_CHUNK
+    return [torch.empty(x.shape[0], inner, chunks, 2 * state_size), torch.empty(2, inner, state_size)]
+
+
+def mamba_inner_fn(
+    joined: Tensor,
+    conv: Tensor,
+    conv_bias: Tensor,
+    x_proj: Tensor,
+    dt_proj: Tensor,
+    out_proj: Tensor,
+    *_: Any,
+    **__: Any,
+) -> Tensor:
+    """All of Mamba's mixer after its first layer. The convolution and the step sizes are computed again."""
+    needs_package("mamba-ssm")
+    needs_package("causal-conv1d")
+    joined = joined.contiguous()
+    weights = [tape.same(weight).to(joined.dtype) for weight in (x_proj, dt_proj, out_proj)]
+    batch, _, length = joined.shape
+    hidden, inner = weights[2].shape
+    projected = weights[0].shape[0]
+    both = projected - weights[1].shape[1]
+    results = joined.new_empty(batch, length, projected + both + inner)
+    saved = [joined, *weights, results, *scan_states(joined, inner, both / 2)]
+    # Those two and the gated result, each with its gradient, and one copy in another order.
+    scratch = batch * length * (width(joined) * (7 * inner + hidden + projected + both) + 4 * both)
+    return tape.kernel(joined.new_empty(batch, length, hidden), [joined, *weights], saved, scratch)
 
 
 def mamba_scan_forward(
     module: Any, x: Tensor, time_step: Tensor, B: Tensor, C: Tensor, gate: Tensor, *cache: Any, **_: Any
 ) -> Tensor:
-    """Mamba's first scan. It saves its inputs, its result before the gate, and a state for each chunk."""
+    """Mamba's first scan. It saves its inputs with the tokens innermost, and its result before the gate."""
     needs_package("mamba-ssm")
     batch, inner, length = x.shape
-    inputs = [x, time_step, B, C, gate]
-    states = torch.empty(batch, inner, (length + SCAN_CHUNK - 1) // SCAN_CHUNK, 2 * B.shape[-1])
-    return tape.kernel(torch.empty_like(x), inputs, [*inputs, torch.empty_like(x), states])
+    inputs = [each.contiguous() for each in (x, time_step, B.transpose(1, 2), C.transpose(1, 2), gate)]
+    saved = [*inputs, x.new_empty(x.shape), *scan_states(x, inner, B.shape[-1])]
+    # The gradient in that order too, and those of B and C in fp32.
+    scratch = batch * length * (width(x) * inner + 8 * B.shape[-1])
+    return torch.cat([tape.kernel(x.new_empty(x.shape), inputs, saved, scratch)], 2)

@@ -141,7 +141,9 @@ def where(condition: Tensor, x: Any, y: Any) -> Tensor:
 
 
 def softmax(x: Tensor, dim: int, dtype: Any = None) -> Tensor:
-    return tape.activate("tanh", (x if dtype is None else x.to(dtype)).contiguous())
+    # On a GPU, autocast runs it in fp32.
+    x = (x.float() if tape.is_autocast() else x) if dtype is None else x.to(dtype)
+    return tape.activate("softmax", x.contiguous())
 
 
 def norm(x: Tensor, p: float, dim: int, keepdim: bool = False) -> Tensor:

@@ -124,6 +124,7 @@ impl<'a> Changer<'a> {
         }
         if is_made(Change::Loss) {
             run.loss = Loss::FusedLinear;
+            run.liger.get_or_insert_default().loss = true;
             words.push("a fused loss".to_owned());
         }
         if is_made(Change::Gpus) {

@@ -5,7 +5,7 @@
 
 use super::change::{Change, Changer, Degrees};
 use crate::launch::Launch;
-use crate::memory::{Reading, Verdict};
+use crate::memory::Reading;
 
 const MOST_REMEDIES: usize = 4;
 
@@ -20,11 +20,11 @@ pub struct Remedy {
     pub host_memory: u64,
 }
 
-/// None for a run that fits, or of which only a parameter count is known.
+/// None for a run whose counted memory fits, or of which only a parameter count is known.
 pub fn remedies(reading: &Reading, launch: &Launch, gpu_memory: u64) -> Vec<Remedy> {
     let mut search = Search { changer: Changer::new(reading, launch), gpu_memory };
     let (mut allowed, mut found) = (Change::ALL.to_vec(), Vec::new());
-    let is_needed = reading.estimate.verdict(gpu_memory) != Verdict::Fits && !reading.estimate.states_only;
+    let is_needed = reading.estimate.rank.totals.safe() > gpu_memory && !reading.estimate.states_only;
     while is_needed && found.len() < MOST_REMEDIES {
         let Some(degrees) = search.enough(&allowed).map(|enough| search.mildest(enough)) else { break };
         let dearest = Change::ALL.into_iter().rfind(|change| degrees.of(*change) > 0);

@@ -49,6 +49,8 @@ pub enum Doubt {
     MicroBatch,
     Precision,
     Activations,
+    /// The model has a vision tower, and nobody has said what it gets.
+    Images,
     /// The tensors fit in `allocated` bytes, but not with every allowance, which makes `peak`.
     Tight {
         allocated: u64,
@@ -91,13 +93,14 @@ impl Budget {
             return Ok(Judgement::Doubtful(doubt));
         }
         let rank = self.workload.footprint(training)?;
-        Ok(match (rank.verdict(self.gpu_memory), doubt) {
+        Ok(match (rank.verdict_on_text(self.gpu_memory), doubt) {
             (Verdict::DoesNotFit, _) => Judgement::Overflows(self.overflow_of(training, &rank, doubt)),
             (_, Some(doubt)) => Judgement::Doubtful(doubt),
             (Verdict::Tight, None) => Judgement::Doubtful(Doubt::Tight {
                 allocated: rank.totals.allocated,
                 peak: rank.totals.safe(),
             }),
+            (Verdict::Fits, None) if rank.images_left_out => Judgement::Doubtful(Doubt::Images),
             (Verdict::Fits, None) => Judgement::Fits,
         })
     }
@@ -116,7 +119,7 @@ impl Budget {
             model_states: rank.model_states,
             activations: rank.activation_peak,
             available: self.gpu_memory,
-            is_lower_bound: doubt.is_some() || training.batch.processes.is_none(),
+            is_lower_bound: doubt.is_some() || rank.images_left_out || training.batch.processes.is_none(),
             leaves_out_states: training.batch.most_processes().is_none()
                 && training.sharding.stage() > 0
                 && (rank.model_states as f64) < MIB,

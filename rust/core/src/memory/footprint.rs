@@ -20,6 +20,8 @@ pub struct Footprint {
     pub trainable_parameters: u64,
     /// Whether only a parameter count was known, so that activations are left out.
     pub states_only: bool,
+    /// Whether the model has a vision tower, and nobody has said what it gets.
+    pub images_left_out: bool,
     /// The weights that the model computes with.
     pub weights: u64,
     /// The gradients that last from one micro batch to the next.
@@ -53,6 +55,11 @@ pub struct Footprint {
 impl Footprint {
     /// Whether this fits a GPU of so many bytes.
     pub fn verdict(&self, gpu_memory: u64) -> Verdict {
+        self.totals.verdict(gpu_memory, self.states_only || self.images_left_out)
+    }
+
+    /// The same, if what is left out of images is nothing.
+    pub fn verdict_on_text(&self, gpu_memory: u64) -> Verdict {
         self.totals.verdict(gpu_memory, self.states_only)
     }
 }
@@ -109,6 +116,7 @@ impl Workload {
             parameters: parameters.total,
             trainable_parameters: parameters.trainable,
             states_only: self.is_states_only(),
+            images_left_out: self.leaves_out_images,
             totals,
             weights,
             gradients,
@@ -145,6 +153,7 @@ impl Workload {
             quantization: training.quantization,
             loss: training.loss,
             fused_layers: training.fused_layers,
+            liger: training.liger,
             older: Older { is_reentrant, ..older },
             checkpointing,
             is_single_sample: training.batch.micro_batch.unwrap_or(1) == 1,

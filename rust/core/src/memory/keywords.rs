@@ -49,6 +49,9 @@ impl Keywords {
         run.quantization = given.quantization.or(run.quantization);
         run.kbit_upcast |= given.kbit_upcast;
         run.loss = given.loss.unwrap_or(run.loss);
+        if let Some(liger) = &mut run.liger {
+            liger.loss &= given.loss.is_none();
+        }
         run.fused_layers |= given.fused_layers;
         run.loaded = given.dtype.map(Dtype::from).or(run.loaded);
         run.transformers = given.transformers.map(|release| release.0).or(run.transformers);

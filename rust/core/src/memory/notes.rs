@@ -48,6 +48,10 @@ impl Workload {
                 "Experts are not quantized: bitsandbytes takes only linear layers, and these are none.",
             ),
             (
+                run.liger.is_some_and(|liger| shape.patches(liger).is_none()),
+                "Liger has no kernels for this type of model here, so its layers are counted as they are.",
+            ),
+            (
                 has_other_head,
                 "The model is counted as a causal language model, whatever head its config names.",
             ),
@@ -56,7 +60,7 @@ impl Workload {
                 "The model's own quantization_config is not read; the quantization keyword alone counts.",
             ),
         ]);
-        notes.extend(shape.notes(forward.attention == Attention::Sdpa, forward.image_patches > 0));
+        notes.extend(shape.notes(forward.attention == Attention::Sdpa, self.leaves_out_images));
         notes.extend(self.ensure_runnable().err().map(|error| format!("The model would not run ({error}).")));
         notes
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::model::Size;
+use super::model::{LARGEST_SIZE, Size};
 use crate::training::{Dtype, Loss, Quantization};
 use crate::typed::{Fraction, OneOrMany, Whole, converted};
 use crate::value::Value;
@@ -25,8 +25,8 @@ pub(super) struct WorkloadOptions {
     pub attention: Attention,
     /// Batches carry a padding mask.
     pub padded: bool,
-    /// The patches that a vision tower gets for each sample.
-    pub image_patches: Option<Size>,
+    /// The patches that a vision tower gets for each sample. 0 says that samples are text alone.
+    pub image_patches: Option<Whole<0, LARGEST_SIZE>>,
     /// PEFT's `r`, `target_modules` and `lora_dropout`.
     pub lora_rank: Option<Size>,
     pub lora_targets: Option<OneOrMany<String>>,

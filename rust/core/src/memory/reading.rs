@@ -2,6 +2,7 @@
 
 use super::estimate::{Estimate, USUAL_NODE};
 use super::notes::undescribed_notes;
+use super::options::Attention;
 use super::sizing::{Missing, Sizing};
 use super::workload::Workload;
 use crate::error::{Error, Result};
@@ -77,6 +78,7 @@ impl Sizing {
         let undescribed = launch.deepspeed_settings().map(Undescribed::of).unwrap_or_default();
         estimate.notes.extend(undescribed_notes(undescribed, training.checkpointing == Some(true)));
         let mut premises = self.premises_of_subject(&subject, &whole, launch, options);
+        premises.extend(self.premises_of_data(&workload));
         premises.extend(self.premises_of_run(launch, &stated, &training));
         Ok(Reading { workload, training, gpus_per_node, premises, estimate })
     }
@@ -147,6 +149,22 @@ impl Sizing {
             processes,
         ];
         model.into_iter().chain(others).collect()
+    }
+
+    /// What only the data decides, where it matters.
+    fn premises_of_data(&self, workload: &Workload) -> Vec<Premise> {
+        let Some(shape) = &workload.shape else { return Vec::new() };
+        let forward = &workload.forward;
+        let is_padding_dear = forward.attention == Attention::Sdpa && !shape.lacks_sdpa();
+        let premise = |keyword, value: Value| {
+            let decided = if self.given(keyword).is_some() { Decided::Caller } else { Decided::Assumed };
+            Premise { keyword, value, decided }
+        };
+        let premises = [
+            is_padding_dear.then(|| premise("padded", forward.padded.into())),
+            shape.has_tower().then(|| premise("image_patches", Value::Int(forward.image_patches as i64))),
+        ];
+        premises.into_iter().flatten().collect()
     }
 
     fn premises_of_run(&self, launch: &Launch, stated: &Training, run: &Training) -> Vec<Premise> {

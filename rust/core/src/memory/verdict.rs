@@ -19,7 +19,7 @@ const GAPS: f64 = 0.35;
 pub enum Verdict {
     /// The tensors fit with every allowance.
     Fits,
-    /// The tensors fit, and the allocator's gaps decide. Or else activations are not known.
+    /// The tensors fit, and the allocator's gaps decide. Or else activations or images are not known.
     Tight,
     /// The tensors and the CUDA context alone are too much.
     DoesNotFit,
@@ -64,11 +64,11 @@ impl Totals {
         self.allocated.saturating_add(self.process.saturating_sub(self.reserved))
     }
 
-    /// Totals that leave activations out never fit for sure.
-    pub fn verdict(&self, gpu_memory: u64, states_only: bool) -> Verdict {
+    /// Totals that leave activations or images out never fit for sure.
+    pub fn verdict(&self, gpu_memory: u64, is_partial: bool) -> Verdict {
         if self.least() > gpu_memory {
             Verdict::DoesNotFit
-        } else if self.safe() > gpu_memory || states_only {
+        } else if self.safe() > gpu_memory || is_partial {
             Verdict::Tight
         } else {
             Verdict::Fits

@@ -10,7 +10,7 @@ use super::model::{Lora, Parameters, Shape, read_shape, stated_hidden_size};
 use super::options::{Attention, WorkloadOptions};
 use super::size::parse_size;
 use crate::error::{Error, Result};
-use crate::training::{Adapters, Dtype, FromScript, Frozen, Sharding, Training};
+use crate::training::{Adapters, Dtype, FromScript, Frozen, Loss, Sharding, Training};
 use crate::typed::from_map;
 use crate::value::Map;
 use crate::version::Version;
@@ -48,6 +48,7 @@ pub struct Workload {
     /// `None` if only a parameter count is known.
     pub(super) shape: Option<Shape>,
     pub(super) forward: Forward,
+    pub(super) leaves_out_images: bool,
     parameters: Parameters,
     pub(super) reserve: Option<u64>,
     from_script: FromScript,
@@ -88,6 +89,7 @@ impl Workload {
                 hidden_size: shape.as_ref().map(|shape| shape.hidden).or_else(|| stated_hidden_size(model)),
                 micro_batch: given.micro_batch.map(|size| size.0),
             },
+            leaves_out_images: given.image_patches.is_none() && shape.as_ref().is_some_and(Shape::has_tower),
             shape,
             forward: Forward {
                 seq_len: seq_len.0,
@@ -128,6 +130,13 @@ impl Workload {
         }
         if let Some((trained, shape)) = run.frozen.all_but_last.zip(self.shape.as_ref()) {
             run.frozen.layers = shape.depth().saturating_sub(trained);
+        }
+        if let Some((liger, shape)) = run.liger.filter(|liger| liger.loss).zip(self.shape.as_ref()) {
+            run.loss = match (run.loss, shape.patches(liger)) {
+                (Loss::Fused | Loss::FusedLinear, None) => Loss::Standard,
+                (Loss::FusedLinear, Some(patches)) => patches.loss,
+                (asked, _) => asked,
+            };
         }
         // Without mixed precision, FSDP trains in whatever the weights are loaded in.
         run.open.precision &= run.loaded.is_none() || !matches!(run.sharding, Sharding::Fsdp(_));

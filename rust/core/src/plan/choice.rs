@@ -81,7 +81,7 @@ impl<'a> Choice<'a> {
         let is_at_best = |verdict: Verdict, size: &i64| {
             let rank = self.footprint(request, gpus, *size);
             rank.is_some_and(|rank| {
-                self.excess(request, &rank) == [0, 0] && rank.verdict(request.gpu.bytes) <= verdict
+                self.excess(request, &rank) == [0, 0] && rank.verdict_on_text(request.gpu.bytes) <= verdict
             })
         };
         // Memory grows with the micro batch, but for the largest, which does not accumulate.

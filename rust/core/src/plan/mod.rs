@@ -197,7 +197,7 @@ fn choices<'a>(workloads: &'a [(Method, Workload)], request: &Request) -> Result
 fn outdoes(earlier: &Plan, choice: &Choice, micro_batch: i64, request: &Request) -> bool {
     (earlier.strategy, earlier.method) == (choice.candidate.strategy, choice.candidate.method)
         && earlier.training.batch.micro_batch >= Some(micro_batch)
-        && earlier.estimate.verdict(request.gpu.bytes) == Verdict::Fits
+        && earlier.estimate.rank.verdict_on_text(request.gpu.bytes) == Verdict::Fits
 }
 
 impl Request {

@@ -61,6 +61,19 @@ pub enum Loss {
     Chunked,
 }
 
+/// The kernels that a run asks Liger for. Which of them it gets depends on the type of model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Liger {
+    pub norms: bool,
+    pub rotary: bool,
+    /// SwiGLU and GeGLU.
+    pub gated: bool,
+    /// Whether a fused [`Loss`] is such a wish too.
+    pub loss: bool,
+    /// The types that a framework hands to Liger, if not all.
+    pub types: Option<&'static [&'static str]>,
+}
+
 /// The parts of a model that are not trained.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Frozen {

@@ -13,7 +13,7 @@ mod subject;
 mod write;
 
 pub use from_deepspeed::{FromScript, Undescribed};
-pub use method::{Adapters, Frozen, Loss, Quantization, Uncovered};
+pub use method::{Adapters, Frozen, Liger, Loss, Quantization, Uncovered};
 pub use optimizer::{Optimizer, Storage};
 pub use sharding::{Fsdp, Sharding, Wrapping, Zero};
 pub use subject::Subject;
@@ -43,8 +43,9 @@ pub struct Training {
     pub kbit_upcast: bool,
     pub frozen: Frozen,
     pub loss: Loss,
-    /// Whether norms and rotary embeddings are one kernel each, as under Liger.
+    /// Whether norms and rotary embeddings are all one kernel each.
     pub fused_layers: bool,
+    pub liger: Option<Liger>,
     /// Whether checkpoints are of torch's older kind. `None` leaves that to Transformers.
     pub is_reentrant: Option<bool>,
     /// The release of Transformers, whose code the model runs. `None` stands for the newest.

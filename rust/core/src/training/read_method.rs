@@ -1,7 +1,7 @@
 //! Reads what the script does to the model: from the Trainer's arguments, TRL's flags, or a framework's recipe.
 
-use super::stated::Stated;
-use super::{Adapters, Dtype, Frozen, Loss, Quantization, Sharding, Training};
+use super::stated::{Stated, is_on};
+use super::{Adapters, Dtype, Frozen, Liger, Loss, Quantization, Sharding, Training};
 use crate::launch::Launch;
 use crate::libraries::recipes::Framework;
 use crate::libraries::trl::{Class, changes};
@@ -11,6 +11,7 @@ const ALL_LINEAR: &str = "all-linear";
 const OF_OTHER_METHODS: [&str; 5] =
     ["beta", "dpo_beta", "num_generations", "max_completion_length", "reward_model_path"];
 const OTHER_METHOD: &str = "the memory estimate covers pretraining and supervised training only";
+const OTHER_TASK: &str = "the memory estimate covers models that predict the next token only";
 const OTHER_ADAPTERS: &str =
     "the memory estimate covers plain LoRA only, with nothing else trained beside it";
 const OTHER_OPTIMIZER: &str = "the memory of this optimizer is not known";
@@ -19,6 +20,13 @@ const OTHER_FREEZING: &str =
     "the memory estimate covers frozen embeddings, output layers, vision towers and first layers only";
 const OFFLOADED: &str = "offloaded activations are not covered by the memory estimate";
 const OWN_KERNELS: &str = "what these kernels hold is not covered by the memory estimate";
+/// LLaMA-Factory's model/model_utils/liger_kernel.py.
+#[rustfmt::skip]
+const LIGER_IN_LLAMAFACTORY: &[&str] = &[
+    "gemma", "gemma2", "gemma3", "gemma3_text", "glm4", "glm4v", "gpt_oss", "granite", "llama", "llava", "mistral",
+    "mixtral", "mllama", "olmo2", "paligemma", "phi3", "qwen2", "qwen2_5_vl", "qwen2_vl", "qwen3", "qwen3_5",
+    "qwen3_5_moe", "qwen3_moe", "qwen3_next",
+];
 
 impl Training {
     /// Adds what a launch says of the model: its dtype, adapters, quantization, frozen parts, loss and kernels.
@@ -37,13 +45,24 @@ impl Training {
     }
 
     fn read_trainer(&mut self, stated: &mut Stated) {
+        // The program may assign to the argument, which hides its value. The flag is then the best word on it.
+        let mut flags = ["activation_checkpointing", "gradient_checkpointing"].into_iter();
+        let flag = flags.find_map(|name| stated.written(name)?.value().filter(|value| !value.is_null()));
+        self.checkpointing = self.checkpointing.or(flag.map(is_on));
         let options = stated.section(&["activation_checkpointing_kwargs", "gradient_checkpointing_kwargs"]);
         let asked = options.and_then(|options| options.get("use_reentrant").map(Value::is_truthy));
         self.is_reentrant = self.is_reentrant.or(asked);
         if stated.is_on(&["use_liger_kernel", "enable_liger_kernel", "use_liger"], "loss") {
             let config = stated.section(&["liger_kernel_config"]).unwrap_or_default();
             let is_on = |name, default| config.get(name).map_or(default, Value::is_truthy);
-            self.fused_layers = is_on("rms_norm", true) && is_on("rope", true);
+            let is_by_trainer = stated.is_on(&["use_liger_kernel", "use_liger"], "loss");
+            self.liger = Some(Liger {
+                norms: is_on("rms_norm", true),
+                rotary: is_on("rope", true),
+                gated: is_on("swiglu", true) && is_on("geglu", true),
+                loss: true,
+                types: (!is_by_trainer).then_some(LIGER_IN_LLAMAFACTORY),
+            });
             self.loss = match is_on("cross_entropy", false) {
                 true => Loss::Fused,
                 false if is_on("fused_linear_cross_entropy", true) => Loss::FusedLinear,
@@ -160,7 +179,7 @@ impl Training {
 
     /// Upstream: loaders/model.py, and `resolve_dtype` in utils/config/__init__.py.
     fn read_axolotl(&mut self, stated: &mut Stated) {
-        stated.refuse_any(&["rl"], OTHER_METHOD);
+        stated.refuse_any(&["rl", "reward_model", "process_reward_model"], OTHER_METHOD);
         let is_fp16 = stated.is_on(&["fp16", "float16"], "dtype");
         let is_bf16 = !is_fp16 && stated.is_on(&["bf16", "bfloat16"], "dtype");
         self.loaded = Some(if is_bf16 {
@@ -191,9 +210,15 @@ impl Training {
             self.quantization = Some(Quantization::Int8);
         }
         stated.refuse_any(&["gptq", "quantize_moe_experts", "model_quantization_config"], OTHER_QUANTIZATION);
-        self.fused_layers = stated.is_on(&["liger_rms_norm"], "") && stated.is_on(&["liger_rope"], "");
+        let [norms, rotary, gated] =
+            ["liger_rms_norm", "liger_rope", "liger_glu_activation"].map(|name| stated.is_on(&[name], ""));
         let mut is_on = |name| stated.is_on(&[name], "loss");
-        if is_on("liger_fused_linear_cross_entropy") || is_on("cut_cross_entropy") {
+        let has_linear_loss = is_on("liger_fused_linear_cross_entropy");
+        if norms || rotary || gated || has_linear_loss {
+            // Axolotl gives any type of model the fused loss.
+            self.liger = Some(Liger { norms, rotary, gated, ..Liger::default() });
+        }
+        if has_linear_loss || is_on("cut_cross_entropy") {
             self.loss = Loss::FusedLinear;
         } else if is_on("liger_cross_entropy") {
             self.loss = Loss::Fused;
@@ -211,6 +236,9 @@ impl Training {
     fn read_swift(&mut self, stated: &mut Stated, command: &str) {
         if command == "rlhf" {
             stated.refuse("rlhf_type", OTHER_METHOD, "");
+        }
+        if stated.word(&["task_type"], "").is_some_and(|task| task != "causal_lm") {
+            stated.refuse("task_type", OTHER_TASK, "");
         }
         self.load_in(stated.word(&["torch_dtype"], "dtype").or(Some("auto".into())));
         self.frozen.vision = stated.is_on(&["freeze_vit"], "frozen");

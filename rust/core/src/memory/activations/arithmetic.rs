@@ -1,10 +1,13 @@
 //! torch's operators that compute: what each allocates and saves.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::array::{Array, Dtype};
 use super::heap::Size;
 use super::item::Item;
-use super::layout::{Count, Layout};
+use super::layout::{Count, Layout, Sizes};
 use super::network::Network;
+use super::ops::FP32;
 use super::tape::Gradient::{self, Fresh, Shared, Through};
 use super::tape::{Extent, Tensor};
 use crate::memory::model::program::{Activation, Operator};
@@ -64,7 +67,7 @@ impl Network {
         let kept = (!is_sum && b_needs)
             .then(|| if is_in_place { self.tape.constant(a.tensor.extent) } else { a.tensor.clone() });
         let saves_second = !is_sum && (a_needs || operator == Operator::Divide);
-        let saved: Vec<_> = kept.iter().chain(saves_second.then_some(&b.tensor)).collect();
+        let saved: SmallVec<[_; 4]> = kept.iter().chain(saves_second.then_some(&b.tensor)).collect();
         if is_in_place {
             return Some(Array { tensor: self.tape.attach(&a.tensor, &inputs, &saved), ..a.clone() });
         }
@@ -74,17 +77,17 @@ impl Network {
     pub fn concatenate(&self, parts: &Item, dimension: f64) -> Option<Array> {
         let first = parts.tensors().next()?;
         let (at, dtype) = (first.layout.place(dimension)?, parts.tensors().map(|part| part.dtype).max()?);
-        let mut sizes: Vec<_> = first.layout.sizes().collect();
+        let mut sizes: Sizes = first.layout.sizes().collect();
         sizes[at].each =
-            parts.tensors().map(|part| Some(part.layout.0.get(at)?.size.each)).sum::<Option<f64>>()?;
+            parts.tensors().map(|part| Some(part.layout.axes().get(at)?.size.each)).sum::<Option<f64>>()?;
         let gradient = |part: &Array| if part.dtype == dtype { Shared } else { Fresh };
-        let inputs: Vec<_> = parts.tensors().map(|part| (&part.tensor, gradient(part))).collect();
+        let inputs: SmallVec<[_; 4]> = parts.tensors().map(|part| (&part.tensor, gradient(part))).collect();
         let layout = Layout::contiguous(sizes);
         Some(Array { tensor: self.tape.apply(self.extent(&layout, dtype), &inputs, &[]), layout, dtype })
     }
 
     /// The gradient of a sum is a view of the one that it gets.
-    pub fn sum(&self, array: &Array, sizes: Vec<Count>) -> Array {
+    pub fn sum(&self, array: &Array, sizes: Sizes) -> Array {
         let (layout, dtype) = (Layout::contiguous(sizes), array.dtype);
         Array {
             tensor: self.tape.apply(self.extent(&layout, dtype), &[(&array.tensor, Shared)], &[]),
@@ -98,12 +101,12 @@ impl Network {
         let [left, right] =
             [left, right].map(|x| if self.autocasts() { x.cast(Dtype::Half) } else { x.clone() });
         let [a, b] = [&left, &right]
-            .map(|x| x.layout.0.len().checked_sub(2).map(|leading| x.layout.0.split_at(leading)));
+            .map(|x| x.layout.axes().len().checked_sub(2).map(|leading| x.layout.axes().split_at(leading)));
         let ((a_batch, a_matrix), (b_batch, b_matrix)) = (a?, b?);
-        let batch = Layout::following(&[&Layout(a_batch.to_vec()), &Layout(b_batch.to_vec())]);
+        let batch = Layout::following(&[&Layout::new(a_batch.into()), &Layout::new(b_batch.into())]);
         let fold = |x: &Array, matrix: &[_]| {
-            let matrix = Layout(matrix.to_vec());
-            let whole = self.expand(x, &batch.sizes().chain(matrix.sizes()).collect::<Vec<_>>())?;
+            let matrix = Layout::new(matrix.into());
+            let whole = self.expand(x, &batch.sizes().chain(matrix.sizes()).collect::<Sizes>())?;
             Some(whole.reshape([batch.count()].into_iter().chain(matrix.sizes()).collect()).tensor)
         };
         let operands = match b_batch {
@@ -120,11 +123,11 @@ impl Network {
 
     pub fn kernel(&self, output: &Array, inputs: &Item, saved: &Item, scratch: Option<Count>) -> Array {
         let inputs = inputs.tensors().map(|input| &input.tensor).filter(|input| input.needs_gradient());
-        let mut inputs: Vec<(&Tensor, Gradient)> = inputs.map(|input| (input, Fresh)).collect();
+        let mut inputs: SmallVec<[(&Tensor, Gradient); 4]> = inputs.map(|input| (input, Fresh)).collect();
         if let (Some((_, gradient)), Some(bytes)) = (inputs.last_mut(), scratch) {
             *gradient = Through(self.size(bytes));
         }
-        let saved: Vec<_> = saved.tensors().map(|array| &array.tensor).collect();
+        let saved: SmallVec<[_; 4]> = saved.tensors().map(|array| &array.tensor).collect();
         Array { tensor: self.tape.attach(&output.tensor, &inputs, &saved), ..output.clone() }
     }
 
@@ -140,10 +143,10 @@ pub fn rows_of(array: &Array) -> Option<Tensor> {
     if array.layout.is_contiguous() {
         return Some(array.tensor.clone());
     }
-    Some(array.reshape(vec![Count::of(-1.0), array.last_size()?]).tensor)
+    Some(array.reshape(smallvec![Count::of(-1.0), array.last_size()?]).tensor)
 }
 
-pub fn retype(array: &Array, sizes: Vec<Count>, dtype: Dtype) -> Array {
+pub fn retype(array: &Array, sizes: Sizes, dtype: Dtype) -> Array {
     let mut tensor = array.tensor.clone();
     let count: Size = tensor.count() * (tensor.width() / dtype.width());
     tensor.extent = Extent { count, width: dtype.width() };
@@ -152,26 +155,31 @@ pub fn retype(array: &Array, sizes: Vec<Count>, dtype: Dtype) -> Array {
 
 /// A tensor without dimensions counts as a number.
 fn promoted(a: &Array, b: &Array) -> Dtype {
-    match (a.layout.0.is_empty(), b.layout.0.is_empty()) {
+    match (a.layout.axes().is_empty(), b.layout.axes().is_empty()) {
         (false, true) if a.dtype.has_gradients() => a.dtype,
         (true, false) if b.dtype.has_gradients() => b.dtype,
         _ => a.dtype.max(b.dtype),
     }
 }
 
-pub fn activate(activation: Activation, input: &Array) -> Array {
+pub fn activate(activation: Activation, input: &Array, autocasts: bool) -> Array {
     let x = || input.tensor.clone();
-    input.alike(match activation {
+    // On a GPU, autocast raises a tensor to a power in fp32.
+    let pow = |x: Tensor| if autocasts && input.dtype == Dtype::Half { x.cast(FP32) } else { x }.pow();
+    let tensor = match activation {
         Activation::SavesInput => x().map_saving_input(),
         Activation::SavesOutput => x().map_saving_output(),
-        Activation::NewGelu => x().scale() * (x() + x().pow().scale()).scale().map_saving_output().copy(),
+        Activation::Softmax => x().softmax(),
+        Activation::NewGelu => x().scale() * (x() + pow(x()).scale()).scale().map_saving_output().copy(),
         Activation::FastGelu => {
             x().scale() * (x().scale() * (x().scale() * x()).copy()).map_saving_output().copy()
         }
         Activation::QuickGelu => x() * x().scale().map_saving_output(),
-        Activation::SquaredRelu => x().map_saving_output().pow(),
-        Activation::Square => x().pow(),
+        Activation::SquaredRelu => pow(x().map_saving_output()),
+        Activation::Square => pow(x()),
         Activation::Scale => x().scale(),
         Activation::Copy => x().copy(),
-    })
+    };
+    let dtype = if tensor.width() == input.tensor.width() { input.dtype } else { Dtype::Float32 };
+    Array { dtype, ..input.alike(tensor) }
 }

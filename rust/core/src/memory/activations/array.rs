@@ -1,8 +1,10 @@
 //! A tensor with its layout and dtype, and the views that torch takes of it.
 
+use smallvec::SmallVec;
+
 use super::heap::Size;
 use super::item::Item;
-use super::layout::{Axis, Count, Layout, place};
+use super::layout::{Axis, Count, Layout, Sizes, place};
 use super::network::{HALF, Network};
 use super::tape::Gradient::{Fresh, Shared};
 use super::tape::{Extent, Tensor};
@@ -94,7 +96,7 @@ impl Array {
     }
 
     /// A size of -1 takes what is left.
-    pub fn reshape(&self, mut sizes: Vec<Count>) -> Self {
+    pub fn reshape(&self, mut sizes: Sizes) -> Self {
         if let Some(open) = sizes.iter().position(|size| size.each < 0.0) {
             sizes[open] = Count::ONE;
             sizes[open] = sizes.iter().fold(self.layout.count(), |left, size| left / *size);
@@ -110,20 +112,18 @@ impl Array {
     }
 
     pub fn transpose(&self, first: f64, second: f64) -> Option<Self> {
-        let mut layout = self.layout.clone();
-        layout.0.swap(self.layout.place(first)?, self.layout.place(second)?);
-        Some(self.with_layout(layout))
+        let (first, second) = (self.layout.place(first)?, self.layout.place(second)?);
+        Some(self.with_layout(self.layout.changed(|axes| axes.swap(first, second))))
     }
 
     pub fn permute(&self, order: &[Count]) -> Option<Self> {
-        let axes = order.iter().map(|at| Some(self.layout.0[self.layout.place(at.each)?]));
-        Some(self.with_layout(Layout(axes.collect::<Option<_>>()?)))
+        let axes = order.iter().map(|at| Some(self.layout.axes()[self.layout.place(at.each)?]));
+        Some(self.with_layout(Layout::new(axes.collect::<Option<_>>()?)))
     }
 
     pub fn unsqueeze(&self, dimension: f64) -> Option<Self> {
-        let mut layout = self.layout.clone();
-        layout.0.insert(place(dimension, layout.0.len() + 1)?, NEW_AXIS);
-        Some(self.with_layout(layout))
+        let (before, after) = self.layout.axes().split_at(place(dimension, self.layout.axes().len() + 1)?);
+        Some(self.with_layout(Layout::new(before.iter().chain([&NEW_AXIS]).chain(after).copied().collect())))
     }
 }
 
@@ -157,22 +157,25 @@ impl Network {
     }
 
     pub fn expand(&self, array: &Array, sizes: &[Count]) -> Option<Array> {
-        let added = sizes.len().checked_sub(array.layout.0.len())?;
-        let axes = std::iter::repeat_n(&NEW_AXIS, added).chain(&array.layout.0).zip(sizes);
+        let added = sizes.len().checked_sub(array.layout.axes().len())?;
+        let axes = std::iter::repeat_n(&NEW_AXIS, added).chain(array.layout.axes()).zip(sizes);
         let is_repeated = |axis: &Axis, size: Count| axis.size == Count::ONE && size.each > 0.0;
         let axes = axes
             .map(|(axis, &size)| if is_repeated(axis, size) { Axis { size, stride: 0.0 } } else { *axis });
-        Some(self.view(array, Layout(axes.collect())))
+        Some(self.view(array, Layout::new(axes.collect())))
     }
 
     /// `array[keys]`, which copies if a key is a tensor.
     pub fn index(&self, array: &Array, keys: &[Item]) -> Option<Array> {
         let taken = keys.iter().filter(|key| !matches!(key, Item::None | Item::Ellipsis)).count();
-        let (mut old, mut axes, mut indices) = (array.layout.0.iter().copied(), Vec::new(), None);
+        let (mut old, mut axes, mut indices) =
+            (array.layout.axes().iter().copied(), SmallVec::<[_; 6]>::new(), None);
         for key in keys {
             match key {
                 Item::None => axes.push(NEW_AXIS),
-                Item::Ellipsis => axes.extend(old.by_ref().take(array.layout.0.len().checked_sub(taken)?)),
+                Item::Ellipsis => {
+                    axes.extend(old.by_ref().take(array.layout.axes().len().checked_sub(taken)?))
+                }
                 Item::Number(_) => drop(old.next()?),
                 Item::Range(range) => {
                     let Axis { size, stride } = old.next()?;
@@ -182,13 +185,13 @@ impl Network {
                 }
                 _ => {
                     old.next()?;
-                    axes.extend(&indices.insert(key.tensor()?).layout.0);
+                    axes.extend_from_slice(indices.insert(key.tensor()?).layout.axes());
                 }
             }
         }
         axes.extend(old);
-        let Some(indices) = indices else { return Some(self.view(array, Layout(axes))) };
-        let layout = Layout::contiguous(Layout(axes).sizes());
+        let Some(indices) = indices else { return Some(self.view(array, Layout::new(axes[..].into()))) };
+        let layout = Layout::contiguous(axes.iter().map(|axis| axis.size));
         let tensor =
             self.tape.apply(self.extent(&layout, array.dtype), &[(&array.tensor, Fresh)], &[&indices.tensor]);
         Some(Array { tensor, layout, dtype: array.dtype })
@@ -200,14 +203,13 @@ impl Network {
         let at = array.layout.place(dimension)?;
         let sizes = match sizes {
             Item::Number(size) => {
-                vec![*size; (array.layout.0[at].size / *size).each.round().min(MOST_PIECES) as usize]
+                smallvec::smallvec![*size; (array.layout.axes()[at].size / *size).each.round().min(MOST_PIECES) as usize]
             }
             _ => sizes.sizes()?,
         };
         let whole = self.tape.gather_gradients(&array.tensor);
         let piece = |size| {
-            let mut layout = array.layout.clone();
-            layout.0[at].size = size;
+            let layout = array.layout.changed(|axes| axes[at].size = size);
             Array {
                 tensor: self.tape.view(&whole, self.size(layout.count()), Shared),
                 layout,

@@ -2,7 +2,7 @@
 
 use super::array::{Array, Dtype};
 use super::item::Item;
-use super::layout::{Count, Layout};
+use super::layout::{Count, Layout, Sizes};
 use super::network::Network;
 use super::tape::Gradient::Fresh;
 use super::tape::Tensor;
@@ -14,7 +14,8 @@ const LARGEST_GROUPED_HEAD: f64 = 256.0;
 impl Network {
     /// The mask of a type of layer. From `window` tokens on it is no plain causal one, which SDPA could do without.
     pub fn mask(&self, embedded: &Array, padding: &Item, window: Option<f64>) -> Option<Item> {
-        let (samples, tokens) = (embedded.layout.0.first()?.size, Count::of(self.forward.seq_len as f64));
+        let (samples, tokens) =
+            (embedded.layout.axes().first()?.size, Count::of(self.forward.seq_len as f64));
         let square =
             |samples, dtype| self.empty(Layout::contiguous([samples, Count::ONE, tokens, tokens]), dtype);
         Some(match self.attention {
@@ -42,7 +43,10 @@ impl Network {
         let (is_sdpa, key_size, value_size) =
             (self.attention == Attention::Sdpa, key.last_size()?, value.last_size()?);
         let mask = mask.filter(|_| is_sdpa);
-        let is_grouped = mask.is_none() && key_size == value_size && key_size.each <= LARGEST_GROUPED_HEAD;
+        let is_grouped = mask.is_none()
+            && !self.variant.older.repeats_keys
+            && key_size == value_size
+            && key_size.each <= LARGEST_GROUPED_HEAD;
         let repeated =
             |x: &Array| if is_sdpa && !is_grouped { self.repeat(x, groups) } else { Some(x.clone()) };
         let (key, value) = (repeated(key)?, repeated(value)?);
@@ -53,7 +57,7 @@ impl Network {
             // Flash attention needs values as wide as the keys, so they are padded.
             value.tensor = value.tensor.clone().resize(key.tensor.count());
         } else {
-            layout.0.last_mut()?.size = value_size;
+            layout = layout.with_last(value_size)?;
         }
         let layout = Layout::following(&[&layout]);
         let bias = mask.map(|mask| mask.cast(query.dtype).tensor);
@@ -71,14 +75,13 @@ impl Network {
         self.tape.also_save(&tensor, bias.as_ref().as_slice());
         drop((bias, log_sums));
         // SDPA lays its output out as the query is.
-        let mut output = Array { tensor, layout, dtype }.transpose(1.0, 2.0)?;
+        let output = Array { tensor, layout, dtype }.transpose(1.0, 2.0)?;
         if is_sdpa {
             return Some(output.contiguous());
         }
         // Flash attention works on the tokens without their padding, and then puts it back.
         let is_cut = output.last_size()? != value_size;
-        output.layout.0.last_mut()?.size = value_size;
-        let layout = Layout::contiguous(output.layout.sizes());
+        let layout = Layout::contiguous(output.layout.with_last(value_size)?.sizes());
         let tensor = if is_cut {
             output.tensor.resize(self.size(layout.count()))
         } else {
@@ -89,10 +92,10 @@ impl Network {
 
     /// `repeat_kv`, which is a view if all the heads share one key.
     fn repeat(&self, array: &Array, groups: Count) -> Option<Array> {
-        let &[samples, heads, tokens, size] = &array.layout.sizes().collect::<Vec<_>>()[..] else {
+        let &[samples, heads, tokens, size] = &array.layout.sizes().collect::<Sizes>()[..] else {
             return None;
         };
         let repeated = self.expand(&array.unsqueeze(2.0)?, &[samples, heads, groups, tokens, size])?;
-        Some(repeated.reshape(vec![samples, heads * groups, tokens, size]))
+        Some(repeated.reshape(smallvec::smallvec![samples, heads * groups, tokens, size]))
     }
 }

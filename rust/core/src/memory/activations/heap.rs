@@ -69,8 +69,14 @@ impl Peak {
         self.0.iter().map(|moment| moment.at(micro_batch)).fold(0.0, f64::max)
     }
 
-    pub fn absorb(&mut self, other: Peak) {
-        other.0.into_iter().for_each(|moment| self.include(moment));
+    /// The same moments, counted from `base`.
+    pub fn above(mut self, base: Size) -> Self {
+        self.0.iter_mut().for_each(|moment| *moment = *moment - base);
+        self
+    }
+
+    fn absorb(&mut self, other: &mut Peak) {
+        other.0.drain(..).for_each(|moment| self.include(moment));
     }
 
     fn include(&mut self, moment: Size) {
@@ -90,13 +96,6 @@ pub struct Peaks {
     pub keeping: Peak,
 }
 
-impl Peaks {
-    pub fn absorb(&mut self, other: Self) {
-        self.accumulating.absorb(other.accumulating);
-        self.keeping.absorb(other.keeping);
-    }
-}
-
 #[derive(Default)]
 pub struct Heap {
     live: Cell<Size>,
@@ -108,11 +107,26 @@ pub struct Heap {
 
 impl Heap {
     pub fn allocate(self: &Rc<Self>, bytes: Size) -> Rc<Block> {
+        let block = self.hold(bytes);
+        self.reach(self.live.get());
+        block
+    }
+
+    /// A block that the peak has counted already.
+    pub fn hold(self: &Rc<Self>, bytes: Size) -> Rc<Block> {
         self.live.set(self.live.get() + bytes);
-        let mut peak = self.peak.borrow_mut();
-        peak.accumulating.include(self.live.get());
-        peak.keeping.include(self.live.get() + self.kept.get());
         Rc::new(Block { heap: Rc::clone(self), bytes, saves: Cell::new(0) })
+    }
+
+    /// Counts moments that lie so far above `base`.
+    pub fn rise(&self, peak: &Peak, base: Size) {
+        peak.0.iter().for_each(|moment| self.reach(base + *moment));
+    }
+
+    fn reach(&self, moment: Size) {
+        let mut peak = self.peak.borrow_mut();
+        peak.accumulating.include(moment);
+        peak.keeping.include(moment + self.kept.get());
     }
 
     pub fn live(&self) -> Size {
@@ -133,6 +147,17 @@ impl Heap {
     /// The peak since the last call.
     pub fn take_peak(&self) -> Peaks {
         self.peak.take()
+    }
+
+    /// The same, added to an earlier peak.
+    pub fn move_peak(&self, earlier: &mut Peaks) {
+        let mut peak = self.peak.borrow_mut();
+        earlier.accumulating.absorb(&mut peak.accumulating);
+        earlier.keeping.absorb(&mut peak.keeping);
+    }
+
+    pub fn replace_peak(&self, peak: Peaks) -> Peaks {
+        self.peak.replace(peak)
     }
 }
 
@@ -159,8 +184,8 @@ impl Drop for Block {
 pub struct Saved(Rc<Block>);
 
 impl Saved {
-    pub fn block(&self) -> Rc<Block> {
-        Rc::clone(&self.0)
+    pub fn block(&self) -> &Rc<Block> {
+        &self.0
     }
 
     pub fn new(block: &Rc<Block>) -> Self {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::array::{Array, Dtype};
-use super::layout::{Count, place};
+use super::layout::{Count, Sizes, place};
 use crate::memory::model::Part;
 use crate::memory::model::program::Operator;
 use crate::value::Value;
@@ -113,7 +113,7 @@ impl Item {
         if let Self::List(items) = self { items } else { std::slice::from_ref(self) }
     }
 
-    pub fn sizes(&self) -> Option<Vec<Count>> {
+    pub fn sizes(&self) -> Option<Sizes> {
         self.items().iter().map(Self::count).collect()
     }
 
@@ -135,7 +135,7 @@ pub fn apply(operator: Operator, operands: &[Item]) -> Option<Item> {
         (Operator::In, [item, list]) => list.items().contains(item).into(),
         (Operator::Same, [item]) => item.clone(),
         (Operator::Len, [List(items)]) => Number(Count::of(items.len() as f64)),
-        (Operator::Add, [List(a), List(b)]) => List([&a[..], b].concat().into()),
+        (Operator::Add, [List(a), List(b)]) => List(a.iter().chain(&**b).cloned().collect()),
         (Operator::Ellipsis, []) => Item::Ellipsis,
         (Operator::Range, [start, stop, step]) => {
             let step = step.number().unwrap_or(1.0).max(1.0);
@@ -148,7 +148,7 @@ pub fn apply(operator: Operator, operands: &[Item]) -> Option<Item> {
         }
         (Operator::WithItem, [List(items), Number(index), new]) => {
             let at = place(index.each, items.len())?;
-            List([&items[..at], new.items(), &items[at + 1..]].concat().into())
+            List(items[..at].iter().chain(new.items()).chain(&items[at + 1..]).cloned().collect())
         }
         (Operator::Item, [Item::Plain(map), key]) => map.as_map()?.get(key.text()?)?.into(),
         (Operator::Store, []) => Item::Store(Rc::default()),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::array::Array;
 use super::heap::Size;
 use super::item::Item;
-use super::network::Network;
+use super::network::{Network, inputs_of};
 use super::tape::{Extent, Tensor};
 use crate::memory::model::{Layers, Part, Pass};
 
@@ -83,7 +83,8 @@ impl Network {
     }
 
     /// Runs a layer whose first argument is the hidden states, and whose result is the next ones or starts with them.
-    pub fn checkpointed(&self, layer: &Arc<Part>, pass: &Pass, inputs: Vec<Item>) -> Option<Item> {
+    pub fn checkpointed(&self, layer: &Arc<Part>, pass: &Pass, arguments: &[Item]) -> Option<Item> {
+        let inputs = inputs_of(pass, arguments);
         let hidden = inputs.first()?.tensor()?.tensor.clone();
         let others = inputs.iter().take(pass.positional).skip(1).flat_map(Item::tensors);
         let saved: Vec<_> = others.map(|input| input.tensor.clone()).collect();
@@ -95,7 +96,7 @@ impl Network {
             // Recomputation starts when a saved tensor is first needed. Scaling an adapter's gradient needs none.
             let _gradient = is_scaled_first.get().then(|| network.tape.constant(hidden.extent));
             let before = network.is_frozen.replace(is_frozen);
-            let output = network.call(program, &layer, inputs.clone());
+            let output = network.call_or_repeat(program, &layer, &inputs);
             network.is_frozen.set(before);
             is_scaled_first.set(network.ends_with_adapter.get() && !network.variant.older.is_reentrant);
             let first = output.as_ref().and_then(|output| Some(output.tensors().next()?.tensor.clone()));

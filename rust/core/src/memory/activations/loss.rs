@@ -72,10 +72,17 @@ impl Network {
             .map(|input| tape.constant(input.extent))
             .collect();
         // A chunk has so many tokens that its logits are about as large as the hidden states.
-        let tokens = forward.seq_len.div_ceil(shape.vocab.div_ceil(shape.hidden)).next_power_of_two();
+        let factor = self.patches.and_then(|patches| patches.chunk_factor).unwrap_or(1);
+        let tokens =
+            forward.seq_len.div_ceil(shape.vocab.div_ceil(factor * shape.hidden)).next_power_of_two();
         let count = Size::per_sample(tokens.min(forward.seq_len) as f64 * shape.vocab as f64);
         let _cast = self.autocast(head.clone());
         let _chunk = tape.constant(Extent { count, width: self.product_width() });
+        // Unless its release and the GPU let it add in place, it makes each chunk's share of the weight's gradient
+        // apart, and raises that to fp32.
+        let widths = if self.product_width() == FP32 { FP32 } else { HALF + FP32 };
+        let is_apart = self.variant.liger.is_some() && head.needs_gradient();
+        let _share = is_apart.then(|| tape.constant(Extent { width: widths, ..head.extent }));
         tape.hand_over(Extent { count: Size::fixed(1.0), width: FP32 }, &inputs, &gradients)
     }
 

@@ -7,16 +7,17 @@ mod arithmetic;
 mod array;
 mod attention;
 mod experts;
+mod fused;
 mod heap;
 mod item;
 mod layers;
 mod layout;
 mod loss;
 mod network;
-mod norm;
 mod older;
 mod ops;
 mod projection;
+mod repeats;
 mod steps;
 mod tape;
 mod tower;
@@ -30,7 +31,7 @@ use super::model::Shape;
 use super::options::Attention;
 use super::workload::Forward;
 use crate::error::{Error, Result};
-use crate::training::{Loss, Quantization};
+use crate::training::{Liger, Loss, Quantization};
 
 /// The bytes of the weights and of what is computed from them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,7 @@ pub(super) struct Variant {
     pub quantization: Option<Quantization>,
     pub loss: Loss,
     pub fused_layers: bool,
+    pub liger: Option<Liger>,
     pub older: Older,
     pub checkpointing: bool,
     /// With one sample, some reshapes are views that are otherwise copies.

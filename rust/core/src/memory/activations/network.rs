@@ -8,14 +8,16 @@ use std::sync::Arc;
 
 use super::arithmetic::rows_of;
 use super::array::{Array, Dtype};
+use super::fused::Fused;
 use super::heap::Size;
 use super::item::Item;
-use super::layout::{Count, Layout};
+use super::layout::{Count, Layout, Sizes};
 use super::ops::FP32;
+use super::repeats::Call;
 use super::tape::Gradient::Fresh;
 use super::tape::{Tape, Tensor};
 use super::{Variant, Widths};
-use crate::memory::model::{Instance, Part, Role, Shape};
+use crate::memory::model::{Instance, Part, Pass, Patches, Role, Shape};
 use crate::memory::options::Attention;
 use crate::memory::workload::Forward;
 
@@ -30,6 +32,11 @@ pub struct Network {
     pub attention: Attention,
     /// The casts of trained weights, which autocast keeps until the forward pass ends.
     pub casts: RefCell<Vec<Tensor>>,
+    /// What Liger replaces in the layers, if the run has it.
+    pub patches: Option<&'static Patches>,
+    pub calls: RefCell<Vec<Call>>,
+    /// How often the layers have read or written the mapping that they share.
+    pub store_uses: Cell<usize>,
     pub tape: Rc<Tape>,
     pub itself: Weak<Self>,
     /// The embedding's weight, which the output layer may share.
@@ -54,6 +61,9 @@ impl Network {
             variant,
             attention: if is_eager { Attention::Eager } else { forward.attention },
             casts: RefCell::default(),
+            patches: variant.liger.and_then(|liger| shape.layer_patches(liger)),
+            calls: RefCell::default(),
+            store_uses: Cell::default(),
             tape: Tape::new(variant.older.is_reentrant),
             itself: Weak::clone(itself),
             table: OnceCell::new(),
@@ -84,19 +94,23 @@ impl Network {
         let samples = Count { each: 1.0, is_per_sample: !self.variant.is_single_sample };
         let sizes = [samples, Count::of(self.forward.seq_len as f64), Count::of(self.shape.vocab as f64)];
         let (tape, extent) = (Rc::clone(&logits.tape), logits.extent);
-        let result = self.pass(&self.shape.model, 1, vec![Array::of_floats(logits, sizes).into()]);
+        let Part::Module(model) = &*self.shape.model else { return logits };
+        let result = model.passes.get(1).and_then(|pass| {
+            let inputs = inputs_of(pass, &[Array::of_floats(logits, sizes).into()]);
+            self.call(pass.program, &self.shape.model, inputs)
+        });
         result
             .as_ref()
             .and_then(Item::tensor)
             .map_or_else(|| tape.constant(extent), |result| result.tensor.clone())
     }
 
-    /// Calls a part. The arguments stay alive meanwhile, as they do in torch's `Module.__call__`.
+    /// Calls a part.
     pub fn run(&self, part: &Arc<Part>, pass: usize, arguments: &[Item]) -> Option<Item> {
         let (path, result) = match &**part {
             Part::Linear(linear) => {
                 let input = arguments.first()?.tensor()?;
-                let mut sizes: Vec<_> = input.layout.sizes().collect();
+                let mut sizes: Sizes = input.layout.sizes().collect();
                 *sizes.last_mut()? = Count::of(linear.outputs as f64);
                 self.ends_with_adapter.set(self.lora(linear).is_some());
                 let mut output = if linear.inputs * linear.outputs == 0 {
@@ -142,17 +156,18 @@ impl Network {
     }
 
     fn module(&self, part: &Arc<Part>, module: &Instance, pass: usize, arguments: &[Item]) -> Option<Item> {
-        let result = match (module.role, arguments) {
-            (Role::RmsNorm, [input]) if self.variant.fused_layers => self.fused_norm(input.tensor()?)?.into(),
-            (Role::Layer, _) if self.variant.checkpointing => {
-                let pass = module.passes.get(pass)?;
-                self.checkpointed(
-                    part,
-                    pass,
-                    arguments.iter().cloned().chain(pass.settings.iter().map(Item::from)).collect(),
-                )?
+        let result = match self.fused(module) {
+            // A norm with a second argument is gated, which no kernel here does.
+            Some(kernel) if kernel == Fused::Experts || arguments.len() == 1 => {
+                self.run_fused(kernel, module, arguments)?
             }
-            _ => self.pass(part, pass, arguments.to_vec())?,
+            _ if module.role == Role::Layer && self.variant.checkpointing => {
+                self.checkpointed(part, module.passes.get(pass)?, arguments)?
+            }
+            _ => {
+                let pass = module.passes.get(pass)?;
+                self.call_or_repeat(pass.program, part, &inputs_of(pass, arguments))?
+            }
         };
         if module.role == Role::Layer {
             self.input_needs_gradient.set(result.tensors().any(|output| output.tensor.needs_gradient()));
@@ -160,17 +175,10 @@ impl Network {
         Some(result)
     }
 
-    fn pass(&self, part: &Arc<Part>, number: usize, mut inputs: Vec<Item>) -> Option<Item> {
-        let Part::Module(module) = &**part else { return None };
-        let pass = module.passes.get(number)?;
-        inputs.extend(pass.settings.iter().map(Item::from));
-        self.call(pass.program, part, inputs)
-    }
-
     /// A parameter as a step sees it.
     pub fn weight_of(&self, part: &Part) -> Option<Array> {
         let (sizes, dtype) = (
-            |shape: &[u64]| Vec::from_iter(shape.iter().map(|size| Count::of(*size as f64))),
+            |shape: &[u64]| Sizes::from_iter(shape.iter().map(|size| Count::of(*size as f64))),
             self.dtype(&Item::None),
         );
         Some(match part {
@@ -227,4 +235,9 @@ impl Network {
     pub fn per_token(&self, count: u64) -> Size {
         Size::per_sample(self.forward.seq_len as f64 * count as f64)
     }
+}
+
+/// What the program of a pass takes.
+pub fn inputs_of(pass: &Pass, arguments: &[Item]) -> Vec<Item> {
+    arguments.iter().cloned().chain(pass.settings.iter().map(Item::from)).collect()
 }

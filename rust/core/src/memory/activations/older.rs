@@ -14,6 +14,14 @@ const LABELS_ARE_SHIFTED: Version = Version(4, 49, 0);
 ///
 /// `modeling_layers.py`, `GradientCheckpointingLayer`.
 const LAYERS_CHECKPOINT_THEMSELVES: Version = Version(4, 53, 0);
+/// SDPA gets grouped keys and values as they are, if it needs no mask.
+///
+/// `integrations/sdpa_attention.py`, `use_gqa_in_sdpa`.
+const KEYS_STAY_GROUPED: Version = Version(4, 54, 0);
+/// One grouped product serves all the experts of a layer.
+///
+/// `integrations/moe.py`.
+const EXPERTS_RUN_TOGETHER: Version = Version(5, 0, 0);
 /// `modeling_utils.py`, `gradient_checkpointing_enable`.
 const NOT_REENTRANT: Version = Version(5, 0, 0);
 
@@ -29,6 +37,16 @@ const LOSS_IN_OWN_DTYPE: [(&str, Version); 9] = [
     ("persimmon", LABELS_ARE_SHIFTED),
     ("stablelm", LABELS_ARE_SHIFTED),
 ];
+/// The model types that summed their experts' results in fp32, while those ran one after another.
+const SUM_IN_FP32: [&str; 6] =
+    ["deepseek_v2", "deepseek_v3", "dots1", "glm4_moe", "glm4v_moe", "longcat_flash"];
+/// The one that kept all their results, and weighed and summed them at once.
+const WEIGHS_AT_ONCE: &str = "deepseek_v2";
+/// Those that picked each expert out of one tensor meanwhile.
+const EXPERTS_IN_ONE_TENSOR: [&str; 6] =
+    ["aria_text", "gpt_oss", "granitemoe", "granitemoehybrid", "granitemoeshared", "qwen3_vl_moe"];
+/// Those that kept a class of their own for SDPA until Transformers 5, which always repeated the keys.
+const OWN_SDPA: [&str; 6] = ["jamba", "nemotron", "olmoe", "phimoe", "qwen2_moe", "stablelm"];
 /// The one model type that did not switch `use_cache` off under checkpointing.
 const KEEPS_CACHE: &str = "gpt_bigcode";
 
@@ -51,6 +69,10 @@ pub struct Older {
     pub checkpoints_from_outside: bool,
     /// Checkpointed layers keep their keys and values until the model returns.
     pub keeps_cache: bool,
+    pub repeats_keys: bool,
+    pub picks_experts: bool,
+    pub sums_experts_in_fp32: bool,
+    pub weighs_experts_at_once: bool,
 }
 
 impl Older {
@@ -70,6 +92,11 @@ impl Older {
             is_reentrant: checkpointing && before(NOT_REENTRANT),
             checkpoints_from_outside,
             keeps_cache: checkpoints_from_outside && model_type == KEEPS_CACHE,
+            repeats_keys: before(KEYS_STAY_GROUPED)
+                || before(Version(5, 0, 0)) && OWN_SDPA.contains(&model_type),
+            picks_experts: before(EXPERTS_RUN_TOGETHER) && EXPERTS_IN_ONE_TENSOR.contains(&model_type),
+            weighs_experts_at_once: before(EXPERTS_RUN_TOGETHER) && model_type == WEIGHS_AT_ONCE,
+            sums_experts_in_fp32: before(EXPERTS_RUN_TOGETHER) && SUM_IN_FP32.contains(&model_type),
         }
     }
 }

@@ -69,9 +69,16 @@ impl Tensor {
         self.tape.apply(self.extent, &[(&self, Fresh)], &[&self])
     }
 
-    /// One kernel that saves its output: softmax, tanh, ReLU.
+    /// One kernel that saves its output: tanh, ReLU.
     pub fn map_saving_output(self) -> Self {
         let output = self.tape.apply(self.extent, &[(&self, Fresh)], &[]);
+        self.tape.also_save(&output, &[&output]);
+        output
+    }
+
+    /// CUDA's backward pass first multiplies the gradient by the output (aten/src/ATen/native/cuda/SoftMax.cu).
+    pub fn softmax(self) -> Self {
+        let output = self.tape.apply(self.extent, &[(&self, Through(self.extent.bytes()))], &[]);
         self.tape.also_save(&output, &[&output]);
         output
     }

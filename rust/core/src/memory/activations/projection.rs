@@ -98,7 +98,7 @@ impl Network {
 
     /// The adapters' settings, if this layer has one.
     pub fn lora(&self, linear: &Linear) -> Option<&Lora> {
-        self.forward.lora.as_ref().filter(|lora| !self.is_frozen.get() && lora.adapts(linear))
+        self.forward.lora.as_ref().filter(|lora| !self.is_frozen.get() && lora.adapts(&linear.path))
     }
 
     /// Whether the model's own parameters are trained.

@@ -9,10 +9,12 @@ use super::array::{Array, Dtype};
 use super::item::{self, Item};
 use super::layout::{Count, Layout};
 use super::network::Network;
-use super::norm::fused_rotation;
 use crate::memory::model::Part;
 use crate::memory::model::program::{Activation, Control, Operator, Program, Step};
 use crate::memory::options::Attention;
+
+/// A function with fewer steps runs sooner than it is repeated.
+const WORTH_A_TRACE: usize = 40;
 
 /// One call of a program.
 pub struct Frame<'a> {
@@ -22,38 +24,63 @@ pub struct Frame<'a> {
 
 impl Network {
     pub fn call(&self, program: &Program, module: &Arc<Part>, mut inputs: Vec<Item>) -> Option<Item> {
-        if program.is_rotary
-            && self.variant.fused_layers
-            && let Some(turned) = fused_rotation(&inputs)
-        {
+        if let Some(turned) = self.fused_rotation(program, &inputs) {
             return Some(turned);
         }
         inputs.resize(program.variables.max(inputs.len()), Item::None);
         self.step(&program.body, &mut Frame { module, variables: inputs })
     }
 
-    pub fn step(&self, step: &Step, frame: &mut Frame) -> Option<Item> {
+    pub fn step<'a>(&self, step: &Step, frame: &mut Frame<'a>) -> Option<Item> {
+        let module = frame.module;
         match step {
             Step::Variable(number) => Some(frame.variables[*number].clone()),
             Step::Constant(value) => Some(value.into()),
             Step::Call(program, operands) => {
-                self.call(program, frame.module, self.operands(operands, frame)?)
+                let mut inputs = Vec::with_capacity(program.variables);
+                for operand in operands {
+                    inputs.push(self.step(operand, frame)?);
+                }
+                // A temporary would be freed during the call, which a trace does not show.
+                let is_held = |operand: &Step| matches!(operand, Step::Variable(_) | Step::Constant(_));
+                match operands.iter().all(is_held) && program.length >= WORTH_A_TRACE {
+                    true => self.call_or_repeat(program, module, &inputs),
+                    false => self.call(program, module, inputs),
+                }
             }
             Step::Control(control, operands) => self.control(*control, operands, frame),
             Step::Operation(Operator::List, operands) => {
-                Some(Item::List(self.operands(operands, frame)?.into()))
+                // Only what cannot stop early is collected in one allocation.
+                let mut has_failed = false;
+                let item = |step| {
+                    self.step(step, frame).unwrap_or_else(|| {
+                        has_failed = true;
+                        Item::None
+                    })
+                };
+                let items = operands.iter().map(item).collect();
+                (!has_failed).then_some(Item::List(items))
             }
-            Step::Operation(operator, operands) => {
-                // Most have one or two operands, which then need no allocation.
-                let module = frame.module;
-                match &operands[..] {
-                    [a] => self.operation(*operator, &[self.step(a, frame)?], module),
-                    [a, b] => {
-                        self.operation(*operator, &[self.step(a, frame)?, self.step(b, frame)?], module)
+            Step::Operation(Operator::Part, keys) => {
+                let inner = |part: &'a Arc<Part>, key: &Step| match (&**part, key) {
+                    (Part::Layers(layers), _) => {
+                        layers.makes[*layers.order.get(self.step(key, frame)?.number()? as usize)?].as_ref()
                     }
-                    _ => self.operation(*operator, &self.operands(operands, frame)?, module),
-                }
+                    (_, Step::Constant(name)) => part.named(name.as_text()?),
+                    _ => part.named(self.step(key, frame)?.text()?),
+                };
+                Some(Item::Part(Arc::clone(keys.iter().try_fold(module, inner)?)))
             }
+            // Most have few operands, which then need no allocation.
+            Step::Operation(operator, operands) => match &operands[..] {
+                [a] => self.operation(*operator, &[self.step(a, frame)?], module),
+                [a, b] => self.operation(*operator, &[self.step(a, frame)?, self.step(b, frame)?], module),
+                [a, b, c] => {
+                    let operands = [self.step(a, frame)?, self.step(b, frame)?, self.step(c, frame)?];
+                    self.operation(*operator, &operands, module)
+                }
+                _ => self.operation(*operator, &self.operands(operands, frame)?, module),
+            },
         }
     }
 
@@ -125,12 +152,16 @@ impl Network {
 
     fn operation(&self, operator: Operator, operands: &[Item], module: &Arc<Part>) -> Option<Item> {
         use Operator::{Add, AtMost, Divide, Equals, FloorDivide, Less, Multiply, Subtract};
+        if let [Item::Store(_), ..] = operands {
+            self.store_uses.set(self.store_uses.get() + 1);
+        }
         Some(match (operator, operands) {
-            (Operator::Part, names) => Item::Part(Arc::clone(names.iter().try_fold(module, inside)?)),
             (Operator::Run, [Item::Part(part), pass, arguments @ ..]) => {
                 self.run(part, pass.number()? as usize, arguments)?
             }
-            (Operator::Weight, [Item::Part(part)]) => self.weight_of(part)?.into(),
+            (Operator::Weight, [Item::Part(part)]) => {
+                self.as_experts_use(module, self.weight_of(part)?).into()
+            }
             (Operator::Buffer, [sizes, dtype]) => {
                 self.stored(sizes.sizes()?, self.dtype(dtype), false).into()
             }
@@ -165,7 +196,7 @@ impl Network {
             }
             (Operator::Cat, [parts, dimension]) => self.concatenate(parts, dimension.number()?)?.into(),
             (Operator::Activate, [name, input]) => {
-                activate(Activation::named(name.text()?)?, input.tensor()?).into()
+                activate(Activation::named(name.text()?)?, input.tensor()?, self.autocasts()).into()
             }
             (Add | Subtract | Multiply | Divide | FloorDivide | Equals | Less | AtMost, [left, right])
                 if left.tensor().or(right.tensor()).is_some() =>
@@ -219,13 +250,5 @@ impl Network {
     /// The dtype that is given, or else the model's.
     pub fn dtype(&self, given: &Item) -> Dtype {
         if let Item::Dtype(dtype) = given { *dtype } else { Dtype::float_of(self.width()) }
-    }
-}
-
-/// A module's part by its name, or a layer by its number.
-fn inside<'a>(part: &'a Arc<Part>, key: &Item) -> Option<&'a Arc<Part>> {
-    match &**part {
-        Part::Layers(layers) => layers.makes[*layers.order.get(key.number()? as usize)?].as_ref(),
-        _ => part.named(key.text()?),
     }
 }

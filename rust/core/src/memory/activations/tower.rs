@@ -17,7 +17,7 @@ impl Network {
             self.is_frozen.set(self.forward.frozen.vision);
             let patches = Count::of(self.forward.image_patches as f64);
             let layout =
-                Layout::contiguous([embedded.layout.0.first()?.size, patches, Count::of(*size as f64)]);
+                Layout::contiguous([embedded.layout.axes().first()?.size, patches, Count::of(*size as f64)]);
             let mut hidden = Item::from(self.patch_embeddings(layout));
             self.input_needs_gradient.set(hidden.tensor()?.tensor.needs_gradient());
             self.layers(layers, &[], false, |layer| {

@@ -1,29 +1,29 @@
 //! LoRA adapters, and the weights that PEFT's `target_modules` pick for them.
 
+use foldhash::HashSet;
+use regex_lite::Regex;
+
 use super::build::{Group, Weight};
 use super::parameters::TensorKind;
-use super::part::Linear;
 use super::shape::Shape;
 use crate::error::{Error, Result};
 use crate::text::{brief, listing};
 
 const ALL_LINEAR: &str = "all-linear";
+/// No module's name has these.
+const PATTERN_SIGNS: [char; 9] = ['*', '+', '?', '|', '(', '[', '\\', '^', '$'];
 
 #[derive(Clone, Debug)]
 pub struct Lora {
     pub rank: u64,
-    /// The paths of the adapted weights.
+    /// The paths of the adapted weights, in order.
     pub targets: Vec<String>,
     pub has_dropout: bool,
 }
 
 impl Lora {
-    pub fn adapts(&self, linear: &Linear) -> bool {
-        self.adapts_path(&linear.path)
-    }
-
-    fn adapts_path(&self, path: &str) -> bool {
-        self.targets.iter().any(|target| target == path)
+    pub fn adapts(&self, path: &str) -> bool {
+        self.targets.binary_search_by(|target| target.as_str().cmp(path)).is_ok()
     }
 
     /// The shapes of the two matrices that a weight gets, if it is adapted.
@@ -33,7 +33,7 @@ impl Lora {
 
     pub fn matrices_at(&self, path: &str, shape: &[u64]) -> Option<[[u64; 2]; 2]> {
         let (rank, outputs, inputs) = match *shape {
-            _ if !self.adapts_path(path) => return None,
+            _ if !self.adapts(path) => return None,
             [outputs, inputs] => (self.rank, outputs, inputs),
             // Each expert has a rank of its own, and twice that where two projections are one tensor.
             [experts, outputs, inputs] => {
@@ -56,15 +56,17 @@ impl Shape {
             .filter(|weight| !skips_towers || weight.group != Group::Tower)
             .flat_map(|weight| self.names_of(weight).into_iter().map(move |name| (name, weight)))
             .collect();
-        let names = self.checked_names(names, &named)?;
-        // Where it translates the names of experts, PEFT takes all-linear for the last names of the linear layers.
-        let is_linear = |path: &str| {
-            let is_by_name = self.family.expert_names.is_some() && !self.has_experts_apart;
-            let is_like = |other: &str| {
-                other == path || is_by_name && other.rsplit('.').next() == path.rsplit('.').next()
-            };
-            named.iter().any(|(other, weight)| weight.shape.len() < 4 && is_like(other))
+        let matched = match names {
+            Some([pattern]) if pattern.contains(PATTERN_SIGNS) => Some(self.matched_by(pattern, &named)?),
+            _ => None,
         };
+        let names = self.checked_names(matched.as_deref().or(names), &named)?;
+        // Where it translates the names of experts, PEFT takes all-linear for the last names of the linear layers.
+        let is_by_name = self.family.expert_names.is_some() && !self.has_experts_apart;
+        let start = |path: &str| path.rfind('.').filter(|_| is_by_name).map_or(0, |dot| dot + 1);
+        let linear = named.iter().filter(|(_, weight)| weight.shape.len() < 4);
+        let linear: HashSet<_> = linear.map(|(path, _)| &path[start(path)..]).collect();
+        let is_linear = |path: &str| linear.contains(&path[start(path)..]);
         let is_picked = |path: &str| {
             names.iter().any(|name| picks(name, path) && (name != ALL_LINEAR || is_linear(path)))
         };
@@ -93,6 +95,33 @@ impl Shape {
         paths.sort_unstable();
         paths.dedup();
         Ok(paths)
+    }
+
+    /// The paths that a regular expression matches in full, as PEFT takes a lone text.
+    fn matched_by(&self, pattern: &str, named: &[(String, &Weight)]) -> Result<Vec<String>> {
+        let refusal = |cause: &str| {
+            Error::config("lora_targets", format!("the pattern \"{}\" {cause}", brief(pattern)))
+        };
+        let regex = Regex::new(&format!("^(?:{pattern})$")).map_err(|_| {
+            refusal("is faulty, or has a lookaround or a backreference, which are not covered")
+        })?;
+        // A pattern without digits can tell layers apart only by the length of their numbers.
+        let has_digits = pattern.contains(|letter: char| letter.is_ascii_digit());
+        let numbers = (0..self.depth().max(1)).filter(|number| has_digits || [0, 10, 100].contains(number));
+        let mut paths: Vec<_> = named.iter().map(|(path, _)| path).collect();
+        paths.sort_unstable();
+        paths.dedup();
+        let mut matched = Vec::new();
+        for path in paths {
+            let mut layers =
+                numbers.clone().map(|number| regex.is_match(&path.replace('*', &number.to_string())));
+            let is_match = layers.next() == Some(true);
+            if layers.any(|other| other != is_match) {
+                return Err(refusal("picks only some of the layers, which is not covered"));
+            }
+            matched.extend(is_match.then(|| path.clone()));
+        }
+        if matched.is_empty() { Err(refusal("matches no projection of this model")) } else { Ok(matched) }
     }
 
     /// The given names or the default ones, of which each given one must pick something.

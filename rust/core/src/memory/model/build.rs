@@ -171,7 +171,8 @@ impl Builder {
                 panic!("a faulty pass")
             };
             // A setting may fail where the pass does not use it.
-            let settings = settings.iter().map(|setting| scope.value(setting).unwrap_or_default()).collect();
+            let settings =
+                settings.iter().map(|setting| scope.attempt(setting).unwrap_or_default()).collect();
             Pass { program: Program::named(name(program)), positional: *positional as usize, settings }
         });
         Ok(Instance { role: module.role, path: place.path.to_owned(), parts, passes: passes.collect() })
@@ -194,7 +195,7 @@ impl Builder {
             // A formula may fail in a layer that does not use it. If the layer does, building it fails too.
             let traits: Vec<_> = varying
                 .iter()
-                .map(|formula| Scope { index: Some(&index), ..scope }.value(formula).ok())
+                .map(|formula| Scope { index: Some(&index), ..scope }.attempt(formula))
                 .collect();
             let make = found.iter().position(|(known, ..)| *known == traits).unwrap_or_else(|| {
                 found.push((traits, index, 0));

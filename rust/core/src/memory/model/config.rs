@@ -52,11 +52,16 @@ impl Config {
 
     /// The value that the model sees.
     pub fn setting(&self, name: &'static str) -> Result<Value> {
+        self.setting_in(name, false)
+    }
+
+    /// The same for a [`Scope`], which may be quiet.
+    pub fn setting_in(&self, name: &'static str, is_quiet: bool) -> Result<Value> {
         if let Some((_, known)) = self.settings.borrow().iter().find(|(known, _)| *known == name) {
             return Ok(known.clone());
         }
         let value = match self.family.derived.get(name) {
-            Some(formula) => Scope::of(self).value(formula)?,
+            Some(formula) => Scope { is_quiet, ..Scope::of(self) }.value(formula)?,
             None => self.field(name)?,
         };
         self.settings.borrow_mut().push((name, value.clone()));

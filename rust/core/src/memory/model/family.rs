@@ -127,7 +127,7 @@ impl Module {
     }
 }
 
-fn typed<T: DeserializeOwned>(name: &str, row: Value) -> T {
+pub fn typed<T: DeserializeOwned>(name: &str, row: Value) -> T {
     from_value(&row, name).unwrap_or_else(|error| panic!("a faulty row: {error}"))
 }
 
@@ -140,19 +140,19 @@ struct Row<T> {
 /// A file with one line for each row, sorted by name.
 pub struct Rows<T> {
     file: &'static str,
-    parse: fn(&str, Value) -> T,
+    parse: fn(&'static str, Value) -> T,
     rows: OnceLock<Vec<Row<T>>>,
 }
 
 impl<T> Rows<T> {
-    pub const fn new(file: &'static str, parse: fn(&str, Value) -> T) -> Self {
+    pub const fn new(file: &'static str, parse: fn(&'static str, Value) -> T) -> Self {
         Self { file, parse, rows: OnceLock::new() }
     }
 
     pub fn get(&self, name: &str) -> Option<&T> {
         let rows = self.rows();
         let row = &rows[rows.binary_search_by_key(&name, |row| row.name).ok()?];
-        let parse = || (self.parse)(name, serde_json::from_str(row.text).expect("a row is JSON"));
+        let parse = || (self.parse)(row.name, serde_json::from_str(row.text).expect("a row is JSON"));
         Some(row.parsed.get_or_init(|| Box::new(parse())))
     }
 

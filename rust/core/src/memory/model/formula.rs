@@ -18,6 +18,8 @@ pub struct Scope<'a> {
     pub config: &'a Config,
     /// The counter of the innermost loop.
     pub index: Option<&'a Index<'a>>,
+    /// Nobody will read an error, so its key is not looked for.
+    pub is_quiet: bool,
 }
 
 pub struct Index<'a> {
@@ -43,15 +45,20 @@ pub fn name(operand: &Value) -> &str {
 
 impl<'a> Scope<'a> {
     pub fn of(config: &'a Config) -> Self {
-        Self { config, index: None }
+        Self { config, index: None, is_quiet: false }
     }
 
     pub fn value(&self, formula: Formula) -> Result<Value> {
         match formula {
-            Value::Text(setting) => self.config.setting(setting),
+            Value::Text(setting) => self.config.setting_in(setting, self.is_quiet),
             Value::List(_) => self.operation(formula),
             constant => Ok(constant.clone()),
         }
+    }
+
+    /// For a formula that may fail where its value is not used.
+    pub fn attempt(&self, formula: Formula) -> Option<Value> {
+        Scope { is_quiet: true, ..*self }.value(formula).ok()
     }
 
     pub fn holds(&self, formula: Formula) -> Result<bool> {
@@ -115,7 +122,7 @@ impl<'a> Scope<'a> {
                 Value::Map(entries.chunks_exact(2).map(entry).collect::<Result<_>>()?)
             }
             ("each", [Value::Int(level), turns, item, is_kept]) => self.each(*level, turns, item, is_kept)?,
-            ("maybe", [inner]) => self.value(inner).unwrap_or_default(),
+            ("maybe", [inner]) => self.attempt(inner).unwrap_or_default(),
             ("trait", _) => Value::Null,
             (operator @ ("activation" | "divides" | "refuse" | "not_covered"), operands) => {
                 self.guard(operator, operands).map(|()| Value::Null)?
@@ -145,8 +152,11 @@ impl<'a> Scope<'a> {
     fn guard(&self, operator: &str, operands: &'static [Value]) -> Result<()> {
         let subject = &operands[0];
         // Python may never reach the part of a condition that fails here.
-        let value =
-            if operator == "refuse" { self.value(subject).unwrap_or_default() } else { self.value(subject)? };
+        let value = if operator == "refuse" {
+            self.attempt(subject).unwrap_or_default()
+        } else {
+            self.value(subject)?
+        };
         let cause = match (operator, operands) {
             ("activation", _) if value.as_text().and_then(Activation::named).is_none() => {
                 format!("the activation {} is not covered; {GIVE_A_COUNT}", brief(&value.to_string()))
@@ -168,7 +178,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn blame(&self, formula: Formula, cause: impl Into<String>) -> Error {
-        Error::config(self.suspect(formula), cause)
+        Error::config(if self.is_quiet { String::new() } else { self.suspect(formula) }, cause)
     }
 
     /// The key that a faulty result most likely comes from: one that the file has, with the most extreme value.

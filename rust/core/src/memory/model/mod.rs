@@ -7,6 +7,7 @@ mod build;
 mod config;
 mod family;
 mod formula;
+mod liger;
 mod operators;
 mod parameters;
 mod part;
@@ -16,6 +17,7 @@ mod shape;
 
 pub(super) use adapters::Lora;
 pub(super) use family::{Family, Role};
+pub(super) use liger::Patches;
 pub(super) use parameters::{Parameters, TensorKind, Tensors};
 pub(super) use part::{Instance, Layers, Linear, Part, Pass};
 pub(super) use read::{read_shape, stated_hidden_size};
@@ -23,7 +25,7 @@ pub(super) use shape::Shape;
 
 use crate::typed::Whole;
 
-const LARGEST_SIZE: u64 = 1 << 23;
+pub(super) const LARGEST_SIZE: u64 = 1 << 23;
 const MOST_LAYERS: u64 = 1 << 11;
 const GIVE_A_COUNT: &str =
     "give its parameter count (parameters=, or --parameters) to estimate model states only";

@@ -41,6 +41,12 @@ pub struct Pass {
     pub settings: Vec<Value>,
 }
 
+impl PartialEq for Pass {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.program, other.program) && self.settings == other.settings
+    }
+}
+
 /// A list of modules, of which those that are alike are built once.
 #[derive(Debug)]
 pub struct Layers {
@@ -52,6 +58,12 @@ pub struct Layers {
 impl Part {
     pub fn named(&self, name: &str) -> Option<&Arc<Self>> {
         let Self::Module(module) = self else { return None };
-        module.parts.iter().find(|(own, _)| *own == name).map(|(_, part)| part)
+        module.named(name)
+    }
+}
+
+impl Instance {
+    pub fn named(&self, name: &str) -> Option<&Arc<Part>> {
+        self.parts.iter().find(|(own, _)| *own == name).map(|(_, part)| part)
     }
 }

@@ -17,8 +17,12 @@ static PROGRAMS: Rows<Program> = Rows::new(include_str!("../../../data/models/pr
 pub struct Program {
     pub body: Step,
     pub variables: usize,
-    /// It applies the rotary embedding, which fused layers do in place.
-    pub is_rotary: bool,
+    /// Its function's name, if it applies the rotary embedding, which a fused kernel may do instead.
+    pub rotary: Option<&'static str>,
+    /// How many steps it has, with those of the programs that it calls.
+    pub length: usize,
+    /// The names of the module's parts that those steps use. `None` if they use the module as a whole.
+    pub parts: Option<Vec<Value>>,
 }
 
 #[derive(Debug)]
@@ -136,6 +140,7 @@ pub enum Operator {
 pub enum Activation {
     SavesInput,
     SavesOutput,
+    Softmax,
     NewGelu,
     FastGelu,
     QuickGelu,
@@ -153,6 +158,7 @@ impl Activation {
                 Self::SavesInput
             }
             "relu" | "sigmoid" | "tanh" => Self::SavesOutput,
+            "softmax" => Self::Softmax,
             "gelu_new" | "gelu_accurate" | "gelu_python_tanh" => Self::NewGelu,
             "gelu_fast" => Self::FastGelu,
             "quick_gelu" => Self::QuickGelu,
@@ -170,14 +176,36 @@ impl Program {
         PROGRAMS.get(name).unwrap_or_else(|| panic!("the data has no program {name}"))
     }
 
-    fn new(name: &str, row: Value) -> Self {
+    fn new(name: &'static str, row: Value) -> Self {
         let mut variables = 0;
         let body = Step::new(&row, &mut variables);
-        Self { body, variables, is_rotary: name.starts_with("apply_rotary_pos_emb") }
+        let mut parts = Some(Vec::new());
+        let length = body.survey(&mut parts);
+        let rotary = name.split('#').next().filter(|name| name.starts_with("apply_rotary_pos_emb"));
+        Self { body, variables, rotary, length, parts }
     }
 }
 
 impl Step {
+    /// Notes the parts that it uses, and counts its steps.
+    fn survey(&self, parts: &mut Option<Vec<Value>>) -> usize {
+        let (operands, used, inner) = match self {
+            Self::Variable(_) | Self::Constant(_) => return 1,
+            Self::Call(program, operands) => (operands, program.parts.as_deref(), program.length),
+            Self::Operation(Operator::Part, operands) => match operands.first() {
+                Some(Self::Constant(name)) => (operands, Some(std::slice::from_ref(name)), 1),
+                _ => (operands, None, 1),
+            },
+            Self::Operation(Operator::ExpertsApart, operands) => (operands, None, 1),
+            Self::Control(_, operands) | Self::Operation(_, operands) => (operands, Some(&[][..]), 1),
+        };
+        *parts = parts.take().zip(used).map(|(mut parts, used)| {
+            parts.extend(Vec::from_iter(used.iter().filter(|name| !parts.contains(name)).cloned()));
+            parts
+        });
+        inner + operands.iter().map(|operand| operand.survey(parts)).sum::<usize>()
+    }
+
     fn new(row: &Value, variables: &mut usize) -> Self {
         if let Some(variable) = row.as_text() {
             let number: usize = variable[1..].parse().expect("a variable has a number");

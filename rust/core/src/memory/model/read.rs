@@ -53,8 +53,11 @@ pub fn read_shape(written: &Map) -> Result<Shape> {
     if head.inputs == 0 || head.outputs == 0 {
         return Err(Error::config("model", "its output layer has a size of 0"));
     }
+    let type_at = |path| Some(written.at(path)?.as_text()?.to_owned());
     Ok(Shape {
         family,
+        model_type: type_at("model_type").unwrap_or_default(),
+        text_type: type_at("text_config.model_type"),
         vocab: head.outputs,
         hidden: head.inputs,
         tied,

@@ -20,6 +20,9 @@ const KERNEL_PACKAGES: [&str; 3] = ["causal-conv1d", "flash-linear-attention", "
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub(super) family: &'static Family,
+    /// The `model_type` of the file, and that of its `text_config`.
+    pub(super) model_type: String,
+    pub(super) text_type: Option<String>,
     /// Its first pass leads from the tokens to the output layer, and its second from there to the logits.
     pub model: Arc<Part>,
     /// The sizes of the output layer.
@@ -133,7 +136,7 @@ impl Shape {
         self.weights.iter().any(|weight| weight.kind == TensorKind::Experts)
     }
 
-    fn has_tower(&self) -> bool {
+    pub fn has_tower(&self) -> bool {
         self.weights.iter().any(|weight| weight.group == Group::Tower)
     }
 
@@ -151,7 +154,7 @@ impl Shape {
     }
 
     /// What its blocks add to an estimate's assumptions.
-    pub fn notes(&self, asks_for_sdpa: bool, has_images: bool) -> Vec<String> {
+    pub fn notes(&self, asks_for_sdpa: bool, leaves_out_images: bool) -> Vec<String> {
         let mut notes = Vec::new();
         let packages: Vec<_> =
             KERNEL_PACKAGES.into_iter().filter(|package| self.traits.contains(package)).collect();
@@ -160,11 +163,13 @@ impl Shape {
         }
         if !packages.is_empty() {
             let packages = listing(packages, "and");
-            notes.push(format!("Hybrid layers are counted, unmeasured, with the kernels of {packages}; without them they need more."));
+            notes.push(format!(
+                "Hybrid layers are counted with the kernels of {packages}; without them they need more."
+            ));
         }
-        if self.has_tower() && !has_images {
+        if leaves_out_images {
             notes.push(
-                "Batches are taken to be text alone; image_patches adds the vision tower's activations."
+                "Images are left out, so the verdict is at best \"tight\"; give image_patches, or 0 for text alone."
                     .to_owned(),
             );
         }

@@ -67,6 +67,9 @@ fn unchecked(doubt: Doubt) -> Unchecked {
             ("the micro batch is not known, although one sample fits", Some("--trainer-arg"))
         }
         Doubt::Precision => ("the precision is not known, although 16 bits fit", Some("--trainer-arg")),
+        Doubt::Images => {
+            ("text alone fits, but the size of its images is not known", Some("--image-patches"))
+        }
         Doubt::Activations => ("a parameter count says nothing of activations", Some("--model")),
     };
     Unchecked { flag, ..Unchecked::new(QUESTION, reason) }

@@ -1,12 +1,17 @@
 //! PyTorch's autograd, reduced to when it allocates and frees.
 
+mod trace;
+
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
+pub use self::trace::Trace;
 use super::heap::{Block, Heap, Peaks, Saved, Size};
 
 /// How many elements a tensor has, and the bytes of each.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Extent {
     pub count: Size,
     pub width: f64,
@@ -47,6 +52,8 @@ pub enum Gradient {
     Fresh,
     /// A tensor like the input, computed through temporaries of this many bytes.
     Through(Size),
+    /// Nothing: it is written over the saved tensor of this number, or the forward pass has made that for it.
+    InSaved(usize),
 }
 
 /// A part of the two passes, in the order in which they run.
@@ -72,30 +79,39 @@ pub struct Stretch {
     pub left: Size,
 }
 
-/// Where a [`Stretch`] of the backward pass ends.
-#[derive(Clone, Copy)]
-enum Mark {
+type Layer = Rc<dyn Fn(&Tensor) -> Tensor>;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Kind {
+    #[default]
+    Operator,
+    /// Each gradient is for another output, so they are not summed.
+    ManyOutputs,
+    Parameter,
+    /// Parts that were not run, with the bytes of their parameters' gradients.
+    Skipped(f64),
+    /// These two end a [`Stretch`] of the backward pass.
     Loss,
     Layers(u64),
 }
 
-type Layer = Rc<dyn Fn(&Tensor) -> Tensor>;
+/// An input that needs a gradient.
+#[derive(Clone, Copy)]
+struct Input {
+    node: usize,
+    bytes: Size,
+    gradient: Gradient,
+}
 
 #[derive(Default)]
 struct Node {
-    inputs: Vec<(usize, Extent, Gradient)>,
-    saved: Vec<Saved>,
+    kind: Kind,
+    inputs: SmallVec<[Input; 2]>,
+    saved: SmallVec<[Saved; 2]>,
     /// Alive as long as the node, but not among PyTorch's saved tensors.
     held: Vec<Rc<Block>>,
-    /// The gradients of its inputs, if the forward pass has made them already.
-    handed_over: Vec<Rc<Block>>,
-    gradients: Vec<Rc<Block>>,
-    /// Each gradient is for another output, so they are not summed.
-    has_many_outputs: bool,
-    checkpoint: Option<(Layer, Tensor)>,
-    is_parameter: bool,
-    skipped_gradients: f64,
-    mark: Option<Mark>,
+    gradient: Option<Rc<Block>>,
+    checkpoint: Option<Rc<(Layer, Tensor)>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -114,6 +130,7 @@ pub struct Tape {
     nodes: RefCell<Vec<Node>>,
     mode: Cell<Mode>,
     peak: RefCell<Peaks>,
+    commits: Cell<usize>,
     /// Checkpoints are of the older kind, which runs the whole layer again and holds its output meanwhile.
     is_reentrant: bool,
     /// What stays alive until both passes are over.
@@ -136,7 +153,8 @@ impl Tape {
     /// A parameter. Its own bytes are model states, so only its gradient shows here, until it is accumulated.
     pub fn parameter(self: &Rc<Self>, count: f64, width: f64, trainable: bool) -> Tensor {
         let extent = Extent { count: Size::fixed(count), width };
-        let node = if trainable { self.push(Node { is_parameter: true, ..Node::default() }) } else { None };
+        let node =
+            if trainable { self.push(Node { kind: Kind::Parameter, ..Node::default() }) } else { None };
         Tensor { extent, tape: Rc::clone(self), block: self.heap.allocate(Size::default()), node }
     }
 
@@ -165,13 +183,9 @@ impl Tape {
 
     /// Runs an operator that has made the `gradients` of those of its inputs that need one, and saves them.
     pub fn hand_over(self: &Rc<Self>, output: Extent, inputs: &[&Tensor], gradients: &[Tensor]) -> Tensor {
-        let inputs: Vec<_> = inputs.iter().map(|input| (*input, Gradient::Shared)).collect();
-        let output = self.apply(output, &inputs, &gradients.iter().collect::<Vec<_>>());
-        if let Some(node) = output.node {
-            self.nodes.borrow_mut()[node].handed_over =
-                gradients.iter().map(|each| Rc::clone(&each.block)).collect();
-        }
-        output
+        let needing = inputs.iter().filter(|input| input.needs_gradient()).enumerate();
+        let inputs: Vec<_> = needing.map(|(number, input)| (*input, Gradient::InSaved(number))).collect();
+        self.apply(output, &inputs, &gradients.iter().collect::<Vec<_>>())
     }
 
     /// Keeps a tensor alive until both passes are over.
@@ -187,8 +201,8 @@ impl Tape {
         let mut wanted = Vec::from_iter(tensor.node);
         for (place, node) in nodes.iter().enumerate().skip(first).rev() {
             if wanted.contains(&place) {
-                wanted.extend(node.inputs.iter().map(|(input, ..)| input));
-                self.kept.borrow_mut().extend(node.saved.iter().map(Saved::block));
+                wanted.extend(node.inputs.iter().map(|input| input.node));
+                self.kept.borrow_mut().extend(node.saved.iter().map(Saved::block).cloned());
             }
         }
     }
@@ -214,7 +228,7 @@ impl Tape {
     pub fn gather_gradients(&self, tensor: &Tensor) -> Tensor {
         let whole = self.view(tensor, tensor.extent.count, Gradient::Fresh);
         if let Some(node) = whole.node {
-            self.nodes.borrow_mut()[node].has_many_outputs = true;
+            self.nodes.borrow_mut()[node].kind = Kind::ManyOutputs;
         }
         whole
     }
@@ -245,7 +259,7 @@ impl Tape {
         self.mode.set(Mode::Forgetting);
         let output = layer(input);
         self.mode.set(Mode::Recording);
-        let node = self.push(Node { checkpoint: Some((layer, input.clone())), ..Node::default() });
+        let node = self.push(Node { checkpoint: Some(Rc::new((layer, input.clone()))), ..Node::default() });
         self.save(node, &[input]);
         self.save(node, also_saved);
         Tensor { node, ..output }
@@ -254,8 +268,8 @@ impl Tape {
     /// Stands in for parts that were not run: saves `bytes` until the backward pass comes by, and then leaves so many
     /// bytes of parameters' gradients.
     pub fn skip(&self, bytes: Size, gradients: f64) {
-        let saved = vec![Saved::new(&self.heap.allocate(bytes))];
-        self.push(Node { saved, skipped_gradients: gradients, ..Node::default() });
+        let saved = smallvec::smallvec![Saved::new(&self.heap.allocate(bytes))];
+        self.push(Node { saved, kind: Kind::Skipped(gradients), ..Node::default() });
     }
 
     /// Keeps a place for layers that are not run, until it is known what they save.
@@ -273,12 +287,12 @@ impl Tape {
 
     /// Call this before each layer, and before a gap with the number of layers that are skipped.
     pub fn start_layers(&self, count: u64) {
-        self.push(Node { mark: Some(Mark::Layers(count)), ..Node::default() });
+        self.push(Node { kind: Kind::Layers(count), ..Node::default() });
     }
 
     pub fn start_loss(&self) {
         self.end(Place::Forward);
-        self.push(Node { mark: Some(Mark::Loss), ..Node::default() });
+        self.push(Node { kind: Kind::Loss, ..Node::default() });
     }
 
     fn end(&self, place: Place) {
@@ -302,53 +316,56 @@ impl Tape {
     /// Runs the backward pass, and gives the memory of each part of both passes.
     pub fn backward(&self, loss: &Tensor) -> Vec<Stretch> {
         self.end(Place::Loss);
-        self.deliver(loss.node, loss.extent, self.heap.allocate(loss.extent.bytes()));
+        self.deliver(loss.node, loss.extent.bytes(), self.heap.allocate(loss.extent.bytes()));
         let mut passed = 0;
         while let Some(node) = self.pop() {
-            match node.mark {
-                Some(Mark::Loss) => self.end(Place::LossBackward),
-                Some(Mark::Layers(count)) => {
+            match node.kind {
+                Kind::Loss => self.end(Place::LossBackward),
+                Kind::Layers(count) => {
                     self.end(Place::Layer { passed });
                     passed += count;
                 }
-                None => self.differentiate(node),
+                Kind::Skipped(gradients) => self.keep_gradients(Size::fixed(gradients)),
+                _ => self.differentiate(node),
             }
         }
         self.end(Place::EmbeddingBackward);
         self.stretches.take()
     }
 
+    fn keep_gradients(&self, bytes: Size) {
+        self.heap.kept.set(self.heap.kept.get() + bytes);
+    }
+
     fn differentiate(&self, mut node: Node) {
-        self.heap.kept.set(self.heap.kept.get() + Size::fixed(node.skipped_gradients));
-        let Some(incoming) = node.gradients.pop() else { return };
-        if node.is_parameter {
-            self.heap.kept.set(self.heap.kept.get() + incoming.bytes());
+        let Some(incoming) = node.gradient.take() else { return };
+        if node.kind == Kind::Parameter {
+            return self.keep_gradients(incoming.bytes());
         }
-        if let Some((layer, input)) = node.checkpoint.clone() {
+        if let Some((layer, input)) = node.checkpoint.clone().as_deref() {
             // Back on the tape, beneath the layer's own nodes, it keeps the inputs until they are done.
             let place = self.push(node);
-            let output = self.recompute(&layer, &input);
+            let output = self.recompute(layer, input);
             if let Some(place) = place.filter(|_| self.is_reentrant) {
                 self.nodes.borrow_mut()[place].held.extend([&output.block, &incoming].map(Rc::clone));
             }
-            return self.deliver(output.node, input.extent, incoming);
+            return self.deliver(output.node, input.extent.bytes(), incoming);
         }
-        let mut handed_over = std::mem::take(&mut node.handed_over).into_iter();
-        let outgoing: Vec<_> = (node.inputs.iter())
-            .map(|&(target, extent, gradient)| match gradient {
-                Gradient::Shared => {
-                    (target, extent, handed_over.next().unwrap_or_else(|| Rc::clone(&incoming)))
-                }
-                Gradient::Fresh => (target, extent, self.heap.allocate(extent.bytes())),
+        let mut outgoing = SmallVec::<[_; 4]>::new();
+        for input in &node.inputs {
+            outgoing.push(match input.gradient {
+                Gradient::Shared => Rc::clone(&incoming),
+                Gradient::InSaved(number) => Rc::clone(node.saved[number].block()),
+                Gradient::Fresh => self.heap.allocate(input.bytes),
                 Gradient::Through(bytes) => {
                     let _temporaries = self.heap.allocate(bytes);
-                    (target, extent, self.heap.allocate(extent.bytes()))
+                    self.heap.allocate(input.bytes)
                 }
-            })
-            .collect();
-        drop((node, incoming));
-        for (target, extent, gradient) in outgoing {
-            self.deliver(Some(target), extent, gradient);
+            });
+        }
+        drop((node.saved, node.held, incoming));
+        for (input, gradient) in node.inputs.iter().zip(outgoing) {
+            self.deliver(Some(input.node), input.bytes, gradient);
         }
     }
 
@@ -364,21 +381,29 @@ impl Tape {
         output
     }
 
-    fn deliver(&self, target: Option<usize>, extent: Extent, gradient: Rc<Block>) {
+    fn deliver(&self, target: Option<usize>, bytes: Size, gradient: Rc<Block>) {
         let Some(target) = target else { return };
         let node = &mut self.nodes.borrow_mut()[target];
-        if node.has_many_outputs || node.gradients.is_empty() {
-            node.gradients.push(gradient);
-        } else {
-            node.gradients[0] = self.heap.allocate(extent.bytes());
+        match &mut node.gradient {
+            None => node.gradient = Some(gradient),
+            Some(earlier) if node.kind == Kind::ManyOutputs => {
+                node.held.push(std::mem::replace(earlier, gradient))
+            }
+            Some(earlier) => *earlier = self.heap.allocate(bytes),
         }
     }
 
     fn record(&self, inputs: &[(&Tensor, Gradient)]) -> Option<usize> {
-        let inputs: Vec<_> = (inputs.iter())
-            .filter_map(|(tensor, gradient)| Some((tensor.node?, tensor.extent, *gradient)))
-            .collect();
-        if inputs.is_empty() { None } else { self.push(Node { inputs, ..Node::default() }) }
+        if self.mode.get() == Mode::Forgetting || !inputs.iter().any(|(input, _)| input.needs_gradient()) {
+            return None;
+        }
+        let mut recorded = Node::default();
+        for &(tensor, gradient) in inputs {
+            if let Some(node) = tensor.node {
+                recorded.inputs.push(Input { node, bytes: tensor.extent.bytes(), gradient });
+            }
+        }
+        self.push(recorded)
     }
 
     fn save(&self, node: Option<usize>, tensors: &[&Tensor]) {
@@ -402,6 +427,7 @@ impl Tape {
     }
 
     pub fn commit_peak(&self) {
-        self.peak.borrow_mut().absorb(self.heap.take_peak());
+        self.commits.set(self.commits.get() + 1);
+        self.heap.move_peak(&mut self.peak.borrow_mut());
     }
 }
