@@ -1,14 +1,12 @@
 """FSDP, adapters, quantized weights and optimizers against the tensors that the real libraries hold."""
 
 import importlib.util
-import json
-from pathlib import Path
 
 import pytest
 from memory.common import TINY, launcher
+from memory.recordings import measured, on_two_ranks
 
 import trainconf as tc
-from support.ranks import launch
 
 # fp32 is several times faster on a CPU, so 16 bits are used only where they matter.
 MODEL = TINY | {"num_hidden_layers": 4, "hidden_size": 64, "intermediate_size": 192, "vocab_size": 512}
@@ -71,6 +69,7 @@ REFUSED = {
     "FSDP 1, 8-bit weights": case(FIRST, **LORA, quantization="int8"),
     "FSDP 1, upcast": case(FIRST, **LORA, quantization="nf4", kbit_upcast=True),
 }
+SAMPLE = ["FSDP 1, mixed", "FSDP 2, LoRA", "FSDP 2, by size", "growing gradients", "LoRA"]
 
 
 def needs_bitsandbytes(run):
@@ -82,11 +81,13 @@ def ranks(tmp_path_factory):
     """Gives what each rank that ran a case has measured."""
     pytest.importorskip("peft")
     folder, is_there = tmp_path_factory.mktemp("ranks"), importlib.util.find_spec("bitsandbytes")
-    cases = {name: run for name, run in (CASES | REFUSED).items() if is_there or not needs_bitsandbytes(run)}
-    (folder / "cases.json").write_text(json.dumps(cases))
-    launch(Path(__file__).with_name("accelerate_ranks.py"), folder / "cases.json", folder)
-    results = [json.loads((folder / f"rank{rank}.json").read_text()) for rank in range(2)]
-    return lambda name: [rank[name] for rank in results if name in rank] or pytest.skip("needs bitsandbytes")
+
+    def measure(cases):
+        runnable = {name: run for name, run in cases.items() if is_there or not needs_bitsandbytes(run)}
+        return on_two_ranks("accelerate_ranks.py", runnable, folder)
+
+    results = measured("accelerate", CASES | REFUSED, SAMPLE, measure)
+    return lambda name: results.get(name) or pytest.skip("needs bitsandbytes")
 
 
 def estimate(run):

@@ -1,13 +1,10 @@
 """Model states against the ZeRO paper, and against the tensors that real DeepSpeed holds."""
 
-import json
-from pathlib import Path
-
 import pytest
 from memory.common import TINY, config
+from memory.recordings import measured, on_two_ranks
 
 import trainconf as tc
-from support.ranks import launch
 
 # Rajbhandari et al., arXiv:1910.02054, Table 1: GB at stages 1, 2 and 3 for 7.5B, 128B and 1T parameters.
 TABLE_1 = {
@@ -71,15 +68,16 @@ BUFFERS = {
     "stage 3, checkpointing": case(3, options={"checkpointing": True}) | {"seq_len": 128},
 }
 CASES = STATES | BUFFERS
+SAMPLE = ["stage 1, fp32", "stage 2, offload", "stage 3, prefetch"]
 
 
 @pytest.fixture(scope="module")
 def ranks(tmp_path_factory):
     pytest.importorskip("peft")
     folder = tmp_path_factory.mktemp("ranks")
-    (folder / "cases.json").write_text(json.dumps(CASES))
-    launch(Path(__file__).with_name("deepspeed_ranks.py"), folder / "cases.json", folder)
-    return [json.loads((folder / f"rank{rank}.json").read_text()) for rank in range(2)]
+    return measured(
+        "deepspeed", CASES, SAMPLE, lambda cases: on_two_ranks("deepspeed_ranks.py", cases, folder)
+    )
 
 
 def estimate(name):
@@ -91,12 +89,12 @@ def estimate(name):
 @pytest.mark.parametrize("name", STATES)
 def test_model_states_are_what_deepspeed_holds(ranks, name):
     ours = estimate(name)
-    for rank in ranks:
-        assert ours.model_states + ours.host_memory == pytest.approx(rank[name]["held"], rel=0.05)
+    for rank in ranks[name]:
+        assert ours.model_states + ours.host_memory == pytest.approx(rank["held"], rel=0.05)
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_peak_covers_a_whole_step_closely(ranks, name):
     ours = estimate(name)
-    real = max(rank[name][phase] for rank in ranks for phase in ("backward", "step"))
+    real = max(rank[phase] for rank in ranks[name] for phase in ("backward", "step"))
     assert 0.95 <= (ours.peak + ours.host_memory) / real <= 1.2

@@ -4,8 +4,6 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
-
 from support.ranks import environment, free_port, run
 from trainconf.cli import main
 
@@ -15,16 +13,11 @@ FLAGS = "--use_cpu true --max_steps 3 --logging_steps 1 --learning_rate 2e-4"
 QUIET = "--save_strategy no --report_to none"
 
 
-@pytest.mark.parametrize(
-    ("nodes", "precision", "choice", "expected"),
-    [
-        pytest.param(1, "bf16", 1, (1, False, "torch.bfloat16"), id="the best plan on one node"),
-        pytest.param(2, "fp32", 8, (3, True, "torch.float32"), id="checkpointed stage 3 on two nodes"),
-    ],
-)
-def test_distilgpt2_trains_on_two_ranks(distilgpt2, nodes, precision, choice, expected, tmp_path, capsys):
-    flags = f"--model {distilgpt2} --nodes {nodes} --gpus-per-node {2 // nodes} --gpu-memory 16GiB"
-    flags += f" --global-batch 4 --seq-len {SEQ_LEN} --precision {precision} --choice {choice}"
+def test_distilgpt2_trains_at_stage_3_on_two_nodes(distilgpt2, tmp_path, capsys):
+    """tests/plan/test_plans_start.py trains the best plans on one node, in bf16."""
+    nodes, choice, expected = 2, 8, (3, True, "torch.float32")
+    flags = f"--model {distilgpt2} --nodes {nodes} --gpus-per-node 1 --gpu-memory 16GiB"
+    flags += f" --global-batch 4 --seq-len {SEQ_LEN} --precision fp32 --choice {choice}"
     places = ["--out", str(tmp_path / "a plan"), "--script", str(SCRIPT)]
     assert main(["plan", *flags.split(), *places, "--format", "json"]) == 0
     output = json.loads(capsys.readouterr().out)
