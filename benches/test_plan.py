@@ -70,7 +70,7 @@ def estimate_of(model):
 
 
 def widest_plan_of(model):
-    """Finding that nothing fits is a result too. None is for a type that refuses the adapters or the length."""
+    """Finding that nothing fits is a result too. None stands for a refusal."""
     cluster = CLUSTER | {"gpu_memory": "H200", "seq_len": 1024}
     try:
         return tc.plan(model, **cluster, strategies="all", methods=["full", "lora", "qlora"])
