@@ -60,7 +60,7 @@ pub(super) struct ByScope {
     /// Those that need only a DeepSpeed config.
     pub deepspeed: Vec<Scoped>,
     pub launch: Vec<Scoped>,
-    /// Those of `launch` that can apply where there is nothing but a DeepSpeed config.
+    /// Those of `launch` that need no command and no recipe.
     pub lone_config: Vec<Scoped>,
 }
 
@@ -76,8 +76,8 @@ pub(super) fn by_scope() -> &'static ByScope {
             };
             list.push(scoped);
         }
-        let folders = [deepspeed::RULES, launch::RULES, conflicts::RULES].concat();
-        let applies = |(rule, _): &&Scoped| folders.iter().any(|other| other.name == rule.name);
+        let folders = [script::RULES, program::RULES, recipes::RULES].concat();
+        let applies = |(rule, _): &&Scoped| folders.iter().all(|other| other.name != rule.name);
         lists.lone_config = lists.launch.iter().filter(applies).copied().collect();
         assert!(lists.deepspeed.len() <= u128::BITS as usize, "a RuleSet has a bit for each");
         lists
