@@ -1,4 +1,4 @@
-"""The disk: each folder is listed once, and each file is read and parsed once."""
+"""The disk: each folder is listed once, and each file is read once."""
 
 from __future__ import annotations
 
@@ -52,12 +52,15 @@ class Files:
             self._sources[file] = _read(file)
         return self._sources[file]
 
-    def tree(self, file: str) -> ast.Module | str:
+    def tree(self, file: str, *, keep: bool) -> ast.Module | str:
         """The file's syntax tree, or the reason why there is none."""
-        if file not in self._trees:
-            source = self.source(file)
-            self._trees[file] = source if isinstance(source, str) else _parse(source, file)
-        return self._trees[file]
+        if file in self._trees:
+            return self._trees[file]
+        source = self.source(file)
+        tree = source if isinstance(source, str) else _parse(source, file)
+        if keep:
+            self._trees[file] = tree
+        return tree
 
 
 def _read(file: str) -> bytes | str:

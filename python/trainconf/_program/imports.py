@@ -115,7 +115,8 @@ def read(reading: Reading, module: Module, conditions: Conditions = ()) -> None:
     reading.files_read += 1
     if reading.files_read > MAX_FILES:
         raise UnreadableError(f"reading the program takes more than {MAX_FILES} files")
-    tree = reading.files.tree(module.file)
+    # Many programs import one module. A program itself is read once, and its result is kept.
+    tree = reading.files.tree(module.file, keep=module.name != "__main__")
     if isinstance(tree, str):
         reading.doubt(tree)
         return

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from trainconf import ConfigError, ConfigWarning, __version__
 from trainconf._core import printable
+from trainconf._core.check import grow_heaps_in_large_steps
 from trainconf.cli._shared import COULD_NOT_RUN, Parser, add_subcommands, complain
 
 __all__ = ["main"]
@@ -75,6 +76,7 @@ def _prepare_process(arguments: list[str]) -> None:
         # All that a check reads stays in use until its end.
         gc.disable()
         atexit.register(gc.freeze)
+        grow_heaps_in_large_steps()
     elif arguments[:1] == ["sweep"]:
         import signal
 

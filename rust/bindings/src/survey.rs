@@ -168,8 +168,21 @@ fn show<'py>(py: Python<'py>, file: Option<PathBuf>, flags: &Flags) -> PyResult<
     to_python::dict(py, &py.detach(|| trainconf::show::show(&file, &flags.0)).or_raise()?)
 }
 
+/// Lets the heap of each thread grow in large steps. It is for a process that ends with its check.
+///
+/// glibc otherwise asks the system for every page, and stops the other threads while it does.
+#[pyfunction]
+fn grow_heaps_in_large_steps() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    for setting in [libc::M_TOP_PAD, libc::M_MMAP_THRESHOLD] {
+        // SAFETY: it only changes a number that the allocator reads, under the allocator's lock.
+        unsafe { libc::mallopt(setting, 8 << 20) };
+    }
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Flags>()?;
     module.add_class::<Survey>()?;
+    module.add_function(wrap_pyfunction!(grow_heaps_in_large_steps, module)?)?;
     module.add_function(wrap_pyfunction!(show, module)?)
 }

@@ -215,7 +215,11 @@ impl Map {
     /// Where the key stands among the entries.
     pub fn position(&self, key: &str) -> Option<usize> {
         if self.len() <= SCANNED {
-            return self.iter().position(|(name, _)| name.len() == key.len() && name == key);
+            // Lengths and last letters tell most keys apart without a call to memcmp.
+            let is_key = |name: &str| {
+                name.len() == key.len() && name.bytes().last() == key.bytes().last() && name == key
+            };
+            return self.iter().position(|(name, _)| is_key(name));
         }
         let build = || self.iter().enumerate().map(|(at, (name, _))| (name.clone(), at)).collect();
         self.0.index.get_or_init(build).get(key).copied()

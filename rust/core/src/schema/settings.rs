@@ -79,6 +79,15 @@ pub struct Settings<C = ()> {
     pub(super) marks_read: Cell<u64>,
 }
 
+impl Entry {
+    #[inline(always)]
+    fn put(&mut self, written: impl FnOnce() -> Value, read: impl FnOnce() -> Value) {
+        // The old values go first, or the new ones would have to wait on the stack while those are dropped.
+        (self.written, self.state) = (Value::Null, State::Dropped);
+        (self.written, self.state) = (written(), State::Value(read()));
+    }
+}
+
 impl UnknownKey {
     /// Whether it is a comment: a name that starts with `_`, in a section that ignores unknown keys,
     /// or the `$schema` that editors read.
@@ -199,7 +208,8 @@ impl<C: Context> Settings<C> {
         implied_by: Option<KeyId>,
     ) {
         let index = self.entries.len();
-        self.entries.push(Entry {
+        // With room made first, the entry is built in its place and not copied there.
+        self.entries.extend(std::iter::once_with(|| Entry {
             key,
             by_alias,
             hidden,
@@ -208,7 +218,7 @@ impl<C: Context> Settings<C> {
             state: State::Dropped,
             mark: 0,
             fill_mark: 0,
-        });
+        }));
         self.replace(index, written);
         self.slots[key.id.index()] = self.entries.len() as u16;
     }
@@ -219,20 +229,17 @@ impl<C: Context> Settings<C> {
     pub fn replace(&mut self, index: usize, written: &Value) {
         let entry = &mut self.entries[index];
         // The commonest values are written in place: copying one that was just built stalls the processor.
-        match entry.key.read_plain(written) {
-            Some(Plain::Flag(flag)) => {
-                (entry.written, entry.state) = (Value::Bool(flag), State::Value(Value::Bool(flag)))
+        match (entry.key.read_plain(written), written) {
+            (Some(Plain::Flag(flag)), _) => entry.put(|| Value::Bool(flag), || Value::Bool(flag)),
+            (Some(Plain::Int(number)), Value::Float(spelt)) => {
+                entry.put(|| Value::Float(*spelt), || Value::Int(number))
             }
-            Some(Plain::Int(number)) => {
-                (entry.written, entry.state) = (written.clone(), State::Value(Value::Int(number)))
+            (Some(Plain::Int(number)), _) => entry.put(|| Value::Int(number), || Value::Int(number)),
+            (Some(Plain::Float(number)), _) => entry.put(|| Value::Float(number), || Value::Float(number)),
+            (Some(Plain::Section), Value::Map(map)) => {
+                entry.put(|| Value::Map(map.clone()), || Value::Map(map.clone()))
             }
-            Some(Plain::Float(number)) => {
-                (entry.written, entry.state) = (Value::Float(number), State::Value(Value::Float(number)))
-            }
-            Some(Plain::Section) => {
-                (entry.written, entry.state) = (written.clone(), State::Value(written.clone()))
-            }
-            None => {
+            _ => {
                 (entry.written, entry.state) =
                     (written.clone(), self.context.state(entry.key, written, entry.hidden))
             }

@@ -96,6 +96,16 @@ impl Launch {
     }
 }
 
+/// Whether a launcher's command starts a Python file that is not there, going by the first that it names.
+pub(super) fn lacks_program(command: &Command, files: &Surroundings, options: &LaunchOptions) -> bool {
+    let words =
+        recognise(&command.words).filter(|(kind, _)| *kind != LauncherKind::Python).map(|(_, words)| words);
+    let name =
+        words.and_then(|words| words.iter().filter_map(Word::known).find(|word| word.ends_with(".py")));
+    name.zip(command.cwd.as_deref())
+        .is_some_and(|(name, cwd)| !options.system.is_file(&files.shown(cwd).join(name)))
+}
+
 /// Whether these words are a launcher's command, whatever it starts.
 pub(super) fn is_launcher(words: &[Word]) -> bool {
     let second = words.get(1).and_then(Word::known);

@@ -25,7 +25,7 @@ use std::sync::Arc;
 use super::{FileProblem, Launch, LaunchOptions};
 use crate::error::Result;
 use crate::libraries::slurm::{Header, Job};
-use crate::shell::{self, Trace};
+use crate::shell::{self, Command, Trace};
 use crate::source::Source;
 use crate::system::{self, System};
 
@@ -69,16 +69,29 @@ impl shell::Files for Surroundings<'_> {
 /// Follows a script from `cwd`, or else from the first likely folder from which the files of its launches are found.
 pub(super) fn follow(source: &Arc<Source>, options: &LaunchOptions) -> Result<FollowedScript> {
     let files = Surroundings { system: &*options.system, current_folder: system::absolute(Path::new(""))? };
-    let mut best: Option<(usize, FollowedScript)> = None;
-    for cwd in options.likely_folders(&source.path)? {
-        let followed = follow_from(source, cwd, &files, options)?;
+    // The first folder that has all files wins, or else the first of those that lack the fewest.
+    let mut best: Option<((usize, usize), FollowedScript)> = None;
+    let mut serves = |rank: usize, followed: FollowedScript| {
         let missing = followed.launches.iter().map(missing_files).sum();
-        if missing == 0 {
-            return Ok(followed);
+        if best.as_ref().is_none_or(|(other, _)| (missing, rank) < *other) {
+            best = Some(((missing, rank), followed));
         }
-        if best.as_ref().is_none_or(|(fewest, _)| missing < *fewest) {
-            best = Some((missing, followed));
+        missing == 0
+    };
+    // A folder without a launcher's program is read to the end only if no other serves.
+    let mut put_off = Vec::new();
+    let is_served = options.likely_folders(&source.path)?.enumerate().any(|(rank, cwd)| {
+        let (trace, placed) = trace_from(source, cwd, &files, options);
+        if placed.iter().any(|(command, _)| launchers::lacks_program(command, &files, options)) {
+            put_off.push((rank, trace, placed));
+            return false;
         }
+        serves(rank, FollowedScript { trace, launches: launches_among(&placed, &files, options) })
+    });
+    if !is_served {
+        put_off.into_iter().any(|(rank, trace, placed)| {
+            serves(rank, FollowedScript { trace, launches: launches_among(&placed, &files, options) })
+        });
     }
     Ok(best.expect("there is always a likely folder").1)
 }
@@ -89,12 +102,12 @@ fn missing_files(launch: &Launch) -> usize {
     configs.count() + usize::from(program.is_some_and(|program| program.is_found == Some(false)))
 }
 
-fn follow_from(
+fn trace_from(
     source: &Arc<Source>,
     cwd: PathBuf,
     files: &Surroundings,
     options: &LaunchOptions,
-) -> Result<FollowedScript> {
+) -> (Trace, Vec<(Command, Placement)>) {
     let header = Header::of(source);
     let job = header.request.map(|request| Arc::new(Job::new(request)));
     let mut variables = job.as_ref().map(|job| job.variables(&cwd)).unwrap_or_default();
@@ -106,8 +119,16 @@ fn follow_from(
     let outermost =
         Placement { first_folder, job, header_faults: header.faults.into(), ..Placement::default() };
     let placed = placement::place_commands(&mut trace, &outermost, files);
+    (trace, placed)
+}
+
+fn launches_among(
+    placed: &[(Command, Placement)],
+    files: &Surroundings,
+    options: &LaunchOptions,
+) -> Vec<Launch> {
     let (mut launches, mut others) = (Vec::new(), Vec::new());
-    for (command, placement) in &placed {
+    for (command, placement) in placed {
         match launchers::launch_of(command, placement, files, options) {
             Some(mut launch) => {
                 launch.excuse_absent_files(&others, options);
@@ -116,7 +137,7 @@ fn follow_from(
             None => others.push(command),
         }
     }
-    Ok(FollowedScript { trace, launches })
+    launches
 }
 
 impl LaunchOptions {

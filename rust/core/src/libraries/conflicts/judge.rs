@@ -38,10 +38,12 @@ impl Stack {
         if had.is_empty() {
             return Verdict { found: Vec::new(), cure: Some(Vec::new()) };
         }
-        let reached: Vec<_> = real().filter(|each| reach(each) > Certainty::No).collect();
-        let sure: Vec<_> = (reached.iter().copied())
-            .filter(|each| each.depends_on.is_none() && reach(each) == Certainty::Sure)
-            .collect();
+        let (mut reached, mut sure) = (Vec::new(), Vec::new());
+        for conflict in real() {
+            let certainty = reach(conflict);
+            reached.extend((certainty > Certainty::No).then_some(conflict));
+            sure.extend((certainty == Certainty::Sure && conflict.depends_on.is_none()).then_some(conflict));
+        }
         let mut found: Vec<_> = had.into_iter().map(|each| self.found(each, reach(each), &sure)).collect();
         found.sort_by_key(|each| (each.conflict.kind == Kind::Requirement, each.doubt.is_some()));
         // A pair of releases that fails in one way often fails in others, and the first says enough.
