@@ -11,6 +11,7 @@ from . import (
     deepspeed_launcher,
     llamafactory,
     swift,
+    torch_optim,
     torchrun,
     transformers,
     trl,
@@ -50,6 +51,7 @@ LIBRARIES = {
     "llamafactory": Library("llamafactory", "0.9.0", DATA / "llamafactory/keys.json", llamafactory.read),
     "swift": Library("ms-swift", "3.0.0", DATA / "swift/keys.json", swift.read),
     "axolotl": Library("axolotl", "0.8.0", DATA / "axolotl/keys.json", axolotl.read),
+    "torch-optim": Library("torch", "2.0.0", DATA / "torch/optim.json", torch_optim.read, alphabetical=True),
     "torchrun": Library("torch", "2.0.0", DATA / "torchrun/keys.json", torchrun.read),
     "deepspeed-launcher": Library(
         "deepspeed",

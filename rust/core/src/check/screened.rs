@@ -35,6 +35,10 @@ impl Screened {
         (target.script.client_optimizer, target.script.model_kind) =
             (launch.client_optimizer, launch.model_kind);
         let (settings, mut found) = (Settings::new(config, target), Collected::counted());
+        // Only a whole launch looks up torch's release.
+        if settings.depends_on_torch() {
+            return None;
+        }
         let unfinished = check_settings_by(RuleSet::ALL, &settings, &mut found);
         let errors = found.take_error_count();
         Some(Self { config: config.clone(), settings, is_only_host: hosts.len() == 1, errors, unfinished })

@@ -117,6 +117,16 @@ impl Launch {
         }
     }
 
+    /// Tells the DeepSpeed config which torch it runs on, if that matters to it.
+    pub(super) fn choose_torch(&mut self, options: &LaunchOptions) {
+        if let Some(config) =
+            self.deepspeed.as_mut().filter(|config| config.under_hosts[0].depends_on_torch())
+            && let Some(torch) = self.releases.of_torch(options)
+        {
+            config.under_hosts.iter_mut().for_each(|settings| settings.set_torch(torch));
+        }
+    }
+
     /// Reads the DeepSpeed config that a value names, from the first of `folders` that has it.
     pub(super) fn follow_deepspeed_file(
         &mut self,
@@ -140,6 +150,7 @@ impl Launch {
                     .as_ref()
                     .map(|config| DeepSpeedConfig::bound(file.holder.clone(), config, targets));
                 self.files.push(file);
+                self.choose_torch(options);
             }
             Err(problem) => self.unusable_files.push(NamedFile { named_at, name: name.to_owned(), problem }),
         }

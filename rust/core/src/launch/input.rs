@@ -227,6 +227,7 @@ impl Launch {
                 });
                 let bound = DeepSpeedConfig::bound(holder, config, targets);
                 launch.deepspeed = Some(bound);
+                launch.choose_torch(options);
             }
             (FileKind::Launcher, Some(config)) => {
                 let launcher = launch.bind_launcher(holder, config, file, options);

@@ -199,6 +199,7 @@ impl Launch {
                 let target = self.target(Host::Transformers, options);
                 let holder = Holder::Inline(Arc::new(origin.clone()));
                 self.deepspeed = Some(DeepSpeedConfig::bound(holder, config, [target].into_iter()));
+                self.choose_torch(options);
             }
             Some((DeepSpeedChoice::Preset(config), origin)) => {
                 let target = self.target(Host::Transformers, options);

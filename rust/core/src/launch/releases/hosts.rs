@@ -5,6 +5,7 @@ use super::{Basis, Releases};
 use crate::launch::LaunchOptions;
 use crate::libraries::accelerate::{self, ACCELERATE};
 use crate::libraries::deepspeed::{Host, HostReleases, Target};
+use crate::libraries::torchrun::TORCHRUN;
 use crate::libraries::transformers::{self, TRANSFORMERS};
 use crate::schema::{Library, Version};
 
@@ -22,6 +23,12 @@ impl Releases {
             target.script.releases.accelerate = self.of_host(&ACCELERATE, last_change, options);
         }
         target
+    }
+
+    /// `None` for a lone config of whose torch nothing is known. A script is tried on older releases too.
+    pub(in crate::launch) fn of_torch(&mut self, options: &LaunchOptions) -> Option<Version> {
+        let is_known = || !matches!(self.versions.allowed(TORCHRUN.package, options).0, Allowed::Any);
+        (self.versions.is_for_script_or_recipe() || is_known()).then(|| self.choose(&TORCHRUN, options).asked)
     }
 
     /// `None` if the host behaves as its newest release does. That is the usual case, and it loads none of its data.

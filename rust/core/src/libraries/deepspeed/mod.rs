@@ -12,11 +12,13 @@ mod resolve;
 pub mod runner;
 mod settings;
 mod target;
+mod torch_classes;
 
 pub use engine::{BatchState, Optimizer, OptimizerWrapper};
 pub use resolve::resolve;
 pub use settings::Settings;
 pub use target::{Host, HostReleases, ModelKind, Script, Target};
+pub use torch_classes::TorchSpan;
 
 pub use super::accelerate::script::HostFacts;
 pub use super::torch::{Device, Dtype};

@@ -140,6 +140,10 @@ impl Settings {
         self.context_mut().world_size = world_size;
     }
 
+    pub fn set_torch(&mut self, release: schema::Version) {
+        self.context_mut().script.torch = Some(release);
+    }
+
     /// The Trainer's arguments, for a sweep to change. What they have filled is then out of date.
     pub fn trainer_mut(&mut self) -> Option<&mut TrainerValues> {
         self.context_mut().script.trainer.as_mut().map(Arc::make_mut)

@@ -149,6 +149,8 @@ pub struct Script {
     /// The kind of model, if it is a special one.
     pub model_kind: Option<ModelKind>,
     pub releases: HostReleases,
+    /// torch's release, if it is known. It is looked up only for a config whose verdict it decides.
+    pub torch: Option<Version>,
 }
 
 impl Script {

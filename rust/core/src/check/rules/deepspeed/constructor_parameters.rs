@@ -21,7 +21,16 @@ pub fn report_parameters(
         .iter()
         .filter(|unknown| unknown.section.id == section)
         .map(|unknown| (unknown.name.as_str(), None, Some(&unknown.value)));
-    for (name, entry, value) in known.chain(unknown).filter(|(name, ..)| !takes(name)) {
+    for (name, entry, value) in known.chain(unknown) {
+        if let Some((class, span)) =
+            class.and_then(|class| Some((class, TorchSpan::of_parameter(class, name)?)))
+        {
+            report_by_torch(s, section, name, class, span, out);
+            continue;
+        }
+        if takes(name) {
+            continue;
+        }
         out.error(|| {
             let value = value.or(entry.map(|entry| s.read(entry).0));
             let (path, dotted) = (s.origin(section).child(name), s.schema.key(section).path);
@@ -42,4 +51,28 @@ pub fn report_parameters(
             Finding::about(path, |key| format!("{taker} does not take {key}{hint}")).on_key().with(fix)
         });
     }
+}
+
+/// A parameter that only some releases of torch take. An older DeepSpeed may well run on an older torch.
+fn report_by_torch(
+    s: &Settings,
+    section: KeyId,
+    name: &str,
+    class: &Class,
+    span: TorchSpan,
+    out: &mut Findings,
+) {
+    let torch = s.script().torch;
+    if span.holds(torch) {
+        return;
+    }
+    let is_certain = torch.is_some() || s.release().asked >= DEEPSPEED.newest().asked;
+    out.add(Severity::error_if(is_certain), || {
+        let path = s.origin(section).child(name);
+        Finding::about(path.clone(), |key| {
+            format!("{} takes {key} only {}", class.name, span.in_words(torch))
+        })
+        .on_key()
+        .with(Fix::remove(path, false))
+    });
 }

@@ -18,6 +18,17 @@ const ONE_BIT: [&str; 3] = ["onebitadam", "onebitlamb", "zerooneadam"];
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let name = s.text(keys::OPTIMIZER_TYPE).filter(|_| !s.uses_client_optimizer())?;
+    let torch = s.script().torch;
+    if let Some(span) = s.optimizer().and_then(|optimizer| TorchSpan::of_class(optimizer.class?))
+        && !span.holds(torch)
+    {
+        out.error(|| {
+            s.about(keys::OPTIMIZER_TYPE, |key| {
+                format!("{key} is {name}, which torch.optim has only {}", span.in_words(torch))
+            })
+        });
+        return None;
+    }
     match s.optimizer() {
         None => out.error(|| unknown(s, name)),
         Some(optimizer) if optimizer.is("LBFGS") => {

@@ -2,7 +2,7 @@
 
 pub use crate::check::rules::prelude::*;
 pub use crate::libraries::deepspeed::{
-    BatchState, DEEPSPEED, Device, Dtype, ModelKind, Optimizer, Settings, changes, keys,
+    BatchState, DEEPSPEED, Device, Dtype, ModelKind, Optimizer, Settings, TorchSpan, changes, keys,
 };
 pub use crate::map;
 pub use crate::schema::{Class, ClassFamily, Entry, Key, KeyId, Problem, State, Style, ValueType};
