@@ -116,6 +116,8 @@ def prepare_training(deepspeed: Any, release: str) -> None:
     accelerator.supported_dtypes = lambda: [torch.float32, torch.float16, torch.bfloat16]
     if release == "0.14.0":  # its stage 3 waits on a stream, which a CPU does not have
         accelerator.current_stream = _IdleKernel
+    if release == "0.14.2":  # its fp16 optimizer takes the rank's number for a device
+        accelerator.current_device = lambda: "cpu"
     accelerator.device_count = lambda: 1
     accelerator.communication_backend_name = lambda: "gloo"
     cpu = importlib.import_module("cpuinfo")

@@ -150,10 +150,18 @@ STAND_INS: dict[str, Callable[[], None]] = {
     "two_devices": _two_devices,
 }
 
+
+def _save_as_the_hosts_do(engine: Any) -> object:
+    accelerate = importlib.import_module("accelerate")
+    state = {"distributed_type": accelerate.DistributedType.DEEPSPEED, "deepspeed_config": engine.config}
+    return accelerate.Accelerator.get_state_dict(types.SimpleNamespace(**state), engine)
+
+
 CALLS: dict[str, Callable[[Any], object]] = {
     "compile": lambda engine: engine.compile(backend="eager"),
     "loader": lambda engine: engine.deepspeed_io(list(range(64))),
     "save": lambda engine: engine.save_checkpoint("checkpoint"),
     "save_weights": lambda engine: engine.save_16bit_model("weights"),
+    "host_saves": _save_as_the_hosts_do,
     "checkpointing": lambda engine: sys.modules["deepspeed"].checkpointing.configure(None, engine.config),
 }

@@ -35,8 +35,9 @@ def main() -> int:
     chosen = options.release or releases.known()
     ranks.import_torch()
     if options.bisect:
-        while step := Record.read().next_to_bisect(chosen):
-            audit.extend_record(*step)
+        # Importing a release takes longer than all its runs, so each is given every cause at once.
+        while release := Record.read().next_to_bisect(sorted(chosen, key=releases.number)):
+            audit.extend_record(release, Record.read().causes())
         return 0
     if options.trainer:
         for release in options.release:
@@ -48,7 +49,7 @@ def main() -> int:
             [line for one in chosen for line in ranks.under(one, functools.partial(work, release=one))]
         )
     asked = [design.parse(text) for text in options.run or []]
-    runs = asked or design.small() + (design.full() if options.full else [])
+    runs = asked or design.small() + (design.full() + design.rare() if options.full else [])
     changes = []
     for release in chosen:
         names = [*([] if asked else Record.read().causes()), *map(design.name, runs)]

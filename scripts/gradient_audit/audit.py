@@ -12,6 +12,9 @@ from gradient_audit.record import ABSENT, AGREES, DIFFERS, RAISES, Record, is_pa
 # Rounding to 16 bits stays under a third of these. Muon's own iteration runs in 16 bits, and magnifies it.
 TOLERANCE, MUON_TOLERANCE = 0.05, 0.15
 
+# Where torch raises for code that names CUDA outright, as older ZenFlow does at stage 3.
+_STARTS_CUDA = "(__init__.py:_lazy_init)"
+
 # Older releases ignore these levels, or take them for something else.
 _FIRST_RELEASE = {
     ("optimizer", "muon"): "0.17.6",
@@ -19,6 +22,13 @@ _FIRST_RELEASE = {
     ("autocast", "fp16"): "0.17.2",
     ("master_weights", "16_bit"): "0.18.3",
     ("fetch", "all_reduce"): "0.14.3",
+    ("optimizer", "adagrad"): "0.9.2",
+    ("feature", "zenflow"): "0.17.5",
+    ("feature", "partial_offload"): "0.12.3",
+    ("feature", "second_copy"): "0.13.0",  # earlier ones cannot list a group under today's torch
+    ("feature", "sequential_fetch"): "0.18.5",
+    ("feature", "aligned"): "0.19.7",
+    ("feature", "retained"): "0.20.2",
 }
 
 
@@ -29,7 +39,8 @@ def verdict(ranks: Ranks, release: str, run: design.Run) -> str:
     outcomes = ranks.call(int(design.level(run, "ranks")), training.compare, run)
     print(json.dumps({"release": release, "run": design.name(run), **outcomes[-1]}), file=sys.stderr)
     if "error" in outcomes[0]:
-        return DIFFERS if outcomes[0]["error"] == OUT_OF_STEP else RAISES
+        error = outcomes[0]["error"]
+        return DIFFERS if error == OUT_OF_STEP else ABSENT if error.endswith(_STARTS_CUDA) else RAISES
     tolerance = MUON_TOLERANCE if run.get("optimizer") == "muon" else TOLERANCE
     errors = [error for one in outcomes for error in (one["update_error"], abs(one["gradient"] - 1))]
     return AGREES if all(error < tolerance for error in errors) else DIFFERS

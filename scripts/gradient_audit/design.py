@@ -37,12 +37,32 @@ SWITCHES = {
     "checkpointing": ["off", "reentrant"],
     "loop": ["deepspeed", "trainer"],
 }
-FACTORS = MAIN | SWITCHES
+# What each writes under `zero_optimization`. With a step at every micro batch, ZenFlow is plain AdamW.
+FEATURES: dict[str, dict[str, Any]] = {
+    "zenflow": {"zenflow": {"select_strategy": "step", "select_interval": 1000, "update_interval": 1}},
+    "partial_offload": {"offload_optimizer": {"device": "cpu", "ratio": 0.5}, "sub_group_size": 50},
+    "second_copy": {"zero_hpz_partition_size": 2},
+    "sequential_fetch": {"stage3_allgather_sequential": True},
+    "nothing_kept": {"stage3_max_live_parameters": 0, "stage3_max_reuse_distance": 0},
+    "aligned": {"parameter_alignment": True},
+    "retained": {"retain_gpu_grad_partition_until_step": True},
+}
+# Levels that are combined with the main factors, but not with the switches or with each other.
+RARE = {"optimizer": ["adam", "adagrad"], "ranks": ["3"], "feature": list(FEATURES)}
+COMMON = MAIN | SWITCHES
+FACTORS = {
+    factor: levels + RARE.get(factor, []) for factor, levels in (COMMON | {"feature": ["none"]}).items()
+}
 
 LEARNING_RATE, MOMENTUM, WEIGHT_DECAY = 0.2, 0.5, 0.1
 # An epsilon this large keeps Adam from hiding a gradient of the wrong size.
 ADAM = {"lr": LEARNING_RATE, "betas": [MOMENTUM, 0.9], "eps": 0.5, "weight_decay": WEIGHT_DECAY}
+ADAGRAD = {key: value for key, value in ADAM.items() if key != "betas"}
 CLIPPING = {"off": 0.0, "reached": 1.0, "not_reached": 30.0}
+
+
+# ZenFlow sets the accumulation itself, and updates the columns that it selects with AdamW, unclipped.
+_ZENFLOW = ("adamw", "1", "off")
 
 
 def level(run: Run, factor: str) -> str:
@@ -70,7 +90,17 @@ def is_meaningful(run: Run) -> bool:
     """Whether each level can take effect beside the others."""
     at = {factor: level(run, factor) for factor in FACTORS}
     stage, precision = int(at["stage"]), at["precision"]
+    is_offloaded_adam = at["offload"] != "none" and at["optimizer"] in ("adamw", "adam")
+    features = {
+        "zenflow": is_offloaded_adam and (at["optimizer"], at["accumulation"], at["clipping"]) == _ZENFLOW,
+        "partial_offload": is_offloaded_adam and stage == 3,
+        "aligned": stage in (1, 2),
+        "retained": stage in (1, 2, 3) and at["offload"] != "none",
+    }
     needs = {
+        "optimizer": at["optimizer"] != "adagrad"
+        or at["offload"] == "none",  # the oracle has no kernel for it
+        "feature": features.get(at["feature"], stage == 3),
         "offload": stage == 3 if at["offload"] == "both" else stage > 0,
         "gradient_dtype": precision != "fp32" and (stage > 0 or at["gradient_dtype"] == precision),
         "overlap_comm": stage > 0,
@@ -110,6 +140,7 @@ def config(run: Run) -> dict[str, Any]:
     for section, levels in [("offload_optimizer", ("optimizer", "both")), ("offload_param", ("both",))]:
         if at["offload"] in levels:
             zero[section] = {"device": "cpu"}
+    zero |= FEATURES.get(at["feature"], {})
     written: dict[str, Any] = {
         "train_micro_batch_size_per_gpu": 32,
         "gradient_accumulation_steps": int(at["accumulation"]),
@@ -140,6 +171,10 @@ def config(run: Run) -> dict[str, Any]:
         written["gradient_predivide_factor"] = 4.0
     if at["optimizer"] == "muon":
         written["optimizer"] = {"type": "Muon", "params": {**ADAM, "momentum": MOMENTUM}}
+    elif at["optimizer"] == "adagrad":
+        written["optimizer"] = {"type": "Adagrad", "params": ADAGRAD}
+    elif at["optimizer"] == "adam":
+        written["optimizer"] = {"type": "Adam", "params": {**ADAM, "adam_w_mode": False}}
     elif at["optimizer"] != "sgd":
         choice = {"torch_adam": True} if at["optimizer"] == "torch_adamw" else {}
         written["optimizer"] = {"type": "AdamW", "params": {**ADAM, **choice}}
@@ -158,7 +193,7 @@ def _cover(candidates: list[Run], groups: list[tuple[str, ...]]) -> Iterator[Run
 
 def _draw(generator: random.Random) -> Run:
     run: Run = {}
-    for factor, levels in FACTORS.items():
+    for factor, levels in COMMON.items():
         run[factor] = generator.choice([one for one in levels if is_meaningful({**run, factor: one})])
     return run
 
@@ -181,8 +216,21 @@ def small() -> list[Run]:
     return [*main, *_cover(_drawn_runs(), [("stage", factor) for factor in SWITCHES])]
 
 
+def rare() -> list[Run]:
+    """Runs that hold each rare level beside every level of the main factors but the gradient dtype."""
+    plain = [
+        run for run in _every_main_run() if run["gradient_dtype"] == "unset" and run["optimizer"] != "muon"
+    ]
+    groups: list[tuple[str, ...]] = [(factor,) for factor in MAIN]
+    runs: list[Run] = []
+    for factor, levels in RARE.items():
+        for one in levels:
+            runs += _cover([run for base in plain if is_meaningful(run := {**base, factor: one})], groups)
+    return runs
+
+
 def full() -> list[Run]:
     """Runs that hold every three levels of the main factors, and at each stage every two levels of any."""
     main = _cover(_every_main_run(), list(itertools.combinations(MAIN, 3)))
-    pairs = itertools.combinations([factor for factor in FACTORS if factor != "stage"], 2)
+    pairs = itertools.combinations([factor for factor in COMMON if factor != "stage"], 2)
     return [*main, *_cover(_drawn_runs(), [("stage", *pair) for pair in pairs])]

@@ -1,7 +1,7 @@
 """The audit's results: a line for each run, with a character for each release."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,7 @@ AGREES, DIFFERS, RAISES, ABSENT, NOT_RUN = ".", "X", "e", "-", "?"
 _LEGEND = f"""\
 # Written by `python scripts/gradient_audit`. The first line names the release of each column.
 # {AGREES} trains as plain torch does   {DIFFERS} does not
-# {RAISES} raises   {ABSENT} lacks a feature   {NOT_RUN} not run
+# {RAISES} raises   {ABSENT} lacks a feature, or needs a GPU   {NOT_RUN} not run
 """
 
 
@@ -52,16 +52,18 @@ class Record:
             found |= {name for name in differing if not any(is_part(part, name) for part in differing)}
         return sorted(found)
 
-    def next_to_bisect(self, releases: list[str]) -> tuple[str, list[str]] | None:
-        """A release that lies halfway between a cause's difference and its absence, with those causes."""
-        due = defaultdict(list)
+    def next_to_bisect(self, releases: list[str]) -> str | None:
+        """The release that lies halfway between a difference and its absence for the most causes."""
+        due: Counter[str] = Counter()
         for name in self.causes():
             row = self.verdicts[name]
-            known = [place for place, release in enumerate(releases) if release in row]
-            for low, high in itertools.pairwise(known):
-                if high - low > 1 and (row[releases[low]] == DIFFERS) != (row[releases[high]] == DIFFERS):
-                    due[releases[(low + high) // 2]].append(name)
-        return max(due.items(), key=lambda step: len(step[1]), default=None)
+            known = [(place, row[one] == DIFFERS) for place, one in enumerate(releases) if one in row]
+            # A cause may have been run on no release to one side of it, so the search goes on to the ends.
+            bounded = [(-1, False), *known, (len(releases), False)]
+            for (low, differs_below), (high, differs_above) in itertools.pairwise(bounded):
+                if high - low > 1 and differs_below != differs_above:
+                    due[releases[(low + high) // 2]] += 1
+        return max(due, key=due.__getitem__, default=None)
 
     def write(self) -> None:
         """Replace that record. Short runs come first, since they are the causes that bisection found."""

@@ -31,9 +31,12 @@ class _OwnLoss(nn.Module):
         super().__init__()
         torch.default_generator.manual_seed(0)
         self.logits = nn.Embedding(8, 8)
+        # Without it the Trainer's group of undecayed weights is empty, which newer torch's scheduler refuses.
+        self.bias = nn.Parameter(torch.zeros(8))
 
     def loss(self, input_ids: Tensor, labels: Tensor, tokens: Any = None) -> dict[str, Tensor]:
-        total = nn.functional.cross_entropy(self.logits(input_ids).transpose(1, 2), labels, reduction="sum")
+        logits = self.logits(input_ids) + self.bias
+        total = nn.functional.cross_entropy(logits.transpose(1, 2), labels, reduction="sum")
         return {"loss": total / (tokens or labels.ne(_NO_LABEL).sum())}
 
     def forward(self, input_ids: Tensor, labels: Tensor) -> dict[str, Tensor]:

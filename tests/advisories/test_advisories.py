@@ -1,5 +1,6 @@
 """The advisories' data, its page, and what `check` and `build` make of it."""
 
+import json
 import shutil
 import warnings
 
@@ -100,10 +101,8 @@ def advisories_met(config, **keywords):
 )
 def test_defects_of_the_trainer(release, flags, expected, tmp_path):
     shutil.copy(ROOT / "examples/launch/train.py", tmp_path)
-    tc.save(
-        {"train_micro_batch_size_per_gpu": "auto", "gradient_accumulation_steps": "auto"},
-        tmp_path / "ds.json",
-    )
+    config = {"train_micro_batch_size_per_gpu": "auto", "gradient_accumulation_steps": "auto"}
+    (tmp_path / "ds.json").write_text(json.dumps(config))
     script = tmp_path / "train.sh"
     script.write_text(f"torchrun --nproc_per_node 2 train.py --output_dir out {flags}\n")
     assert advisories_met(script, versions={"transformers": release, "deepspeed": "0.16.9"}) == expected

@@ -6,8 +6,9 @@ import sys
 
 import generate_advisories_page
 import pytest
+import releases
 from gradient_audit import design
-from gradient_audit.record import AGREES, DIFFERS, Record
+from gradient_audit.record import AGREES, DIFFERS, RAISES, Record
 
 import trainconf
 from support import ROOT, ranks
@@ -26,15 +27,48 @@ RUN_ELSEWHERE = {
 }
 
 
+# These make a run fail, but only with certain models, so they are no errors.
+RAISING = {
+    "adagrad-loses-its-groups",
+    "autocast-gradient-not-found",
+    "full-bucket-not-found",
+    "large-gradient-not-found",
+    "stage-3-fails-on-large-gradient",
+    "zenflow-fails-on-padded-vector",
+    "zenflow-fails-on-split-vector",
+}
+
+
 @functools.cache
-def warnings_about(name, release):
+def launch_of(name):
     run = design.parse(name)
-    config = {"fp16": {"enabled": False}, "bf16": {"enabled": False}, **design.config(run)}
+    config = trainconf.Config({"fp16": {"enabled": False}, "bf16": {"enabled": False}, **design.config(run)})
     host = "transformers" if "loop" in run else "deepspeed"
-    report = trainconf.check(config, deepspeed=release, host=host, world_size=int(design.level(run, "ranks")))
-    grave = [finding for finding in report.findings if finding.severity != "note"]
-    named = {one.message.rpartition(" ")[2][:-1] for one in grave if one.rule == "release-defect"}
-    return named | {finding.rule for finding in grave if finding.rule == AUTOCAST}
+    return config, {"host": host, "world_size": int(design.level(run, "ranks"))}
+
+
+@functools.cache
+def severities(name, release):
+    """Those of a run's findings, by the name of the advisory or else of the rule."""
+    config, keywords = launch_of(name)
+    found = trainconf.check(config, deepspeed=release, versions={}, **keywords).findings
+    return {
+        one.message.rpartition(" ")[2][:-1] if one.rule == "release-defect" else one.rule: one.severity
+        for one in sorted(found, key=lambda one: one.severity == "error")
+    }
+
+
+def warnings_about(*run):
+    warned = {name for name, severity in severities(*run).items() if severity == "warning"}
+    return warned & {*ADVISORIES, AUTOCAST} - RAISING
+
+
+def errors_about(*run):
+    return {name for name, severity in severities(*run).items() if severity == "error"}
+
+
+def failures_foretold(*run):
+    return errors_about(*run) or severities(*run).keys() & RAISING
 
 
 def recorded(verdict):
@@ -43,20 +77,46 @@ def recorded(verdict):
     ]
 
 
+def test_the_record_has_the_small_design_for_every_release():
+    names = {*map(design.name, design.small())}
+    assert [one for one in releases.known() if not RECORD.of_release(one).keys() >= names] == []
+
+
+def test_every_cause_is_bisected():
+    assert RECORD.next_to_bisect(releases.known()) is None
+
+
 def test_every_difference_has_an_advisory():
     assert [run for run in recorded(DIFFERS) if not warnings_about(*run)] == []
+
+
+def test_every_failure_is_foretold():
+    assert [run for run in recorded(RAISES) if not failures_foretold(*run)] == []
+
+
+def test_a_run_that_trains_gets_no_error():
+    assert [run for run in recorded(AGREES) if errors_about(*run)] == []
+    # That rule is about a CPU optimizer with weights on a GPU, which a CPU cannot show.
+    assert [run for run in recorded(DIFFERS) if errors_about(*run) - {"accumulation-dtype"}] == []
 
 
 def test_a_run_that_agrees_meets_no_advisory_that_always_shows():
     always = {name for name, entry in ADVISORIES.items() if "only_with" not in entry} - RUN_ELSEWHERE
     # Its first effect is on memory and rounding, which the audit does not compare.
     always.remove("fp32-gradients-lose-their-optimizer")
-    assert [(*run, names) for run in recorded(AGREES) if (names := warnings_about(*run) & always)] == []
+
+    def expected(name):
+        """Clipping brings a gradient that is merely too small back to the limit."""
+        return always - {"divides-the-trainers-loss-again"} if "clipping=reached" in name else always
+
+    met = [(*run, warnings_about(*run) & expected(run[0])) for run in recorded(AGREES)]
+    assert [one for one in met if one[-1]] == []
 
 
 def shown_by_the_record():
-    """An advisory that takes more than settings is shown only by a difference that no other accounts for."""
+    """An advisory that takes more than settings is shown only by a run that no other accounts for."""
     met = [warnings_about(*run) for run in recorded(DIFFERS)]
+    met += [failures_foretold(*run) for run in recorded(RAISES)]
     return {
         name
         for names in met
@@ -65,17 +125,22 @@ def shown_by_the_record():
     }
 
 
-def test_an_advisory_is_marked_as_run_only_if_a_recorded_run_shows_it():
-    shown = shown_by_the_record()
-    assert {name for name, entry in ADVISORIES.items() if entry["evidence"] == "run"} - shown <= RUN_ELSEWHERE
+def test_an_advisory_is_marked_as_run_exactly_if_a_recorded_run_shows_it():
+    marked = {name for name, entry in ADVISORIES.items() if entry["evidence"] == "run"}
+    assert marked == shown_by_the_record() & ADVISORIES.keys() | RUN_ELSEWHERE
 
 
 def test_bisection_picks_the_release_between_two_verdicts():
     record = Record({"stage=2": {"0.1.0": AGREES, "0.5.0": DIFFERS}, "stage=2 ranks=1": {"0.5.0": DIFFERS}})
     releases = [f"0.{minor}.0" for minor in range(1, 6)]
-    assert record.next_to_bisect(releases) == ("0.3.0", ["stage=2"])
+    assert record.next_to_bisect(releases) == "0.3.0"
     record.verdicts["stage=2"] |= {"0.3.0": DIFFERS, "0.2.0": AGREES}
     assert record.next_to_bisect(releases) is None
+
+
+def test_bisection_looks_beyond_the_last_release_that_differs():
+    record = Record({"stage=2": {"0.1.0": AGREES, "0.2.0": DIFFERS}})
+    assert record.next_to_bisect([f"0.{minor}.0" for minor in range(1, 6)]) == "0.4.0"
 
 
 def audit(*arguments):

@@ -8,6 +8,7 @@ import oracle
 import oracle_examples
 import pytest
 
+import trainconf
 from support import ROOT
 from trainconf._core.check import rule_summaries
 
@@ -266,15 +267,23 @@ NEVER_AN_ERROR = {
 # Each advisory of release-defect names its own evidence.
 PROVED_ELSEWHERE = {"host-reading", "release-defect", "trainer-mismatch", "world-size"}
 
+# Only a warning, since the fault shows when a host saves. Scheme 1 gives its two runs one id.
+AUTOTP_SAVED = Pair(
+    "zero3-saving",
+    "TP BF16 Z.stage=1 run.calls=[host_saves]",
+    "Z.stage3_gather_16bit_weights_on_model_save=true",
+)
+
 
 @pytest.fixture(scope="module")
 def verdicts():
+    pairs = [*PAIRS, AUTOTP_SAVED]
     by_release = defaultdict(list)
-    for index, pair in enumerate(PAIRS):
+    for index, pair in enumerate(pairs):
         by_release[pair.release].append(index)
     answers = {}
     for release, indices in by_release.items():
-        asked = oracle.ask(release, [case for index in indices for case in PAIRS[index].cases()])
+        asked = oracle.ask(release, [case for index in indices for case in pairs[index].cases()])
         answers.update(zip(indices, zip(asked[::2], asked[1::2], strict=True), strict=True))
     return answers
 
@@ -292,6 +301,14 @@ def test_the_fault_fails_and_the_cure_trains(index, verdicts):
     assert error_rules(mended, pair.release) == set()
     assert failure["error"] not in (None, "a rank hangs")
     assert success["error"] is None
+
+
+def test_autotp_runs_of_which_only_one_can_be_saved_have_different_ids(verdicts):
+    failure, success = verdicts[len(PAIRS)]
+    assert failure["error"].startswith("ValueError: Cannot get 16bit model weights")
+    assert success["error"] is None and success["losses"][0][-1] < success["losses"][0][0]
+    run = {"deepspeed": AUTOTP_SAVED.release, "host": "accelerate", "world_size": 2}
+    assert len({trainconf.run_id(case["config"], **run) for case in AUTOTP_SAVED.cases()}) == 2
 
 
 def test_every_error_rule_about_a_deepspeed_config_has_a_pair():

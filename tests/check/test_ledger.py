@@ -54,7 +54,9 @@ def test_each_example_gets_its_finding(sites):
 def test_the_config_that_examples_start_from_is_sound(name):
     release = "0.18.9" if name in ("ELASTIC", "CURRICULUM") else releases.known()[-1]
     report = oracle_examples.report(oracle_examples.case(name), release)
-    assert [finding.message for finding in report.findings if finding.severity != "note"] == []
+    # A defect of the release is no fault of the config.
+    grave = [one for one in report.findings if one.severity != "note" and one.rule != "release-defect"]
+    assert [finding.message for finding in grave] == []
 
 
 def test_deepspeed_stops_where_a_sample_of_the_examples_say(sites):

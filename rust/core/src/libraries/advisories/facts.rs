@@ -177,6 +177,7 @@ impl Fact {
             Self::Key(_, id) => {
                 let id = existing(s, *id)?;
                 match s.get(id) {
+                    Some(Value::Map(_)) => of_flag(true),
                     Some(value) => of_value(value),
                     None => is_pending(s, id).then_some(Reading::Unknown)?,
                 }

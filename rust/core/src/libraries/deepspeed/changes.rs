@@ -66,6 +66,11 @@ pub const FP32_GRADIENTS_NEED_ZERO: Version = Version(0, 18, 5);
 /// `runtime/torch_autocast.py`, `_validate_auto_cast_settings`.
 pub const AUTOCAST_WITH_ANY_COMMUNICATION: Version = Version(0, 17, 6);
 
+/// Stage 3 scales the loss under fp16 autocast. Until then it made a scaler and never used it.
+///
+/// `runtime/zero/stage3.py`, `DeepSpeedZeroOptimizer_Stage3.backward`.
+pub const AUTOCAST_SCALES_AT_STAGE_3: Version = Version(0, 17, 6);
+
 /// `torch_autocast` can be on together with `fp16` or `bf16`.
 ///
 /// `runtime/torch_autocast.py`, `_validate_auto_cast_settings`.
@@ -129,6 +134,11 @@ pub const MUON_OFFLOAD_ALLOWED: Version = Version(0, 19, 8);
 /// `runtime/zero/muon/original_muon.py`, `MuonWithAuxAdam.__init__`.
 pub const MUON_METHOD_CHOSEN: Version = Version(0, 19, 0);
 
+/// The bf16 optimizer refuses Muon for any model, until [`BF16_OPTIMIZER_LIMITS_MUON`].
+///
+/// `runtime/engine.py`, `DeepSpeedEngine._check_muon_can_reach_its_parameters`.
+pub const BF16_OPTIMIZER_REFUSES_MUON: Version = Version(0, 19, 7);
+
 /// The bf16 optimizer refuses Muon for experts, and for a model that is split in any other way.
 ///
 /// `runtime/bf16_optimizer.py`, `BF16_Optimizer.__init__`.
@@ -167,6 +177,16 @@ pub const COSINE_WARMUP_TYPE_FALLS_BACK: Version = Version(0, 19, 4);
 pub const CYCLE_STEPS_CHECKED: Version = Version(0, 19, 4);
 
 // ZeRO and offload
+
+/// Stage 1 scales gradients before it reduces them, even with reduce-scatter on. Until then it refused, as stage 2 does.
+///
+/// `runtime/zero/stage_1_and_2.py`, `DeepSpeedZeroOptimizer.__init__`.
+pub const STAGE_1_SCALES_FIRST: Version = Version(0, 13, 0);
+
+/// Stage 3 saves and loads checkpoints while it offloads to NVMe.
+///
+/// `runtime/zero/stage3.py`, `DeepSpeedZeroOptimizer_Stage3.state_dict`.
+pub const NVME_CHECKPOINTS: Version = Version(0, 13, 0);
 
 /// An offload `ratio` below 1 is refused outside stage 3. The test was there before, but never found the section.
 ///

@@ -12,7 +12,9 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    let scales = s.flag(keys::AUTOCAST_ENABLED)? && s.dtype(keys::AUTOCAST_DTYPE)? == Dtype::Fp16;
+    let scales = s.flag(keys::AUTOCAST_ENABLED)?
+        && s.dtype(keys::AUTOCAST_DTYPE)? == Dtype::Fp16
+        && (s.since(changes::AUTOCAST_SCALES_AT_STAGE_3) || s.stage()? < 3);
     if scales && s.number(keys::CLIPPING)? > 0.0 && s.uses_zero_optimizer()? {
         out.warning(|| {
             s.about(keys::CLIPPING, |key| {

@@ -63,10 +63,15 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         let is_split = s.script().model_kind.is_some()
             || s.is_on(keys::EXPERTS_ENABLED)
             || s.int(keys::AUTOTP_SIZE).is_some_and(|size| size > 1);
-        if is_split && s.since(changes::BF16_OPTIMIZER_LIMITS_MUON) {
+        let is_limited = s.since(changes::BF16_OPTIMIZER_LIMITS_MUON);
+        if s.since(changes::BF16_OPTIMIZER_REFUSES_MUON) && (is_split || !is_limited) {
             let is_wrapped = stage == 1 && s.uses_zero_optimizer() == Some(false)
                 || stage == 0 && is_pipeline && s.is_on(keys::BF16_ENABLED);
-            refuse(keys::OPTIMIZER_TYPE, is_wrapped, "the bf16 optimizer, for experts, a pipeline or AutoTP");
+            let other = match is_limited {
+                true => "the bf16 optimizer, for experts, a pipeline or AutoTP",
+                false => "the bf16 optimizer, which fp32 gradients select at stage 1",
+            };
+            refuse(keys::OPTIMIZER_TYPE, is_wrapped, other);
         }
         let lacks_offload = s.since(changes::MUON_OFFLOAD_REFUSED)
             && !s.since(changes::MUON_OFFLOAD_ALLOWED)

@@ -8,6 +8,7 @@ rule! {
     /// Each rank holds only a slice of the weights. Unless `stage3_gather_16bit_weights_on_model_save` is on, the hosts
     /// write no model file, and the weights must be rebuilt from a checkpoint. `elastic_checkpoint` is for stages 1
     /// and 2. With expert parallelism DeepSpeed can neither gather the weights nor save an optimizer on NVMe.
+    /// Before 0.13.0 no run that offloads to NVMe can save a checkpoint.
     "zero3-saving", DeepSpeed(check)
 }
 
@@ -35,6 +36,17 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
                 )
             })
             .removable(false)
+        });
+    }
+    if !s.since(changes::NVME_CHECKPOINTS)
+        && let Some(id) = [keys::OPTIMIZER_DEVICE, keys::PARAM_DEVICE].into_iter().find(|id| s.swaps(*id))
+        && s.trains()
+    {
+        out.warning(|| {
+            let first = changes::NVME_CHECKPOINTS;
+            s.about(id, |key| {
+                format!("{key} is nvme, and before {first} such a run raises at its first checkpoint")
+            })
         });
     }
     if s.is_on(keys::EXPERTS_ENABLED) && s.swaps(keys::OPTIMIZER_DEVICE) {
