@@ -91,7 +91,7 @@ def test_code_that_the_launch_never_runs_does_not_count(found):
 
 
 @pytest.mark.parametrize(
-    ("stage", "steps", "expected"), [(2, 4, ["error"]), (3, 4, ["error"]), (1, 4, []), (2, 1, [])]
+    ("stage", "steps", "expected"), [(2, 4, ["error"]), (3, 4, ["error"]), (1, 1, []), (2, 1, [])]
 )
 def test_a_reported_conflict_needs_its_settings(found, stage, steps, expected):
     pins = "torch==2.4.0 transformers==4.46.1 accelerate==1.0.1 deepspeed==0.16.0"
@@ -103,7 +103,8 @@ def test_a_preset_of_swift_has_its_stage(found):
     pins = "ms-swift==3.0.0 torch==2.4.0 transformers==4.46.1 accelerate==1.0.1 deepspeed==0.16.0"
     script = "NPROC_PER_NODE=2 swift sft --model m --dataset d --gradient_accumulation_steps 4 --deepspeed "
     assert severities(found(pins, files={"train.sh": script + "zero2"})) == ["error"]
-    assert found(pins, files={"train.sh": script + "zero1"}) == []
+    (at_stage_1,) = found(pins, files={"train.sh": script + "zero1"})
+    assert "refuses the step" in at_stage_1.message
 
 
 def test_a_guard_that_is_switched_off_leaves_only_the_declared_requirement(found):
