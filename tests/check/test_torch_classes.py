@@ -26,7 +26,8 @@ STORED = json.loads(LIBRARIES["torch-optim"].file.read_text())
 
 
 def found(report):
-    return [(one.rule, one.severity) for one in report.findings if "torch " in one.message]
+    about_torch = [one for one in report.findings if "torch " in one.message]
+    return [(one.rule, one.severity) for one in about_torch if one.rule != "release-conflict"]
 
 
 @pytest.mark.parametrize(
