@@ -103,9 +103,9 @@ class Report:
     @property
     def findings(self) -> list[Finding]:
         """The errors, warnings and notes: in the file's order, or without a file the gravest first."""
-        if self._findings is None:
-            self._findings = self._report.findings()
-        return self._findings
+        if (findings := self._findings) is None:
+            findings = self._findings = self._report.findings()
+        return findings
 
     @findings.setter
     def findings(self, findings: list[Finding]) -> None:

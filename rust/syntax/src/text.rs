@@ -54,9 +54,8 @@ pub fn counted(count: impl Display, noun: &str) -> String {
 
 /// The candidate that `word` most likely misspells, if one is close. Case and `-` for `_` count as no distance.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let fold = |text: &str| text.trim().to_ascii_lowercase().replace(['-', ' '], "_");
     let allowed = (word.len() / 4).clamp(1, 3);
-    let word = fold(word);
+    let word = folded(word);
     let own_letters = letters(&word);
     // An edit brings at most one new letter and removes at most one, which is quicker to count than the edits.
     let may_be_near = |candidate: &&str| {
@@ -68,18 +67,29 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     candidates
         .into_iter()
         .filter(may_be_near)
-        .map(|candidate| (edit_distance(&word, &fold(candidate)), candidate))
+        .map(|candidate| (edit_distance(&word, &folded(candidate)), candidate))
         .filter(|(distance, _)| *distance <= allowed && *distance < word.len())
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
 }
 
+/// In lower case, with an underscore for each dash and space.
+fn folded(text: &str) -> Cow<'_, str> {
+    let text = text.trim();
+    if text.bytes().any(|byte| matches!(byte, b'-' | b' ' | b'A'..=b'Z')) {
+        Cow::Owned(text.to_ascii_lowercase().replace(['-', ' '], "_"))
+    } else {
+        Cow::Borrowed(text)
+    }
+}
+
 /// A bit for each ASCII letter that a text has in either case, and another bit for each that it has twice.
 fn letters(text: &str) -> u64 {
-    text.bytes().filter(u8::is_ascii_alphabetic).fold(0, |set, letter| {
-        let once = 1 << (letter % 32);
-        set | once | (set & once) << 32
-    })
+    let (once, twice) = text.bytes().fold((0_u32, 0_u32), |(once, twice), byte| {
+        let letter = u32::from(byte.is_ascii_alphabetic()) << (byte % 32);
+        (once | letter, twice | once & letter)
+    });
+    u64::from(twice) << 32 | u64::from(once)
 }
 
 /// Names share long starts and ends, which need no comparing.

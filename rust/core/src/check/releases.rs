@@ -63,8 +63,12 @@ impl<'a> Judge<'a> {
 
     fn check_as_read(&self, launch: &Launch) -> Collected {
         let mut found = check_launch(self.wanted, launch, self.options);
-        found.unchecked = launch.unchecked.iter().cloned().chain(found.unchecked).collect();
-        found.findings.retain(|finding| self.options.ignore.iter().all(|rule| rule.name != finding.rule));
+        if !launch.unchecked.is_empty() {
+            found.unchecked.splice(..0, launch.unchecked.iter().cloned());
+        }
+        for rule in &self.options.ignore {
+            found.findings.retain(|finding| finding.rule != rule.name);
+        }
         for chosen in launch.releases.all().filter(|chosen| !chosen.release.is_known()) {
             for finding in found
                 .findings

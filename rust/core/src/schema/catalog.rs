@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
+use super::children::Children;
 use super::{
     Bound, Class, ClassFamily, Conversion, Effect, Facts, FilledBy, HostHandling, Key, KeyId, Library,
     Refused, Schema, SectionFacts, Style, ValueType, Version,
@@ -165,16 +166,12 @@ impl Catalog {
             let facts = self.facts(path, version).filter(|_| reachable);
             let entry = self.key(KeyId::numbered(at as u16), facts, above);
             if let Some((section, _)) = built[parent.index()].as_mut().filter(|_| entry.0.exists && at != 0) {
-                section.section.children.insert(entry.0.name, (entry.0.id, false));
-                section.section.children.extend(entry.0.alias.map(|alias| (alias, (entry.0.id, true))));
+                section.section.children.add(entry.0.id, entry.0.name, entry.0.alias);
             }
             built[at] = Some(entry);
         }
         let mut keys: Vec<_> = built.into_iter().flatten().map(|(key, _)| key).collect();
-        for SectionFacts { ordered, children, .. } in keys.iter_mut().map(|key| &mut key.section) {
-            *ordered = children.values().filter(|(_, is_alias)| !is_alias).map(|(id, _)| *id).collect();
-            ordered.sort_unstable();
-        }
+        keys.iter_mut().for_each(|key| key.section.children.put_in_order());
         Schema { library, version, keys, classes: self.classes(version), by_name: OnceLock::new() }
     }
 
@@ -221,8 +218,7 @@ impl Catalog {
                 counts_when_empty: facts.is_on("counts_when_empty"),
                 required: facts.text("required"),
                 switch: switches.as_ref().map(|switches| switches[0]),
-                children: HashMap::default(),
-                ordered: Vec::new(),
+                children: Children::default(),
             },
             hosts: HostHandling {
                 filled_by: match facts.text("filled_by") {

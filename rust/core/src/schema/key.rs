@@ -3,9 +3,8 @@
 use std::any::Any;
 use std::sync::OnceLock;
 
-use foldhash::HashMap;
-
 use super::Facts;
+use super::children::Children;
 use crate::value::Value;
 
 /// A key's place in the [`Schema`](super::Schema) of every release of one library.
@@ -103,34 +102,36 @@ pub struct Bound {
     pub inclusive: bool,
 }
 
+/// The fields that a check reads of every key come first, so that they share cache lines.
 #[derive(Debug)]
+#[repr(C, align(64))]
 pub struct Key {
     pub id: KeyId,
-    /// Its dotted name.
-    pub path: &'static str,
-    /// The last part of that name.
-    pub name: &'static str,
     /// The section that holds it.
     pub parent: KeyId,
+    /// The key that this deprecated one sets.
+    pub sets: Option<KeyId>,
+    pub kind: ValueType,
     /// The release reads it, or refuses it by name.
     pub exists: bool,
-    /// Another name that it answers to.
-    pub alias: Option<&'static str>,
     /// The release refuses the key, whatever its value.
     pub removed: bool,
     /// The release warns of the key.
     pub deprecated: bool,
-    /// The key that this deprecated one sets.
-    pub sets: Option<KeyId>,
-    pub kind: ValueType,
-    /// Its value when absent.
-    pub default: Value,
+    pub hosts: HostHandling,
+    /// Another name that it answers to.
+    pub alias: Option<&'static str>,
     /// The allowed values, if they are few.
     pub choices: Vec<Value>,
     pub conversion: Conversion,
-    pub section: SectionFacts,
-    pub hosts: HostHandling,
     pub effect: Effect,
+    /// Its value when absent.
+    pub default: Value,
+    /// Its dotted name.
+    pub path: &'static str,
+    /// The last part of that name.
+    pub name: &'static str,
+    pub section: SectionFacts,
     /// All that the data says of it. Facts that are rarely needed, or by one library alone, are read from here.
     pub facts: Facts,
     /// What a library has made of the facts, such as the key's flag, kept because every launch needs it again.
@@ -181,8 +182,7 @@ pub struct SectionFacts {
     pub required: Option<&'static str>,
     /// The key that switches it on.
     pub switch: Option<KeyId>,
-    pub(super) children: HashMap<&'static str, (KeyId, bool)>,
-    pub(super) ordered: Vec<KeyId>,
+    pub(super) children: Children,
 }
 
 /// What the libraries that hand a config on do with a key first.
@@ -226,12 +226,12 @@ impl Key {
     /// The key of this section that answers to a name, and whether the name is its alias.
     #[inline]
     pub fn child(&self, name: &str) -> Option<(KeyId, bool)> {
-        self.section.children.get(name).copied()
+        self.section.children.get(name)
     }
 
     /// The keys of this section in a fixed order.
     pub fn children(&self) -> impl Iterator<Item = KeyId> + Clone {
-        self.section.ordered.iter().copied()
+        self.section.children.ids().iter().copied()
     }
 
     /// Whether `"auto"` is a value of its own for this key, not a placeholder.

@@ -4,6 +4,7 @@
 //! does not declare. Nothing here names a library.
 
 mod catalog;
+mod children;
 mod class;
 mod condition;
 mod convert;

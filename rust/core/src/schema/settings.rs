@@ -80,11 +80,11 @@ pub struct Settings<C = ()> {
 }
 
 impl Entry {
+    /// Fills an entry that holds nothing. Dropping old values would make the new ones wait on the stack.
     #[inline(always)]
-    fn put(&mut self, written: impl FnOnce() -> Value, read: impl FnOnce() -> Value) {
-        // The old values go first, or the new ones would have to wait on the stack while those are dropped.
-        (self.written, self.state) = (Value::Null, State::Dropped);
-        (self.written, self.state) = (written(), State::Value(read()));
+    fn fill(&mut self, written: Value, state: State) {
+        std::mem::forget(std::mem::replace(&mut self.written, written));
+        std::mem::forget(std::mem::replace(&mut self.state, state));
     }
 }
 
@@ -219,7 +219,7 @@ impl<C: Context> Settings<C> {
             mark: 0,
             fill_mark: 0,
         }));
-        self.replace(index, written);
+        self.fill(index, written);
         self.slots[key.id.index()] = self.entries.len() as u16;
     }
 
@@ -228,20 +228,30 @@ impl<C: Context> Settings<C> {
     #[inline(always)]
     pub fn replace(&mut self, index: usize, written: &Value) {
         let entry = &mut self.entries[index];
+        (entry.written, entry.state) = (Value::Null, State::Dropped);
+        self.fill(index, written);
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, index: usize, written: &Value) {
+        let entry = &mut self.entries[index];
         // The commonest values are written in place: copying one that was just built stalls the processor.
         match (entry.key.read_plain(written), written) {
-            (Some(Plain::Flag(flag)), _) => entry.put(|| Value::Bool(flag), || Value::Bool(flag)),
+            (Some(Plain::Flag(flag)), _) => entry.fill(Value::Bool(flag), State::Value(Value::Bool(flag))),
             (Some(Plain::Int(number)), Value::Float(spelt)) => {
-                entry.put(|| Value::Float(*spelt), || Value::Int(number))
+                entry.fill(Value::Float(*spelt), State::Value(Value::Int(number)))
             }
-            (Some(Plain::Int(number)), _) => entry.put(|| Value::Int(number), || Value::Int(number)),
-            (Some(Plain::Float(number)), _) => entry.put(|| Value::Float(number), || Value::Float(number)),
+            (Some(Plain::Int(number)), _) => entry.fill(Value::Int(number), State::Value(Value::Int(number))),
+            (Some(Plain::Float(number)), _) => {
+                entry.fill(Value::Float(number), State::Value(Value::Float(number)))
+            }
             (Some(Plain::Section), Value::Map(map)) => {
-                entry.put(|| Value::Map(map.clone()), || Value::Map(map.clone()))
+                let (one, other) = (map.clone(), map.clone());
+                entry.fill(Value::Map(one), State::Value(Value::Map(other)));
             }
             _ => {
-                (entry.written, entry.state) =
-                    (written.clone(), self.context.state(entry.key, written, entry.hidden))
+                let state = self.context.state(entry.key, written, entry.hidden);
+                entry.fill(written.clone(), state);
             }
         }
     }

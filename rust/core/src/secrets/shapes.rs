@@ -57,7 +57,13 @@ fn may_start_token(text: &[u8]) -> bool {
 /// A quick test that nearly every message fails, and every text with any of the [`shapes`] passes.
 pub(super) fn may_hold_shape(text: &str) -> bool {
     // A URL's password ends with the one sign, and its parameters hold the other.
-    text.as_bytes().windows(3).any(|three| may_start_token(three) || matches!(three[2], b'@' | b'='))
+    let (mut found, mut after_one, mut after_two) = (0, 0, 0);
+    for byte in text.bytes() {
+        let [first, second, third] = IN_PREFIXES[usize::from(byte)];
+        found |= after_two & third | u32::from(matches!(byte, b'@' | b'='));
+        (after_one, after_two) = (first, after_one & second);
+    }
+    found != 0
 }
 
 /// The tokens with a well-known start, and the passwords and secret parameters of URLs, in order.

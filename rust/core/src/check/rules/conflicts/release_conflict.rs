@@ -19,6 +19,7 @@ rule! {
 
 fn check(launch: &Launch, options: &CheckOptions, out: &mut Findings) -> Option<()> {
     let (usage, stack) = Usage::of(launch, &options.launch);
+    stack.pins.first()?;
     let Verdict { found, cure } = stack.judge(|conflict| usage.reach(conflict));
     for found in &found {
         let fails = found.doubt.is_none() && found.conflict.kind != Kind::Requirement;

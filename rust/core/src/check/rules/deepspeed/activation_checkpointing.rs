@@ -25,7 +25,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             .choose(false)
         });
     } else if out.wants_advice()
-        && s.entries().iter().any(|entry| entry.key.parent == keys::CHECKPOINTING && s.is_on(entry.key.id))
+        && s.schema.key(keys::CHECKPOINTING).children().any(|id| s.has(id) && s.is_on(id))
     {
         out.note(|| {
             s.about(keys::CHECKPOINTING, |key| {
