@@ -46,7 +46,7 @@ _READING_METHODS = frozenset({"count", "index", "keys", "items", "values", "get"
 
 def evaluate(reading: Reading, scope: Scope, node: ast.Call) -> Value:
     # Python evaluates the callee first, but the arguments say whether its module is worth reading.
-    put_off = _is_unread_import(scope, node.func) and reading.is_decided
+    put_off = reading.modules and _is_unread_import(scope, node.func) and reading.is_decided
     callee = UNKNOWN if put_off else expressions.evaluate(reading, scope, node.func)
     arguments = _arguments(reading, scope, node)
     name = expressions.last_name(node.func)

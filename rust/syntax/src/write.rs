@@ -214,7 +214,10 @@ fn float(number: f64, out: &mut String) {
 /// are the exception: PyYAML does not join an escaped surrogate pair.
 fn quoted(text: &str, out: &mut String) {
     out.push('"');
-    for c in text.chars() {
+    let plain =
+        text.bytes().take_while(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\')).count();
+    out.push_str(&text[..plain]);
+    for c in text[plain..].chars() {
         match c {
             '"' => out.push_str("\\\""),
             '\\' => out.push_str("\\\\"),

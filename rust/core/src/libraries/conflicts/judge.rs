@@ -1,7 +1,11 @@
 //! Which conflicts a stack has, how sure each is, and what cures them.
 
+use std::collections::VecDeque;
+use std::sync::Mutex;
+
 use super::search::{moves, smallest_change};
 use super::{Certainty, Change, Conflict, Kind, Pinned, Stack};
+use crate::schema::Version;
 use crate::text::listing;
 
 /// A conflict that the releases have.
@@ -55,10 +59,32 @@ impl Stack {
             pairs.push(pair);
             !is_told
         });
+        Verdict { found, cure: self.cure(&reached) }
+    }
+
+    /// The launches of a repository share their pins, so the last few cures are kept.
+    fn cure(&self, reached: &[&'static Conflict]) -> Option<Vec<Change>> {
+        const KEPT: usize = 64;
+        type Question = (Vec<(&'static str, Version, Vec<Version>)>, Vec<usize>);
+        static ANSWERS: Mutex<VecDeque<(Question, Option<Vec<Change>>)>> = Mutex::new(VecDeque::new());
+
+        let pins = self.pins.iter().map(|pin| (pin.package.name, pin.release, pin.allowed.clone()));
+        let question =
+            (pins.collect(), reached.iter().map(|each| std::ptr::from_ref(*each).addr()).collect());
+        // Nobody waits for the lock, which a forked process could find taken for good.
+        if let Ok(answers) = ANSWERS.try_lock()
+            && let Some((_, cure)) = answers.iter().find(|(asked, _)| *asked == question)
+        {
+            return cure.clone();
+        }
         // Narrowing a range is less of a change than leaving one.
-        let cure = smallest_change(self, &reached, |pin| moves(pin, pin.allowed.iter().copied()))
-            .or_else(|| smallest_change(self, &reached, |pin| moves(pin, pin.package.installable())));
-        Verdict { found, cure }
+        let cure = smallest_change(self, reached, |pin| moves(pin, pin.allowed.iter().copied()))
+            .or_else(|| smallest_change(self, reached, |pin| moves(pin, pin.package.installable())));
+        if let Ok(mut answers) = ANSWERS.try_lock() {
+            answers.truncate(KEPT - 1);
+            answers.push_front((question, cure.clone()));
+        }
+        cure
     }
 
     /// A conflict that these releases have. `sure` are all that the training is sure to get to.

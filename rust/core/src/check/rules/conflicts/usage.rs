@@ -1,5 +1,7 @@
 //! Which packages a launch runs, and which of a conflict's conditions it meets.
 
+use std::cell::Cell;
+
 use crate::finding::Origin;
 use crate::launch::{Launch, LaunchOptions, LauncherKind};
 use crate::libraries::accelerate::when;
@@ -25,28 +27,39 @@ pub(super) struct Usage<'a> {
     options: &'a LaunchOptions,
     /// The packages that it runs only because another imports them.
     loaded: Vec<(&'static str, Certainty)>,
+    last_asked: Cell<Option<(&'static str, Certainty)>>,
 }
 
 impl<'a> Usage<'a> {
     /// How a launch uses its packages, and their releases.
     pub fn of(launch: &'a Launch, options: &'a LaunchOptions) -> (Self, Stack) {
-        let mut usage = Self { launch, options, loaded: Vec::new() };
+        let mut usage = Self { launch, options, loaded: Vec::new(), last_asked: Cell::default() };
         let stack = launch
             .stack(options, |package| USUAL.contains(&package.name) && usage.runs(package.name) == Sure);
         // A package comes before those that it imports, apart from PEFT, which imports nothing optional.
         for load in stack.had().filter(|each| each.kind == Kind::Load) {
             usage.loaded.push((load.object().name, usage.reach(load)));
+            usage.last_asked.take();
         }
         (usage, stack)
     }
 
     /// Whether the launch gets to a conflict, given its releases.
     pub fn reach(&self, conflict: &Conflict) -> Certainty {
-        let runs = self.runs(conflict.subject().name);
+        let runs = self.runs_as_remembered(conflict.subject().name);
         if runs == No || conflict.unless.iter().any(|each| self.meets(each) == Sure) {
             return No;
         }
-        conflict.when.iter().map(|each| self.meets(each)).fold(runs, Ord::min)
+        let still = |so_far: Certainty, each| Some(so_far.min(self.meets(each))).filter(|now| *now > No);
+        conflict.when.iter().try_fold(runs, still).unwrap_or(No)
+    }
+
+    /// Conflicts come package by package, so remembering the last answer spares nearly all the work.
+    fn runs_as_remembered(&self, package: &'static str) -> Certainty {
+        let known = self.last_asked.get().filter(|(name, _)| *name == package);
+        let runs = known.map_or_else(|| self.runs(package), |(_, runs)| runs);
+        self.last_asked.set(Some((package, runs)));
+        runs
     }
 
     fn runs(&self, package: &str) -> Certainty {

@@ -142,7 +142,8 @@ pub struct Tape {
 
 impl Tape {
     pub fn new(is_reentrant: bool) -> Rc<Self> {
-        Rc::new(Self { is_reentrant, ..Self::default() })
+        // Room for a layer or two, since nodes are large and growing the list would copy them all.
+        Rc::new(Self { is_reentrant, nodes: Vec::with_capacity(512).into(), ..Self::default() })
     }
 
     /// A new tensor that needs no gradient.
