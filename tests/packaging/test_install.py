@@ -90,7 +90,7 @@ def test_an_install_from_source(source, dist, tmp_path):
 
 def test_the_crates_build_from_their_packages():
     forget_our_crates()
-    # Cargo unpacks the syntax crate once for each version number, and would build on what an earlier run left.
+    # Cargo unpacks the syntax crate once for each version number, and would reuse an earlier run's.
     cargo_home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
     for unpacked in cargo_home.glob("registry/src/-*/trainconf-syntax-*"):
         shutil.rmtree(unpacked)
