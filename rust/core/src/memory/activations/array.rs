@@ -81,7 +81,7 @@ impl Array {
         if dtype == self.dtype {
             return self.clone();
         }
-        let (tape, extent) = (&self.tensor.tape, Extent { width: dtype.width(), ..self.tensor.extent });
+        let (tape, extent) = (self.tensor.tape(), Extent { width: dtype.width(), ..self.tensor.extent });
         let tensor = if dtype.has_gradients() {
             tape.apply(extent, &[(&self.tensor, Fresh)], &[])
         } else {

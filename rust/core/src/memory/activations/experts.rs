@@ -19,8 +19,11 @@ impl Network {
         let (&[experts, size, inner], [gate, up, down]) = (&shape[..], self.shape.expert_names()?) else {
             return None;
         };
-        let linear =
-            |name, inputs, outputs| Linear { path: format!("{}.*.{name}", instance.path), inputs, outputs };
+        let linear = |name, inputs, outputs| Linear {
+            path: format!("{}.*.{name}", instance.path).into(),
+            inputs,
+            outputs,
+        };
         let linears = [linear(gate, size, inner), linear(up, size, inner), linear(down, inner, size)];
         let tokens = weights.layout.count() / Count::of(experts as f64);
         let width = if self.variant.older.sums_experts_in_fp32 { FP32 } else { hidden.tensor.width() };

@@ -32,7 +32,10 @@ impl Network {
             (liger.gated, &patches.gated, Fused::Gated),
             (liger.gated && self.shape.expert_names().is_none(), &patches.experts, Fused::Experts),
         ];
-        let kernel = kernels.into_iter().find(|(is_on, paths, _)| *is_on && paths.contains(&module.path))?.2;
+        let kernel = kernels
+            .into_iter()
+            .find(|(is_on, paths, _)| *is_on && paths.iter().any(|path| *path == module.path))?
+            .2;
         // A mixture may have the path of another layer's feed-forward block.
         let has_linear = |name| matches!(module.named(name).map(|part| &**part), Some(Part::Linear(_)));
         (kernel != Fused::Gated || has_linear("down_proj")).then_some(kernel)

@@ -1,8 +1,8 @@
 //! Counts the bytes that are alive, for every micro batch at once.
 
-use std::cell::{Cell, RefCell};
 use std::ops::{Add, Mul, Sub};
-use std::rc::Rc;
+
+use smallvec::SmallVec;
 
 /// An amount that is a straight line in the micro batch.
 ///
@@ -62,7 +62,7 @@ impl Mul<f64> for Size {
 
 /// The moments of a run that can be its peak. Which one is depends on the micro batch.
 #[derive(Clone, Debug, Default)]
-pub struct Peak(Vec<Size>);
+pub struct Peak(SmallVec<[Size; 3]>);
 
 impl Peak {
     pub fn at(&self, micro_batch: f64) -> f64 {
@@ -76,13 +76,25 @@ impl Peak {
     }
 
     fn absorb(&mut self, other: &mut Peak) {
-        other.0.drain(..).for_each(|moment| self.include(moment));
+        other.0.iter().for_each(|moment| self.include(*moment));
+        other.0.clear();
     }
 
+    #[inline]
     fn include(&mut self, moment: Size) {
         if !self.0.iter().any(|known| known.covers(moment)) {
-            self.0.retain(|known| !moment.covers(*known));
-            self.0.push(moment);
+            self.add(moment);
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, moment: Size) {
+        match &mut self.0[..] {
+            [only] if moment.covers(*only) => *only = moment,
+            _ => {
+                self.0.retain(|known| !moment.covers(*known));
+                self.0.push(moment);
+            }
         }
     }
 }
@@ -96,111 +108,144 @@ pub struct Peaks {
     pub keeping: Peak,
 }
 
+/// A tensor's storage, by its number. Like PyTorch's, it is freed when its last user releases it.
+///
+/// A replay makes thousands, so they are rows of one list and not allocations of their own.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Block(pub usize);
+
+/// One use of a block by a node.
+#[derive(Clone, Copy)]
+pub struct Hold {
+    pub block: Block,
+    /// Whether it is among PyTorch's saved tensors.
+    pub is_saved: bool,
+}
+
+struct Uses {
+    bytes: Size,
+    users: u32,
+    saves: u32,
+}
+
 #[derive(Default)]
 pub struct Heap {
-    live: Cell<Size>,
-    saved: Cell<Size>,
+    blocks: Vec<Uses>,
+    /// The numbers that can be given out again.
+    freed: Vec<Block>,
+    live: Size,
+    saved: Size,
     /// The parameters' gradients that only [`Peaks::keeping`] counts.
-    pub kept: Cell<Size>,
-    peak: RefCell<Peaks>,
+    pub kept: Size,
+    /// Since it was last taken or moved.
+    pub peak: Peaks,
 }
 
 impl Heap {
-    pub fn allocate(self: &Rc<Self>, bytes: Size) -> Rc<Block> {
-        let block = self.hold(bytes);
-        self.reach(self.live.get());
+    /// The caller is its first user.
+    #[inline]
+    pub fn allocate(&mut self, bytes: Size) -> Block {
+        let block = self.allocate_counted(bytes);
+        self.reach(self.live);
         block
     }
 
-    /// A block that the peak has counted already.
-    pub fn hold(self: &Rc<Self>, bytes: Size) -> Rc<Block> {
-        self.live.set(self.live.get() + bytes);
-        Rc::new(Block { heap: Rc::clone(self), bytes, saves: Cell::new(0) })
+    /// The same for bytes that the peak has counted already.
+    #[inline]
+    pub fn allocate_counted(&mut self, bytes: Size) -> Block {
+        self.live = self.live + bytes;
+        let uses = Uses { bytes, users: 1, saves: 0 };
+        let Some(block) = self.freed.pop() else {
+            self.blocks.push(uses);
+            return Block(self.blocks.len() - 1);
+        };
+        self.blocks[block.0] = uses;
+        block
+    }
+
+    /// Adds a user.
+    #[inline]
+    pub fn share(&mut self, block: Block) -> Block {
+        self.blocks[block.0].users += 1;
+        block
+    }
+
+    #[inline]
+    pub fn release(&mut self, block: Block) {
+        let uses = &mut self.blocks[block.0];
+        uses.users -= 1;
+        if uses.users == 0 {
+            self.live = self.live - uses.bytes;
+            self.freed.push(block);
+        }
+    }
+
+    #[inline]
+    pub fn hold(&mut self, hold: Hold) -> Hold {
+        let uses = &mut self.blocks[hold.block.0];
+        if hold.is_saved && uses.saves == 0 {
+            self.saved = self.saved + uses.bytes;
+        }
+        uses.saves += u32::from(hold.is_saved);
+        uses.users += 1;
+        hold
+    }
+
+    #[inline]
+    pub fn let_go(&mut self, hold: Hold) {
+        let uses = &mut self.blocks[hold.block.0];
+        uses.saves -= u32::from(hold.is_saved);
+        if hold.is_saved && uses.saves == 0 {
+            self.saved = self.saved - uses.bytes;
+        }
+        self.release(hold.block);
+    }
+
+    /// Gives a size to a saved block that had none.
+    pub fn fill(&mut self, block: Block, bytes: Size) {
+        self.blocks[block.0].bytes = bytes;
+        (self.live, self.saved) = (self.live + bytes, self.saved + bytes);
+        self.reach(self.live);
+    }
+
+    pub fn bytes(&self, block: Block) -> Size {
+        self.blocks[block.0].bytes
+    }
+
+    /// Every block's number is below this.
+    pub fn numbers(&self) -> usize {
+        self.blocks.len()
     }
 
     /// Counts moments that lie so far above `base`.
-    pub fn rise(&self, peak: &Peak, base: Size) {
+    pub fn rise(&mut self, peak: &Peak, base: Size) {
         peak.0.iter().for_each(|moment| self.reach(base + *moment));
     }
 
-    fn reach(&self, moment: Size) {
-        let mut peak = self.peak.borrow_mut();
-        peak.accumulating.include(moment);
-        peak.keeping.include(moment + self.kept.get());
+    #[inline]
+    fn reach(&mut self, moment: Size) {
+        self.peak.accumulating.include(moment);
+        self.peak.keeping.include(moment + self.kept);
     }
 
     pub fn live(&self) -> Size {
-        self.live.get()
+        self.live
     }
 
     /// The bytes of the blocks that are saved for the backward pass, each counted once.
     pub fn saved(&self) -> Size {
-        self.saved.get()
+        self.saved
     }
 
     /// Adds bytes that were alive all along.
-    pub fn raise_peak(&self, bytes: Size) {
-        let Peaks { accumulating, keeping } = &mut *self.peak.borrow_mut();
+    pub fn raise_peak(&mut self, bytes: Size) {
+        let Peaks { accumulating, keeping } = &mut self.peak;
         accumulating.0.iter_mut().chain(&mut keeping.0).for_each(|moment| *moment = *moment + bytes);
     }
 
-    /// The peak since the last call.
-    pub fn take_peak(&self) -> Peaks {
-        self.peak.take()
-    }
-
-    /// The same, added to an earlier peak.
-    pub fn move_peak(&self, earlier: &mut Peaks) {
-        let mut peak = self.peak.borrow_mut();
-        earlier.accumulating.absorb(&mut peak.accumulating);
-        earlier.keeping.absorb(&mut peak.keeping);
-    }
-
-    pub fn replace_peak(&self, peak: Peaks) -> Peaks {
-        self.peak.replace(peak)
-    }
-}
-
-/// A tensor's storage. Like PyTorch's, it is freed when the last view of it goes.
-pub struct Block {
-    heap: Rc<Heap>,
-    bytes: Size,
-    saves: Cell<u32>,
-}
-
-impl Block {
-    pub fn bytes(&self) -> Size {
-        self.bytes
-    }
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        self.heap.live.set(self.heap.live.get() - self.bytes);
-    }
-}
-
-/// Keeps a block for the backward pass.
-pub struct Saved(Rc<Block>);
-
-impl Saved {
-    pub fn block(&self) -> &Rc<Block> {
-        &self.0
-    }
-
-    pub fn new(block: &Rc<Block>) -> Self {
-        if block.saves.replace(block.saves.get() + 1) == 0 {
-            block.heap.saved.set(block.heap.saved.get() + block.bytes);
-        }
-        Self(Rc::clone(block))
-    }
-}
-
-impl Drop for Saved {
-    fn drop(&mut self) {
-        let block = &self.0;
-        if block.saves.replace(block.saves.get() - 1) == 1 {
-            block.heap.saved.set(block.heap.saved.get() - block.bytes);
-        }
+    /// Adds the peak to an earlier one, and starts anew.
+    pub fn move_peak(&mut self, earlier: &mut Peaks) {
+        earlier.accumulating.absorb(&mut self.peak.accumulating);
+        earlier.keeping.absorb(&mut self.peak.keeping);
     }
 }

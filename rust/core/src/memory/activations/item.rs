@@ -29,8 +29,8 @@ pub enum Item {
 
 #[derive(Clone, Copy)]
 pub struct Range {
-    pub start: Option<f64>,
-    pub stop: Option<f64>,
+    start: f64,
+    stop: f64,
     pub step: f64,
 }
 
@@ -38,8 +38,8 @@ impl Range {
     /// Where it starts and stops in a sequence.
     pub fn within(self, length: f64) -> (f64, f64) {
         let bound = |index: f64| (if index < 0.0 { index + length } else { index }).min(length).max(0.0);
-        let start = self.start.map_or(0.0, bound);
-        (start, self.stop.map_or(length, bound).max(start))
+        let start = bound(self.start);
+        (start, bound(self.stop).max(start))
     }
 }
 
@@ -139,7 +139,8 @@ pub fn apply(operator: Operator, operands: &[Item]) -> Option<Item> {
         (Operator::Ellipsis, []) => Item::Ellipsis,
         (Operator::Range, [start, stop, step]) => {
             let step = step.number().unwrap_or(1.0).max(1.0);
-            Item::Range(Range { start: start.number(), stop: stop.number(), step })
+            let (start, stop) = (start.number().unwrap_or(0.0), stop.number().unwrap_or(f64::INFINITY));
+            Item::Range(Range { start, stop, step })
         }
         (Operator::Item, [List(items), Number(index)]) => items[place(index.each, items.len())?].clone(),
         (Operator::Item, [List(items), Item::Range(range)]) => {

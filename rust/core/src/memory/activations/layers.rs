@@ -57,6 +57,7 @@ impl Network {
             }
             start(1);
             self.is_frozen.set(is_frozen(layer));
+            self.is_layer_alone.set(layer > 1 && !kinds[..2].contains(&kind));
             left[kind] = self.left_by(|| body(layer))?;
             self.is_frozen.set(false);
             idle.extend((!self.input_needs_gradient.get()).then_some(kind));
@@ -90,13 +91,14 @@ impl Network {
         let saved: Vec<_> = others.map(|input| input.tensor.clone()).collect();
         let (network, layer, program) = (Weak::clone(&self.itself), Arc::clone(layer), pass.program);
         let (first_result, is_frozen) = (Rc::new(RefCell::new(None)), self.is_frozen.get());
+        let call = if self.is_layer_alone.get() { Self::call_holding } else { Self::call_or_repeat };
         let (result, is_scaled_first) = (Rc::clone(&first_result), Cell::new(false));
         let run = move |hidden: &Tensor| {
             let Some(network) = network.upgrade() else { return hidden.clone() };
             // Recomputation starts when a saved tensor is first needed. Scaling an adapter's gradient needs none.
             let _gradient = is_scaled_first.get().then(|| network.tape.constant(hidden.extent));
             let before = network.is_frozen.replace(is_frozen);
-            let output = network.call_or_repeat(program, &layer, &inputs);
+            let output = call(&network, program, &layer, &inputs);
             network.is_frozen.set(before);
             is_scaled_first.set(network.ends_with_adapter.get() && !network.variant.older.is_reentrant);
             let first = output.as_ref().and_then(|output| Some(output.tensors().next()?.tensor.clone()));
@@ -105,7 +107,7 @@ impl Network {
             }
             first.unwrap_or_else(|| hidden.clone())
         };
-        let tensor = self.tape.checkpoint(&hidden, &saved.iter().collect::<Vec<_>>(), Rc::new(run));
+        let tensor = self.tape.checkpoint(&hidden, &saved.iter().collect::<Vec<_>>(), Box::new(run));
         let result = first_result.take()?;
         let first = Array { tensor, ..result.items().first()?.tensor()?.clone() }.into();
         let Item::List(items) = result else { return Some(first) };

@@ -48,6 +48,8 @@ pub struct Network {
     pub is_autocast_off: Cell<bool>,
     /// Whether the next layer's input does.
     pub input_needs_gradient: Cell<bool>,
+    /// Whether the running layer is the only one of its kind that runs, so that a trace of it would serve no other.
+    pub is_layer_alone: Cell<bool>,
     /// Whether only sums have followed the last adapter.
     pub ends_with_adapter: Cell<bool>,
 }
@@ -71,6 +73,7 @@ impl Network {
             is_embedding: Cell::default(),
             is_autocast_off: Cell::default(),
             input_needs_gradient: Cell::default(),
+            is_layer_alone: Cell::default(),
             ends_with_adapter: Cell::default(),
         })
     }
@@ -93,7 +96,7 @@ impl Network {
     pub fn after_head(&self, logits: Tensor) -> Tensor {
         let samples = Count { each: 1.0, is_per_sample: !self.variant.is_single_sample };
         let sizes = [samples, Count::of(self.forward.seq_len as f64), Count::of(self.shape.vocab as f64)];
-        let (tape, extent) = (Rc::clone(&logits.tape), logits.extent);
+        let (tape, extent) = (Rc::clone(logits.tape()), logits.extent);
         let Part::Module(model) = &*self.shape.model else { return logits };
         let result = model.passes.get(1).and_then(|pass| {
             let inputs = inputs_of(pass, &[Array::of_floats(logits, sizes).into()]);
@@ -166,7 +169,12 @@ impl Network {
             }
             _ => {
                 let pass = module.passes.get(pass)?;
-                self.call_or_repeat(pass.program, part, &inputs_of(pass, arguments))?
+                let joined = (!pass.settings.is_empty()).then(|| inputs_of(pass, arguments));
+                let inputs = joined.as_deref().unwrap_or(arguments);
+                match module.role == Role::Layer && self.is_layer_alone.get() {
+                    true => self.call_holding(pass.program, part, inputs)?,
+                    false => self.call_or_repeat(pass.program, part, inputs)?,
+                }
             }
         };
         if module.role == Role::Layer {

@@ -38,12 +38,12 @@ impl Tensor {
         if width == self.width() {
             return self;
         }
-        self.tape.apply(Extent { width, ..self.extent }, &[(&self, Fresh)], &[])
+        self.tape().apply(Extent { width, ..self.extent }, &[(&self, Fresh)], &[])
     }
 
     /// A contiguous copy, or a sum with a number.
     pub fn copy(self) -> Self {
-        self.tape.apply(self.extent, &[(&self, Shared)], &[])
+        self.tape().apply(self.extent, &[(&self, Shared)], &[])
     }
 
     pub fn copy_if(self, condition: bool) -> Self {
@@ -52,48 +52,55 @@ impl Tensor {
 
     /// A product with a number.
     pub fn scale(self) -> Self {
-        self.tape.apply(self.extent, &[(&self, Fresh)], &[])
+        self.tape().apply(self.extent, &[(&self, Fresh)], &[])
     }
 
     /// A tensor of another size whose gradient needs nothing saved: a mean, a repetition.
     pub fn resize(self, count: Size) -> Self {
-        self.tape.apply(self.like(count), &[(&self, Fresh)], &[])
+        self.tape().apply(self.like(count), &[(&self, Fresh)], &[])
     }
 
     pub fn pow(self) -> Self {
-        self.tape.apply(self.extent, &[(&self, Through(self.extent.bytes() * 2.0))], &[&self])
+        self.tape().apply(self.extent, &[(&self, Through(self.extent.bytes() * 2.0))], &[&self])
     }
 
     /// One kernel that saves its input: SiLU, GELU.
     pub fn map_saving_input(self) -> Self {
-        self.tape.apply(self.extent, &[(&self, Fresh)], &[&self])
+        self.tape().apply(self.extent, &[(&self, Fresh)], &[&self])
     }
 
     /// One kernel that saves its output: tanh, ReLU.
     pub fn map_saving_output(self) -> Self {
-        let output = self.tape.apply(self.extent, &[(&self, Fresh)], &[]);
-        self.tape.also_save(&output, &[&output]);
+        let output = self.tape().apply(self.extent, &[(&self, Fresh)], &[]);
+        self.tape().also_save(&output, &[&output]);
         output
     }
 
     /// CUDA's backward pass first multiplies the gradient by the output (aten/src/ATen/native/cuda/SoftMax.cu).
     pub fn softmax(self) -> Self {
-        let output = self.tape.apply(self.extent, &[(&self, Through(self.extent.bytes()))], &[]);
-        self.tape.also_save(&output, &[&output]);
+        let output = self.tape().apply(self.extent, &[(&self, Through(self.extent.bytes()))], &[]);
+        self.tape().also_save(&output, &[&output]);
         output
     }
 
     /// A matrix product with `count` elements.
     pub fn matmul(self, other: Self, count: Size) -> Self {
-        let saved = saved_by_product(&self, &other);
-        self.tape.apply(self.like(count), &[(&self, Fresh), (&other, Fresh)], &saved)
+        self.tape().apply(
+            self.like(count),
+            &[(&self, Fresh), (&other, Fresh)],
+            saved_by_product(&[&self, &other]),
+        )
     }
 }
 
 /// Each factor is saved for the other's gradient.
-fn saved_by_product<'a>(left: &'a Tensor, right: &'a Tensor) -> Vec<&'a Tensor> {
-    let factors = [(left, right), (right, left)];
-    factors.into_iter().filter(|(_, other)| other.needs_gradient()).map(|(factor, _)| factor).collect()
+fn saved_by_product<'a>(factors: &'a [&'a Tensor; 2]) -> &'a [&'a Tensor] {
+    match factors.map(Tensor::needs_gradient) {
+        [true, true] => factors,
+        [true, false] => &factors[1..],
+        [false, true] => &factors[..1],
+        [false, false] => &[],
+    }
 }
 
 /// The right operand may be broadcast.
@@ -102,10 +109,10 @@ impl Mul for Tensor {
 
     fn mul(self, other: Self) -> Self {
         let gradient = if other.count() == self.count() { Fresh } else { Through(self.extent.bytes()) };
-        self.tape.apply(
+        self.tape().apply(
             self.promoted(&other),
             &[(&self, Fresh), (&other, gradient)],
-            &saved_by_product(&self, &other),
+            saved_by_product(&[&self, &other]),
         )
     }
 }
@@ -117,6 +124,6 @@ impl Add for Tensor {
     fn add(self, other: Self) -> Self {
         let extent = self.promoted(&other);
         let gradient = if other.count() == self.count() { other.passed(extent) } else { Fresh };
-        self.tape.apply(extent, &[(&self, self.passed(extent)), (&other, gradient)], &[])
+        self.tape().apply(extent, &[(&self, self.passed(extent)), (&other, gradient)], &[])
     }
 }

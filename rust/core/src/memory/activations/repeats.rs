@@ -39,6 +39,18 @@ enum Form {
 
 impl Network {
     /// The arguments stay alive meanwhile, as they do in torch's `Module.__call__`.
+    pub fn call_holding(
+        &self,
+        program: &'static Program,
+        module: &Arc<Part>,
+        arguments: &[Item],
+    ) -> Option<Item> {
+        let mut variables = Vec::with_capacity(program.variables);
+        variables.extend_from_slice(arguments);
+        self.call(program, module, variables)
+    }
+
+    /// The same, unless the trace of an earlier call can stand in.
     pub fn call_or_repeat(
         &self,
         program: &'static Program,
@@ -52,8 +64,8 @@ impl Network {
         let is_like = |call: &&Call| {
             std::ptr::eq(call.program, program)
                 && call.switches == switches
-                && Form::describe(&call.arguments, arguments)
                 && self.tape.can_repeat(&call.trace, &inputs)
+                && Form::describe(&call.arguments, arguments)
                 && self.serve_alike(program, &call.module, module)
         };
         if let Some(call) = self.calls.borrow().iter().find(is_like) {
@@ -64,11 +76,7 @@ impl Network {
             return result;
         }
 
-        let run = || {
-            let mut variables = Vec::with_capacity(program.variables);
-            variables.extend_from_slice(arguments);
-            self.call(program, module, variables)
-        };
+        let run = || self.call_holding(program, module, arguments);
         if !self.serve_alike(program, module, module) {
             return run();
         }
@@ -99,6 +107,9 @@ impl Network {
 
     /// Whether two modules are alike in what a program uses of them.
     fn serve_alike(&self, program: &Program, a: &Part, b: &Part) -> bool {
+        if is_same_and_plain(a, b) {
+            return true;
+        }
         let is_alike = |name: &Value| match name.as_text().map(|name| (a.named(name), b.named(name))) {
             Some((Some(a), Some(b))) => self.are_alike(a, b),
             both => matches!(both, Some((None, None))),
@@ -114,6 +125,7 @@ impl Network {
         let are_adapted_alike =
             |a: &str, b: &str| a == b || lora.is_none_or(|lora| lora.adapts(a) == lora.adapts(b));
         match (a, b) {
+            _ if is_same_and_plain(a, b) => true,
             (Part::Linear(a), Part::Linear(b)) => {
                 (a.inputs, a.outputs) == (b.inputs, b.outputs) && are_adapted_alike(&a.path, &b.path)
             }
@@ -132,6 +144,10 @@ impl Network {
             _ => false,
         }
     }
+}
+
+fn is_same_and_plain(a: &Part, b: &Part) -> bool {
+    std::ptr::eq(a, b) && a.is_plain()
 }
 
 fn find_tensors<'a>(item: &'a Item, found: &mut Tensors<'a>) {

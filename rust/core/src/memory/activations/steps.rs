@@ -14,7 +14,7 @@ use crate::memory::model::program::{Activation, Control, Operator, Program, Step
 use crate::memory::options::Attention;
 
 /// A function with fewer steps runs sooner than it is repeated.
-const WORTH_A_TRACE: usize = 40;
+const WORTH_A_TRACE: usize = 20;
 
 /// One call of a program.
 pub struct Frame<'a> {
@@ -31,25 +31,35 @@ impl Network {
         self.step(&program.body, &mut Frame { module, variables: inputs })
     }
 
-    pub fn step<'a>(&self, step: &Step, frame: &mut Frame<'a>) -> Option<Item> {
-        let module = frame.module;
+    // Half of all steps are variables and constants, which cost less than a call.
+    #[inline(always)]
+    pub fn step(&self, step: &Step, frame: &mut Frame) -> Option<Item> {
         match step {
             Step::Variable(number) => Some(frame.variables[*number].clone()),
             Step::Constant(value) => Some(value.into()),
-            Step::Call(program, operands) => {
-                let mut inputs = Vec::with_capacity(program.variables);
-                for operand in operands {
-                    inputs.push(self.step(operand, frame)?);
-                }
-                // A temporary would be freed during the call, which a trace does not show.
-                let is_held = |operand: &Step| matches!(operand, Step::Variable(_) | Step::Constant(_));
-                match operands.iter().all(is_held) && program.length >= WORTH_A_TRACE {
-                    true => self.call_or_repeat(program, module, &inputs),
-                    false => self.call(program, module, inputs),
-                }
-            }
+            Step::Call(program, operands) => self.call_with(program, operands, frame),
             Step::Control(control, operands) => self.control(*control, operands, frame),
-            Step::Operation(Operator::List, operands) => {
+            Step::Operation(operator, operands) => self.operate(*operator, operands, frame),
+        }
+    }
+
+    fn call_with(&self, program: &'static Program, operands: &[Step], frame: &mut Frame) -> Option<Item> {
+        let mut inputs = Vec::with_capacity(program.variables);
+        for operand in operands {
+            inputs.push(self.step(operand, frame)?);
+        }
+        // A temporary would be freed during the call, which a trace does not show.
+        let is_held = |operand: &Step| matches!(operand, Step::Variable(_) | Step::Constant(_));
+        match operands.iter().all(is_held) && program.length >= WORTH_A_TRACE {
+            true => self.call_or_repeat(program, frame.module, &inputs),
+            false => self.call(program, frame.module, inputs),
+        }
+    }
+
+    fn operate<'a>(&self, operator: Operator, operands: &[Step], frame: &mut Frame<'a>) -> Option<Item> {
+        let module = frame.module;
+        match (operator, operands) {
+            (Operator::List, _) => {
                 // Only what cannot stop early is collected in one allocation.
                 let mut has_failed = false;
                 let item = |step| {
@@ -61,7 +71,7 @@ impl Network {
                 let items = operands.iter().map(item).collect();
                 (!has_failed).then_some(Item::List(items))
             }
-            Step::Operation(Operator::Part, keys) => {
+            (Operator::Part, keys) => {
                 let inner = |part: &'a Arc<Part>, key: &Step| match (&**part, key) {
                     (Part::Layers(layers), _) => {
                         layers.makes[*layers.order.get(self.step(key, frame)?.number()? as usize)?].as_ref()
@@ -72,15 +82,13 @@ impl Network {
                 Some(Item::Part(Arc::clone(keys.iter().try_fold(module, inner)?)))
             }
             // Most have few operands, which then need no allocation.
-            Step::Operation(operator, operands) => match &operands[..] {
-                [a] => self.operation(*operator, &[self.step(a, frame)?], module),
-                [a, b] => self.operation(*operator, &[self.step(a, frame)?, self.step(b, frame)?], module),
-                [a, b, c] => {
-                    let operands = [self.step(a, frame)?, self.step(b, frame)?, self.step(c, frame)?];
-                    self.operation(*operator, &operands, module)
-                }
-                _ => self.operation(*operator, &self.operands(operands, frame)?, module),
-            },
+            (_, [a]) => self.operation(operator, &[self.step(a, frame)?], module),
+            (_, [a, b]) => self.operation(operator, &[self.step(a, frame)?, self.step(b, frame)?], module),
+            (_, [a, b, c]) => {
+                let operands = [self.step(a, frame)?, self.step(b, frame)?, self.step(c, frame)?];
+                self.operation(operator, &operands, module)
+            }
+            _ => self.operation(operator, &self.operands(operands, frame)?, module),
         }
     }
 

@@ -91,7 +91,7 @@ impl Shape {
                 return refusal("lora_targets", cause);
             }
         }
-        let mut paths: Vec<_> = picked.iter().map(|(_, weight)| weight.path.clone()).collect();
+        let mut paths: Vec<_> = picked.iter().map(|(_, weight)| weight.path.to_string()).collect();
         paths.sort_unstable();
         paths.dedup();
         Ok(paths)
@@ -155,7 +155,7 @@ impl Shape {
         let (module, tensor) = weight.path.rsplit_once('.').unwrap_or_default();
         let of_experts = |names: &[&String]| names.iter().map(|name| format!("{module}.{name}")).collect();
         match (weight.kind, &self.family.expert_names, tensor) {
-            (TensorKind::Linear, ..) => vec![weight.path.clone()],
+            (TensorKind::Linear, ..) => vec![weight.path.to_string()],
             (TensorKind::Experts, Some([gate, up, _]), "gate_up_proj") => of_experts(&[gate, up]),
             (TensorKind::Experts, Some([.., down]), "down_proj") => of_experts(&[down]),
             (TensorKind::Other, _, "weight") if weight.shape.len() >= 4 => vec![module.to_owned()],

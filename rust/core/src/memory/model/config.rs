@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use foldhash::HashMap;
+
 use super::family::{Family, Field, FieldKind};
 use super::formula::Scope;
 use super::{GIVE_A_COUNT, Size};
@@ -18,7 +20,7 @@ pub struct Config {
     prefix: String,
     /// Transformers saves a section without the values that are defaults, so there a size may be missing.
     is_section: bool,
-    settings: RefCell<Vec<(&'static str, Value)>>,
+    settings: RefCell<HashMap<&'static str, Value>>,
     sections: RefCell<Vec<(&'static str, Rc<Config>)>>,
 }
 
@@ -40,8 +42,9 @@ impl Config {
     }
 
     fn new(family: &'static Family, written: Map, prefix: String, is_section: bool) -> Result<Self> {
-        let (settings, sections) = Default::default();
-        let config = Self { family, written, prefix, is_section, settings, sections };
+        // Room for the settings of most models, so that the table need not grow.
+        let settings = HashMap::with_capacity_and_hasher(48, Default::default()).into();
+        let config = Self { family, written, prefix, is_section, settings, sections: RefCell::default() };
         if config.field("per_layer_config")?.is_truthy() && family.derived.get("per_layer_config").is_none() {
             let cause = format!("settings for single layers are not covered for this type; {GIVE_A_COUNT}");
             return Err(Error::config(config.key("per_layer_config"), cause));
@@ -57,14 +60,14 @@ impl Config {
 
     /// The same for a [`Scope`], which may be quiet.
     pub fn setting_in(&self, name: &'static str, is_quiet: bool) -> Result<Value> {
-        if let Some((_, known)) = self.settings.borrow().iter().find(|(known, _)| *known == name) {
+        if let Some(known) = self.settings.borrow().get(name) {
             return Ok(known.clone());
         }
         let value = match self.family.derived.get(name) {
             Some(formula) => Scope { is_quiet, ..Scope::of(self) }.value(formula)?,
             None => self.field(name)?,
         };
-        self.settings.borrow_mut().push((name, value.clone()));
+        self.settings.borrow_mut().insert(name, value.clone());
         Ok(value)
     }
 

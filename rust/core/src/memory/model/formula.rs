@@ -2,6 +2,8 @@
 //!
 //! A text names a setting, and a list is an operator with its operands.
 
+use std::cell::Cell;
+
 use super::config::Config;
 use super::operators::apply;
 use super::program::Activation;
@@ -24,9 +26,10 @@ pub struct Scope<'a> {
 
 pub struct Index<'a> {
     /// How many loops lay around this one in the source.
-    pub level: i64,
-    pub value: u64,
-    pub outer: Option<&'a Index<'a>>,
+    level: i64,
+    value: u64,
+    outer: Option<&'a Index<'a>>,
+    reads: Cell<usize>,
 }
 
 /// A formula's operator and operands. Anything but a list has neither.
@@ -48,6 +51,21 @@ impl<'a> Scope<'a> {
         Self { config, index: None, is_quiet: false }
     }
 
+    /// The counter of a loop inside this scope.
+    pub fn inner_index(&self, level: i64, value: u64) -> Index<'a> {
+        Index { level, value, outer: self.index, reads: Cell::new(0) }
+    }
+
+    /// How often formulas have read the counters of the loops around it.
+    pub fn index_reads(&self) -> usize {
+        self.indices().map(|index| index.reads.get()).sum()
+    }
+
+    fn indices(&self) -> impl Iterator<Item = &'a Index<'a>> {
+        std::iter::successors(self.index, |index| index.outer)
+    }
+
+    #[inline]
     pub fn value(&self, formula: Formula) -> Result<Value> {
         match formula {
             Value::Text(setting) => self.config.setting_in(setting, self.is_quiet),
@@ -101,8 +119,9 @@ impl<'a> Scope<'a> {
                 Scope { config: &*self.config.section(name(key))?, ..*self }.value(inner)?
             }
             ("index", [Value::Int(level)]) => {
-                let mut loops = std::iter::successors(self.index, |index| index.outer);
-                Value::Int(loops.find(|index| index.level == *level).map_or(0, |index| index.value as i64))
+                let index = self.indices().find(|index| index.level == *level);
+                index.inspect(|index| index.reads.set(index.reads.get() + 1));
+                Value::Int(index.map_or(0, |index| index.value as i64))
             }
             ("if", [condition, then, otherwise]) => {
                 self.value(if self.holds(condition)? { then } else { otherwise })?
@@ -128,8 +147,13 @@ impl<'a> Scope<'a> {
                 self.guard(operator, operands).map(|()| Value::Null)?
             }
             (operator, [first, rest @ ..]) => {
-                let operand = |at: usize| rest.get(at).map_or(Ok(Value::Null), |operand| self.value(operand));
-                apply(operator, &self.value(first)?, &operand(0)?, &operand(1)?).ok_or_else(|| {
+                let first = self.value(first)?;
+                let result = match rest {
+                    [] => apply(operator, &first, &Value::Null, &Value::Null),
+                    [second] => apply(operator, &first, &self.value(second)?, &Value::Null),
+                    [second, third, ..] => apply(operator, &first, &self.value(second)?, &self.value(third)?),
+                };
+                result.ok_or_else(|| {
                     self.blame(formula, "Transformers cannot work out the model from this value")
                 })?
             }
@@ -140,7 +164,7 @@ impl<'a> Scope<'a> {
     fn each(&self, level: i64, turns: Formula, item: Formula, is_kept: Formula) -> Result<Value> {
         let mut items = Vec::new();
         for value in 0..self.turns(turns)? {
-            let scope = Scope { index: Some(&Index { level, value, outer: self.index }), ..*self };
+            let scope = Scope { index: Some(&self.inner_index(level, value)), ..*self };
             if scope.holds(is_kept)? {
                 items.push(scope.value(item)?);
             }

@@ -2,23 +2,28 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::family::Role;
 use super::program::Program;
-use crate::value::Value;
+use crate::value::{Text, Value};
+
+/// The sizes of a parameter.
+pub type Dimensions = SmallVec<[u64; 3]>;
 
 /// In a path, `*` stands for a layer's number.
 #[derive(Debug)]
 pub enum Part {
     Linear(Linear),
-    Embedding { path: String, rows: u64, size: u64 },
-    Tensor { path: String, shape: Vec<u64>, is_fp32: bool, is_fixed: bool },
+    Embedding { path: Text, rows: u64, size: u64 },
+    Tensor { path: Text, shape: Dimensions, is_fp32: bool, is_fixed: bool },
     Module(Instance),
     Layers(Layers),
 }
 
 #[derive(Clone, Debug)]
 pub struct Linear {
-    pub path: String,
+    pub path: Text,
     pub inputs: u64,
     pub outputs: u64,
 }
@@ -26,10 +31,12 @@ pub struct Linear {
 #[derive(Debug)]
 pub struct Instance {
     pub role: Role,
-    pub path: String,
+    pub path: Text,
     pub parts: Vec<(&'static str, Arc<Part>)>,
     /// Its forward pass, once for each way in which it is called.
     pub passes: Vec<Pass>,
+    /// Whether all its parts are [plain](Part::is_plain).
+    pub is_plain: bool,
 }
 
 #[derive(Debug)]
@@ -56,6 +63,15 @@ pub struct Layers {
 }
 
 impl Part {
+    /// Whether it is free of embeddings and of lists of layers.
+    pub fn is_plain(&self) -> bool {
+        match self {
+            Self::Linear(_) | Self::Tensor { .. } => true,
+            Self::Module(module) => module.is_plain,
+            Self::Embedding { .. } | Self::Layers(_) => false,
+        }
+    }
+
     pub fn named(&self, name: &str) -> Option<&Arc<Self>> {
         let Self::Module(module) = self else { return None };
         module.named(name)

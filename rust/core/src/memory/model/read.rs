@@ -32,8 +32,9 @@ pub fn read_shape(written: &Map) -> Result<Shape> {
     else {
         return Err(text.unfit());
     };
-    let is_table =
-        |weight: &&Weight| weight.kind == TensorKind::Embedding && weight.path.starts_with(&language.path);
+    let is_table = |weight: &&Weight| {
+        weight.kind == TensorKind::Embedding && weight.path.starts_with(language.path.as_str())
+    };
     let embedding = weights.iter().find(is_table).filter(|_| !language.passes.is_empty());
     let embedding = embedding.ok_or_else(|| text.unfit())?.path.clone();
     let has_positions = weights

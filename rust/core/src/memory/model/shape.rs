@@ -8,6 +8,7 @@ use super::parameters::TensorKind;
 use super::part::Part;
 use crate::error::{Error, Result};
 use crate::text::listing;
+use crate::value::Text;
 use crate::version::Version;
 
 /// Before this release of Transformers, most experts were three linear layers each.
@@ -31,7 +32,7 @@ pub struct Shape {
     /// Whether the output layer shares the embedding's weights.
     pub tied: bool,
     /// The path of the tokens' embedding.
-    pub embedding: String,
+    pub embedding: Text,
     /// The number of learned positions, in a model that has them.
     pub(super) positions: Option<u64>,
     /// The key of a default with which Transformers would build the model but not run it, and the cause.
@@ -65,8 +66,8 @@ impl Shape {
                 _ => vec![down],
             };
             let linear = |name: &&String| Weight {
-                path: format!("{module}.*.{name}"),
-                shape: vec![outputs / names.len() as u64, inputs],
+                path: format!("{module}.*.{name}").into(),
+                shape: smallvec::smallvec![outputs / names.len() as u64, inputs],
                 copies: weight.copies * experts,
                 kind: TensorKind::Linear,
                 ..*weight

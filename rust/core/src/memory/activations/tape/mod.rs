@@ -1,118 +1,22 @@
 //! PyTorch's autograd, reduced to when it allocates and frees.
 
+mod backward;
+mod graph;
+mod tensor;
 mod trace;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use smallvec::SmallVec;
-
+pub use self::backward::{Place, Stretch};
+pub use self::graph::Gradient;
+use self::graph::{Graph, Input, Kind};
+use self::tensor::Storage;
+pub use self::tensor::{Extent, Tensor};
 pub use self::trace::Trace;
-use super::heap::{Block, Heap, Peaks, Saved, Size};
+use super::heap::{Block, Heap, Hold, Peaks, Size};
 
-/// How many elements a tensor has, and the bytes of each.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Extent {
-    pub count: Size,
-    pub width: f64,
-}
-
-impl Extent {
-    pub fn bytes(self) -> Size {
-        self.count * self.width
-    }
-}
-
-/// A tensor without values. A clone is a second reference, as in Python.
-#[derive(Clone)]
-pub struct Tensor {
-    pub extent: Extent,
-    pub tape: Rc<Tape>,
-    block: Rc<Block>,
-    /// Where on the tape its gradient goes, if it needs one.
-    node: Option<usize>,
-}
-
-impl Tensor {
-    pub fn needs_gradient(&self) -> bool {
-        self.node.is_some()
-    }
-
-    pub fn detached(&self) -> Self {
-        Self { node: None, ..self.clone() }
-    }
-}
-
-/// What the backward pass allocates for one input of an operator.
-#[derive(Clone, Copy)]
-pub enum Gradient {
-    /// Nothing: the output's gradient is passed on.
-    Shared,
-    /// A tensor like the input.
-    Fresh,
-    /// A tensor like the input, computed through temporaries of this many bytes.
-    Through(Size),
-    /// Nothing: it is written over the saved tensor of this number, or the forward pass has made that for it.
-    InSaved(usize),
-}
-
-/// A part of the two passes, in the order in which they run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    /// The forward pass up to the output layer.
-    Forward,
-    Loss,
-    LossBackward,
-    /// A layer's backward pass, after that of so many others.
-    Layer {
-        passed: u64,
-    },
-    EmbeddingBackward,
-}
-
-/// The memory of one [`Place`]. The gradients that are kept are those made in it.
-#[derive(Clone, Debug)]
-pub struct Stretch {
-    pub place: Place,
-    pub peak: Peaks,
-    /// What is alive at its end, without the gradients of parameters.
-    pub left: Size,
-}
-
-type Layer = Rc<dyn Fn(&Tensor) -> Tensor>;
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Kind {
-    #[default]
-    Operator,
-    /// Each gradient is for another output, so they are not summed.
-    ManyOutputs,
-    Parameter,
-    /// Parts that were not run, with the bytes of their parameters' gradients.
-    Skipped(f64),
-    /// These two end a [`Stretch`] of the backward pass.
-    Loss,
-    Layers(u64),
-}
-
-/// An input that needs a gradient.
-#[derive(Clone, Copy)]
-struct Input {
-    node: usize,
-    bytes: Size,
-    gradient: Gradient,
-}
-
-#[derive(Default)]
-struct Node {
-    kind: Kind,
-    inputs: SmallVec<[Input; 2]>,
-    saved: SmallVec<[Saved; 2]>,
-    /// Alive as long as the node, but not among PyTorch's saved tensors.
-    held: Vec<Rc<Block>>,
-    gradient: Option<Rc<Block>>,
-    checkpoint: Option<Rc<(Layer, Tensor)>>,
-}
+type Layer = Box<dyn Fn(&Tensor) -> Tensor>;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Mode {
@@ -126,15 +30,17 @@ enum Mode {
 /// The operators that ran, in order. The backward pass takes them off the end.
 #[derive(Default)]
 pub struct Tape {
-    heap: Rc<Heap>,
-    nodes: RefCell<Vec<Node>>,
+    heap: RefCell<Heap>,
+    graph: RefCell<Graph>,
+    /// The layer and the input of each node that is a checkpoint.
+    checkpoints: RefCell<Vec<Rc<(Layer, Tensor)>>>,
     mode: Cell<Mode>,
     peak: RefCell<Peaks>,
     commits: Cell<usize>,
     /// Checkpoints are of the older kind, which runs the whole layer again and holds its output meanwhile.
     is_reentrant: bool,
-    /// What stays alive until both passes are over.
-    kept: RefCell<Vec<Rc<Block>>>,
+    /// How many blocks stay alive until both passes are over.
+    kept: Cell<usize>,
     stretches: RefCell<Vec<Stretch>>,
     /// The bytes of a checkpointed layer's input.
     pub checkpointed: Cell<Size>,
@@ -142,26 +48,28 @@ pub struct Tape {
 
 impl Tape {
     pub fn new(is_reentrant: bool) -> Rc<Self> {
-        // Room for a layer or two, since nodes are large and growing the list would copy them all.
-        Rc::new(Self { is_reentrant, nodes: Vec::with_capacity(512).into(), ..Self::default() })
+        Rc::new(Self { is_reentrant, graph: Graph::roomy().into(), ..Self::default() })
+    }
+
+    fn storage(self: &Rc<Self>, bytes: Size) -> Storage {
+        Storage { tape: Rc::clone(self), block: self.heap.borrow_mut().allocate(bytes) }
     }
 
     /// A new tensor that needs no gradient.
     pub fn constant(self: &Rc<Self>, extent: Extent) -> Tensor {
-        Tensor { extent, tape: Rc::clone(self), block: self.heap.allocate(extent.bytes()), node: None }
+        Tensor { extent, storage: self.storage(extent.bytes()), node: None }
     }
 
     /// A parameter. Its own bytes are model states, so only its gradient shows here, until it is accumulated.
     pub fn parameter(self: &Rc<Self>, count: f64, width: f64, trainable: bool) -> Tensor {
         let extent = Extent { count: Size::fixed(count), width };
-        let node =
-            if trainable { self.push(Node { kind: Kind::Parameter, ..Node::default() }) } else { None };
-        Tensor { extent, tape: Rc::clone(self), block: self.heap.allocate(Size::default()), node }
+        let node = if trainable { self.push(Kind::Parameter) } else { None };
+        Tensor { extent, storage: self.storage(Size::default()), node }
     }
 
     /// `requires_grad_()`: the tensor becomes a leaf, which the graph keeps alive.
     pub fn require_gradient(&self, tensor: Tensor) -> Tensor {
-        let leaf = || self.push(Node { held: vec![Rc::clone(&tensor.block)], ..Node::default() });
+        let leaf = || self.push(Kind::Operator).inspect(|_| self.hold(tensor.block(), false));
         Tensor { node: tensor.node.or_else(leaf), ..tensor }
     }
 
@@ -177,7 +85,7 @@ impl Tape {
         Tensor { node, ..self.constant(output) }
     }
 
-    /// Has the operator that made `output` save more tensors, such as `output` itself.
+    /// Has the last operator, which made `output`, save more tensors, such as `output` itself.
     pub fn also_save(&self, output: &Tensor, saved: &[&Tensor]) {
         self.save(output.node, saved);
     }
@@ -191,21 +99,18 @@ impl Tape {
 
     /// Keeps a tensor alive until both passes are over.
     pub fn keep(&self, tensor: &Tensor) {
-        self.kept.borrow_mut().push(Rc::clone(&tensor.block));
+        self.keep_block(tensor.block());
+    }
+
+    fn keep_block(&self, block: Block) {
+        self.heap.borrow_mut().share(block);
+        self.kept.set(self.kept.get() + 1);
     }
 
     /// A recomputed tensor that outlives its layer keeps what was saved on the way to it, to the end of the pass.
     pub fn keep_history(&self, tensor: &Tensor) {
-        let nodes = self.nodes.borrow();
-        let first =
-            nodes.iter().rposition(|node| node.checkpoint.is_some()).map_or(0, |checkpoint| checkpoint + 1);
-        let mut wanted = Vec::from_iter(tensor.node);
-        for (place, node) in nodes.iter().enumerate().skip(first).rev() {
-            if wanted.contains(&place) {
-                wanted.extend(node.inputs.iter().map(|input| input.node));
-                self.kept.borrow_mut().extend(node.saved.iter().map(Saved::block).cloned());
-            }
-        }
+        let history = tensor.node.map(|node| self.graph.borrow().history(node));
+        history.into_iter().flatten().for_each(|block| self.keep_block(block));
     }
 
     /// Has the operator that made `output` hold a tensor as an attribute, without saving it. Such a tensor lasts as long
@@ -229,7 +134,7 @@ impl Tape {
     pub fn gather_gradients(&self, tensor: &Tensor) -> Tensor {
         let whole = self.view(tensor, tensor.extent.count, Gradient::Fresh);
         if let Some(node) = whole.node {
-            self.nodes.borrow_mut()[node].kind = Kind::ManyOutputs;
+            self.graph.borrow_mut().nodes[node].kind = Kind::ManyOutputs;
         }
         whole
     }
@@ -251,7 +156,7 @@ impl Tape {
 
     /// Drops what was recorded, in place of a backward pass.
     pub fn abandon(&self) {
-        drop(self.nodes.take());
+        drop(self.checkpoints.take());
     }
 
     /// `torch.utils.checkpoint`: keeps the input only, and runs the layer again in the backward pass.
@@ -260,7 +165,8 @@ impl Tape {
         self.mode.set(Mode::Forgetting);
         let output = layer(input);
         self.mode.set(Mode::Recording);
-        let node = self.push(Node { checkpoint: Some(Rc::new((layer, input.clone()))), ..Node::default() });
+        self.checkpoints.borrow_mut().push(Rc::new((layer, input.clone())));
+        let node = self.push(Kind::Checkpoint);
         self.save(node, &[input]);
         self.save(node, also_saved);
         Tensor { node, ..output }
@@ -268,38 +174,29 @@ impl Tape {
 
     /// Stands in for parts that were not run: saves `bytes` until the backward pass comes by, and then leaves so many
     /// bytes of parameters' gradients.
-    pub fn skip(&self, bytes: Size, gradients: f64) {
-        let saved = smallvec::smallvec![Saved::new(&self.heap.allocate(bytes))];
-        self.push(Node { saved, kind: Kind::Skipped(gradients), ..Node::default() });
-    }
-
-    /// Keeps a place for layers that are not run, until it is known what they save.
-    pub fn leave_gap(&self) -> Option<usize> {
-        self.push(Node::default())
-    }
-
-    /// Has them save `bytes`. Those and the `unsaved` ones also count in the peak since [`Tape::commit_peak`].
-    pub fn fill_gap(&self, place: Option<usize>, bytes: Size, unsaved: Size) {
-        self.heap.raise_peak(bytes + unsaved);
-        if let Some(place) = place {
-            self.nodes.borrow_mut()[place].saved.push(Saved::new(&self.heap.allocate(bytes)));
+    pub fn skip(self: &Rc<Self>, bytes: Size, gradients: f64) {
+        let storage = self.storage(bytes);
+        if self.push(Kind::Skipped(gradients)).is_some() {
+            self.hold(storage.block, true);
         }
     }
 
-    /// Call this before each layer, and before a gap with the number of layers that are skipped.
-    pub fn start_layers(&self, count: u64) {
-        self.push(Node { kind: Kind::Layers(count), ..Node::default() });
+    /// Keeps a place for layers that are not run, until it is known what they save.
+    pub fn leave_gap(&self) -> Option<Block> {
+        self.push(Kind::Operator)?;
+        let block = self.heap.borrow_mut().allocate_counted(Size::default());
+        self.hold(block, true);
+        self.heap.borrow_mut().release(block);
+        Some(block)
     }
 
-    pub fn start_loss(&self) {
-        self.end(Place::Forward);
-        self.push(Node { kind: Kind::Loss, ..Node::default() });
-    }
-
-    fn end(&self, place: Place) {
-        self.commit_peak();
-        self.heap.kept.take();
-        self.stretches.borrow_mut().push(Stretch { place, peak: self.peak.take(), left: self.live() });
+    /// Has them save `bytes`. Those and the `unsaved` ones also count in the peak since [`Tape::commit_peak`].
+    pub fn fill_gap(&self, gap: Option<Block>, bytes: Size, unsaved: Size) {
+        let mut heap = self.heap.borrow_mut();
+        heap.raise_peak(bytes + unsaved);
+        if let Some(block) = gap {
+            heap.fill(block, bytes);
+        }
     }
 
     pub fn is_recomputing(&self) -> bool {
@@ -307,128 +204,47 @@ impl Tape {
     }
 
     pub fn live(&self) -> Size {
-        self.heap.live()
+        self.heap.borrow().live()
     }
 
     pub fn saved(&self) -> Size {
-        self.heap.saved()
-    }
-
-    /// Runs the backward pass, and gives the memory of each part of both passes.
-    pub fn backward(&self, loss: &Tensor) -> Vec<Stretch> {
-        self.end(Place::Loss);
-        self.deliver(loss.node, loss.extent.bytes(), self.heap.allocate(loss.extent.bytes()));
-        let mut passed = 0;
-        while let Some(node) = self.pop() {
-            match node.kind {
-                Kind::Loss => self.end(Place::LossBackward),
-                Kind::Layers(count) => {
-                    self.end(Place::Layer { passed });
-                    passed += count;
-                }
-                Kind::Skipped(gradients) => self.keep_gradients(Size::fixed(gradients)),
-                _ => self.differentiate(node),
-            }
-        }
-        self.end(Place::EmbeddingBackward);
-        self.stretches.take()
-    }
-
-    fn keep_gradients(&self, bytes: Size) {
-        self.heap.kept.set(self.heap.kept.get() + bytes);
-    }
-
-    fn differentiate(&self, mut node: Node) {
-        let Some(incoming) = node.gradient.take() else { return };
-        if node.kind == Kind::Parameter {
-            return self.keep_gradients(incoming.bytes());
-        }
-        if let Some((layer, input)) = node.checkpoint.clone().as_deref() {
-            // Back on the tape, beneath the layer's own nodes, it keeps the inputs until they are done.
-            let place = self.push(node);
-            let output = self.recompute(layer, input);
-            if let Some(place) = place.filter(|_| self.is_reentrant) {
-                self.nodes.borrow_mut()[place].held.extend([&output.block, &incoming].map(Rc::clone));
-            }
-            return self.deliver(output.node, input.extent.bytes(), incoming);
-        }
-        let mut outgoing = SmallVec::<[_; 4]>::new();
-        for input in &node.inputs {
-            outgoing.push(match input.gradient {
-                Gradient::Shared => Rc::clone(&incoming),
-                Gradient::InSaved(number) => Rc::clone(node.saved[number].block()),
-                Gradient::Fresh => self.heap.allocate(input.bytes),
-                Gradient::Through(bytes) => {
-                    let _temporaries = self.heap.allocate(bytes);
-                    self.heap.allocate(input.bytes)
-                }
-            });
-        }
-        drop((node.saved, node.held, incoming));
-        for (input, gradient) in node.inputs.iter().zip(outgoing) {
-            self.deliver(Some(input.node), input.bytes, gradient);
-        }
-    }
-
-    fn recompute(&self, layer: &Layer, input: &Tensor) -> Tensor {
-        self.commit_peak();
-        self.mode.set(Mode::Recomputing);
-        let output = layer(input);
-        self.mode.set(Mode::Recording);
-        if !self.is_reentrant {
-            // PyTorch stops at the last saved tensor, so what came after it never ran.
-            self.heap.take_peak();
-        }
-        output
-    }
-
-    fn deliver(&self, target: Option<usize>, bytes: Size, gradient: Rc<Block>) {
-        let Some(target) = target else { return };
-        let node = &mut self.nodes.borrow_mut()[target];
-        match &mut node.gradient {
-            None => node.gradient = Some(gradient),
-            Some(earlier) if node.kind == Kind::ManyOutputs => {
-                node.held.push(std::mem::replace(earlier, gradient))
-            }
-            Some(earlier) => *earlier = self.heap.allocate(bytes),
-        }
+        self.heap.borrow().saved()
     }
 
     fn record(&self, inputs: &[(&Tensor, Gradient)]) -> Option<usize> {
-        if self.mode.get() == Mode::Forgetting || !inputs.iter().any(|(input, _)| input.needs_gradient()) {
+        if !inputs.iter().any(|(input, _)| input.needs_gradient()) {
             return None;
         }
-        let mut recorded = Node::default();
+        let node = self.push(Kind::Operator)?;
+        let mut graph = self.graph.borrow_mut();
         for &(tensor, gradient) in inputs {
             if let Some(node) = tensor.node {
-                recorded.inputs.push(Input { node, bytes: tensor.extent.bytes(), gradient });
+                graph.inputs.push(Input { node, bytes: tensor.extent.bytes(), gradient });
             }
         }
-        self.push(recorded)
+        Some(node)
     }
 
     fn save(&self, node: Option<usize>, tensors: &[&Tensor]) {
         let Some(node) = node else { return };
-        self.nodes.borrow_mut()[node].saved.extend(tensors.iter().map(|tensor| Saved::new(&tensor.block)));
+        debug_assert_eq!(node + 1, self.graph.borrow().nodes.len(), "only the last node can save more");
+        tensors.iter().for_each(|tensor| self.hold(tensor.block(), true));
         if self.is_recomputing() && !tensors.is_empty() {
             self.commit_peak();
         }
     }
 
-    fn push(&self, node: Node) -> Option<usize> {
-        (self.mode.get() != Mode::Forgetting).then(|| {
-            let mut nodes = self.nodes.borrow_mut();
-            nodes.push(node);
-            nodes.len() - 1
-        })
+    /// Has the last node keep a block alive.
+    fn hold(&self, block: Block, is_saved: bool) {
+        self.graph.borrow_mut().holds.push(self.heap.borrow_mut().hold(Hold { block, is_saved }));
     }
 
-    fn pop(&self) -> Option<Node> {
-        self.nodes.borrow_mut().pop()
+    fn push(&self, kind: Kind) -> Option<usize> {
+        (self.mode.get() != Mode::Forgetting).then(|| self.graph.borrow_mut().push(kind))
     }
 
     pub fn commit_peak(&self) {
         self.commits.set(self.commits.get() + 1);
-        self.heap.move_peak(&mut self.peak.borrow_mut());
+        self.heap.borrow_mut().move_peak(&mut self.peak.borrow_mut());
     }
 }

@@ -1,12 +1,13 @@
 //! What one call did to the tape and the heap, so that a like call need not run.
 
-use std::mem::take;
+use std::mem::{replace, take};
 use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Extent, Input, Kind, Mode, Node, Tape, Tensor};
-use crate::memory::activations::heap::{Block, Peak, Peaks, Saved, Size};
+use super::graph::{Input, Kind, Node};
+use super::{Extent, Mode, Storage, Tape, Tensor};
+use crate::memory::activations::heap::{Block, Hold, Peak, Peaks, Size};
 
 /// A tensor of a call. Storages and nodes are numbered: first by the inputs, and then as the call made them.
 #[derive(PartialEq)]
@@ -16,18 +17,14 @@ struct Numbered {
     node: Option<usize>,
 }
 
-struct NumberedNode {
-    kind: Kind,
-    inputs: SmallVec<[Input; 2]>,
-    saved: SmallVec<[usize; 4]>,
-    held: Vec<usize>,
-}
-
 pub struct Trace {
     mode: Mode,
     inputs: Vec<Numbered>,
     outputs: Vec<Numbered>,
-    nodes: Vec<NumberedNode>,
+    /// The call's part of the graph, with those numbers.
+    nodes: Vec<Node>,
+    node_inputs: Vec<Input>,
+    holds: Vec<Hold>,
     /// The storages that outlive the call.
     blocks: Vec<Size>,
     rise: Rise,
@@ -54,12 +51,12 @@ impl Tape {
     /// The caller must keep the inputs of the call alive until [`Tape::end_trace`].
     pub fn start_trace(&self) -> Start {
         Start {
-            nodes: self.nodes.borrow().len(),
-            kept: self.kept.borrow().len(),
+            nodes: self.graph.borrow().nodes.len(),
+            kept: self.kept.get(),
             commits: self.commits.get(),
             live: self.live(),
             committed: self.peak.take(),
-            rest: self.heap.take_peak(),
+            rest: take(&mut self.heap.borrow_mut().peak),
         }
     }
 
@@ -70,9 +67,10 @@ impl Tape {
 
     fn resume(&self, start: &mut Start) -> Rise {
         let committed = self.peak.replace(take(&mut start.committed)).accumulating.above(start.live);
+        let rest = replace(&mut self.heap.borrow_mut().peak, take(&mut start.rest));
         let rise = Rise {
             committed: (self.commits.get() != start.commits).then_some(committed),
-            rest: self.heap.replace_peak(take(&mut start.rest)).accumulating.above(start.live),
+            rest: rest.accumulating.above(start.live),
         };
         self.rise(&rise, start.live);
         rise
@@ -81,42 +79,60 @@ impl Tape {
     /// `None` if the call has used or left anything but its inputs, its outputs and its own nodes.
     pub fn end_trace(&self, mut start: Start, inputs: &[&Tensor], outputs: &[&Tensor]) -> Option<Trace> {
         let rise = self.resume(&mut start);
-        let mut blocks: Vec<_> = inputs.iter().map(|input| &input.block).collect();
-        let all = self.nodes.borrow();
+        let (graph, heap) = (self.graph.borrow(), self.heap.borrow());
         let number_node = |node: usize| match node.checked_sub(start.nodes) {
             Some(own) => Some(inputs.len() + own),
             None => inputs.iter().position(|input| input.node == Some(node)),
         };
-        let mut nodes = Vec::with_capacity(all.len() - start.nodes);
-        for node in &all[start.nodes..] {
-            let mut numbered = node.inputs.clone();
-            for input in &mut numbered {
-                input.node = number_node(input.node)?;
-            }
-            nodes.push(NumberedNode {
-                kind: node.checkpoint.is_none().then_some(node.kind)?,
-                inputs: numbered,
-                saved: node.saved.iter().map(|saved| number_block(&mut blocks, saved.block())).collect(),
-                held: node.held.iter().map(|held| number_block(&mut blocks, held)).collect(),
-            });
+        let (mut numbers, mut blocks) = (vec![None; heap.numbers()], Vec::with_capacity(16));
+        for (at, input) in inputs.iter().enumerate() {
+            numbers[input.block().0].get_or_insert(at as u32);
         }
+        let mut number_block = |block: Block| {
+            *numbers[block.0].get_or_insert_with(|| {
+                blocks.push(heap.bytes(block));
+                (inputs.len() + blocks.len() - 1) as u32
+            }) as usize
+        };
+
+        let mut nodes = graph.nodes[start.nodes..].to_vec();
+        let (first_input, first_hold) = nodes
+            .first()
+            .map_or((graph.inputs.len(), graph.holds.len()), |node| (node.first_input, node.first_hold));
+        for node in &mut nodes {
+            if node.kind == Kind::Checkpoint {
+                return None;
+            }
+            (node.first_input, node.first_hold) =
+                (node.first_input - first_input, node.first_hold - first_hold);
+        }
+        let mut node_inputs = graph.inputs[first_input..].to_vec();
+        for input in &mut node_inputs {
+            input.node = number_node(input.node)?;
+        }
+        let holds = graph.holds[first_hold..].iter();
+        let holds = holds.map(|hold| Hold { block: Block(number_block(hold.block)), ..*hold }).collect();
         let mut numbered = Vec::with_capacity(outputs.len());
         for output in outputs {
             let node = match output.node {
                 Some(node) => Some(number_node(node)?),
                 None => None,
             };
-            numbered.push(Numbered {
-                extent: output.extent,
-                block: number_block(&mut blocks, &output.block),
-                node,
-            });
+            numbered.push(Numbered { extent: output.extent, block: number_block(output.block()), node });
         }
-        let blocks: Vec<_> = blocks[inputs.len()..].iter().map(|block| block.bytes()).collect();
-        let is_closed = blocks.iter().fold(start.live, |live, bytes| live + *bytes) == self.live()
-            && self.kept.borrow().len() == start.kept;
+        let is_closed = blocks.iter().fold(start.live, |live, bytes| live + *bytes) == heap.live()
+            && self.kept.get() == start.kept;
         let (mode, inputs) = (self.mode.get(), number_inputs(inputs).collect());
-        is_closed.then_some(Trace { mode, inputs, outputs: numbered, nodes, blocks, rise })
+        is_closed.then_some(Trace {
+            mode,
+            inputs,
+            outputs: numbered,
+            nodes,
+            node_inputs,
+            holds,
+            blocks,
+            rise,
+        })
     }
 
     /// Whether these inputs have the traced ones' sizes, need gradients as they did, and share as they did.
@@ -129,45 +145,43 @@ impl Tape {
     /// Does the same again, and gives the outputs.
     pub fn repeat(self: &Rc<Self>, trace: &Trace, inputs: &[&Tensor]) -> SmallVec<[Tensor; 2]> {
         self.rise(&trace.rise, self.live());
-        let made = trace.blocks.iter().map(|bytes| self.heap.hold(*bytes));
-        let blocks: SmallVec<[_; 16]> =
-            inputs.iter().map(|input| Rc::clone(&input.block)).chain(made).collect();
-        let mut nodes = self.nodes.borrow_mut();
-        let first = nodes.len();
+        let (graph, heap) = (&mut *self.graph.borrow_mut(), &mut *self.heap.borrow_mut());
+        let mut blocks = Vec::with_capacity(inputs.len() + trace.blocks.len());
+        blocks.extend(inputs.iter().map(|input| input.block()));
+        blocks.extend(trace.blocks.iter().map(|bytes| heap.allocate_counted(*bytes)));
+        let (blocks, first_node) = (&blocks[..], graph.nodes.len());
         let place = |number: usize| match inputs.get(number) {
             Some(input) => input.node.expect("it needed a gradient when it was traced"),
-            None => first + number - inputs.len(),
+            None => first_node + number - inputs.len(),
         };
-        nodes.extend(trace.nodes.iter().map(|node| Node {
-            kind: node.kind,
-            inputs: node.inputs.iter().map(|input| Input { node: place(input.node), ..*input }).collect(),
-            saved: node.saved.iter().map(|number| Saved::new(&blocks[*number])).collect(),
-            held: node.held.iter().map(|number| Rc::clone(&blocks[*number])).collect(),
-            ..Node::default()
+        let (first_input, first_hold) = (graph.inputs.len(), graph.holds.len());
+        graph.nodes.extend(trace.nodes.iter().map(|node| Node {
+            first_input: first_input + node.first_input,
+            first_hold: first_hold + node.first_hold,
+            ..*node
         }));
-        let output = |&Numbered { extent, block, node }| Tensor {
-            extent,
-            tape: Rc::clone(self),
-            block: Rc::clone(&blocks[block]),
-            node: node.map(place),
-        };
-        trace.outputs.iter().map(output).collect()
+        graph
+            .inputs
+            .extend(trace.node_inputs.iter().map(|input| Input { node: place(input.node), ..*input }));
+        graph
+            .holds
+            .extend(trace.holds.iter().map(|hold| heap.hold(Hold { block: blocks[hold.block.0], ..*hold })));
+        let mut outputs = SmallVec::new();
+        for &Numbered { extent, block, node } in &trace.outputs {
+            let storage = Storage { tape: Rc::clone(self), block: heap.share(blocks[block]) };
+            outputs.push(Tensor { extent, storage, node: node.map(place) });
+        }
+        blocks[inputs.len()..].iter().for_each(|block| heap.release(*block));
+        outputs
     }
 
     fn rise(&self, rise: &Rise, from: Size) {
         if let Some(committed) = &rise.committed {
-            self.heap.rise(committed, from);
+            self.heap.borrow_mut().rise(committed, from);
             self.commit_peak();
         }
-        self.heap.rise(&rise.rest, from);
+        self.heap.borrow_mut().rise(&rise.rest, from);
     }
-}
-
-fn number_block<'a>(known: &mut Vec<&'a Rc<Block>>, block: &'a Rc<Block>) -> usize {
-    known.iter().position(|other| Rc::ptr_eq(other, block)).unwrap_or_else(|| {
-        known.push(block);
-        known.len() - 1
-    })
 }
 
 /// Inputs that share a storage or a node all have the number of the first.
@@ -177,7 +191,7 @@ fn number_inputs(inputs: &[&Tensor]) -> impl Iterator<Item = Numbered> {
             |is_same: &dyn Fn(&Tensor) -> bool| inputs[..at].iter().position(|x| is_same(x)).unwrap_or(at);
         Numbered {
             extent: input.extent,
-            block: first(&|other| Rc::ptr_eq(&other.block, &input.block)),
+            block: first(&|other| other.block() == input.block()),
             node: input.node.map(|_| first(&|other| other.node == input.node)),
         }
     })
