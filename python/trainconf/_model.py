@@ -21,14 +21,14 @@ ModelLike: TypeAlias = ConfigLike | TransformersConfig | None
 
 _FILE_NAME = "config.json"
 _HUB_ID = r"(\w[\w.-]*/)?\w[\w.-]*"
-# These decide no size, and may hold what no config can: keys that are numbers, or a torch.dtype.
-_UNREAD = ("id2label", "dtype", "torch_dtype")
+_DTYPE_KEYS = ("dtype", "torch_dtype")
 
 
 def locate(model: ConfigLike | TransformersConfig) -> ConfigLike:
     """The model's config, as a mapping or as the path of a file."""
     if isinstance(model, Mapping):
-        return {key: _without_unread(value) for key, value in model.items() if key not in _UNREAD}
+        entries = _as_in_a_file(model).items()
+        return {key: _as_in_a_file(value) if isinstance(value, Mapping) else value for key, value in entries}
     if hasattr(model, "to_json_string"):
         return dict(json.loads(model.to_json_string(use_diff=False)))
     if not isinstance(model, str | os.PathLike):
@@ -43,10 +43,10 @@ def locate(model: ConfigLike | TransformersConfig) -> ConfigLike:
     return path
 
 
-def _without_unread(section: object) -> Any:
-    if isinstance(section, Mapping):
-        return {key: value for key, value in section.items() if key not in _UNREAD}
-    return section
+def _as_in_a_file(section: Mapping[str, Any]) -> dict[str, Any]:
+    """A config in memory may hold a torch.dtype, and labels under numbers, which decide no size."""
+    dtypes = {key: str(section[key]) for key in _DTYPE_KEYS if section.get(key) is not None}
+    return {key: value for key, value in section.items() if key != "id2label"} | dtypes
 
 
 def _is_hub_id(text: str) -> bool:

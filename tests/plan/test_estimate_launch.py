@@ -174,6 +174,16 @@ def test_what_is_assumed_is_said(capsys):
     assert capsys.readouterr().out.endswith("with what is assumed above.\n")
 
 
+def test_a_model_in_memory_keeps_the_dtype_that_it_was_saved_in():
+    text = "model_name_or_path: llama\nmax_length: 8\nper_device_train_batch_size: 1\ndtype: auto\n"
+    recipe = write("recipe.yaml", text + "use_peft: true\n")
+    for dtype, width in [("bfloat16", 2), ("torch.bfloat16", 2), ("float32", 4)]:
+        model = json.loads((MODEL / "config.json").read_text()) | {"dtype": dtype}
+        estimate = tc.estimate(model, recipe, world_size=1)
+        assert round(estimate.weights / estimate.parameters) == width
+        assert estimate == tc.estimate(write("config.json", json.dumps(model)), recipe, world_size=1)
+
+
 def test_a_lone_recipe_may_be_sharded_by_its_launcher(capsys):
     recipe = write(
         "recipe.yaml", "model_name_or_path: llama\nmax_length: 8\nper_device_train_batch_size: 1\n"
