@@ -38,8 +38,7 @@ from .values import (
 
 
 def evaluate(reading: Reading, scope: Scope, node: ast.expr) -> Value:
-    # The next statement or call finds out whether that was a step too many.
-    reading.steps += 1
+    reading.spend(1)
     if type(node) is ast.Constant:
         return node.value if type(node.value) in LITERALS else UNKNOWN
     return _EXPRESSIONS.get(type(node), _other)(reading, scope, node)
