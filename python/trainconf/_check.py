@@ -5,14 +5,18 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
 from trainconf import _release
 from trainconf._core import Config, ConfigError
 from trainconf._core import check as _core
 from trainconf._core.memory import Budget
+from trainconf._keywords import refuse_unknown, spelt_out
 from trainconf._launch import Launch
 from trainconf._types import ConfigLike, Host, PathLike, Versions
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 ModelKind: TypeAlias = Literal["pipeline", "moe"]
 
@@ -85,31 +89,15 @@ class _Pickled:
         return self.words
 
 
-class Report:
+class Report(_core.ReportBase):
     """What `check` found, and what it assumed. Its `str` is the text that the command prints."""
 
     __module__ = "trainconf"
-    # `cached_property` takes a lock in older Pythons, which costs a twentieth of a check.
-    _findings: list[Finding] | None = None
-
-    def __init__(self, report: _core.Report | _Pickled) -> None:
-        self._report = report
 
     @property
     def ok(self) -> bool:
         """Whether there is no error."""
         return self._report.ok
-
-    @property
-    def findings(self) -> list[Finding]:
-        """The errors, warnings and notes: in the file's order, or without a file the gravest first."""
-        if (findings := self._findings) is None:
-            findings = self._findings = self._report.findings()
-        return findings
-
-    @findings.setter
-    def findings(self, findings: list[Finding]) -> None:
-        self._findings = findings
 
     @property
     def unchecked(self) -> list[str]:
@@ -158,27 +146,41 @@ class Report:
         return f"<Report ok={self.ok}, {len(self.findings)} findings, for {self.assumptions}>"
 
 
-@lru_cache(maxsize=256, typed=True)
+class CheckOptions(TypedDict, total=False):
+    """The rarer keywords of `check` and `fix`. Filling in nine defaults would slow every call."""
+
+    training_arguments: object
+    client_optimizer: bool | None
+    model_kind: ModelKind | None
+    upgrade_from: Versions | None
+    ignore: Iterable[str] | None
+    budget: Budget | None
+    cwd: PathLike | None
+    env: Mapping[str, str] | None
+    versions: Versions | None
+
+
+def _core_options(
+    world_size: int | None, host: Host | None, deepspeed: str | None, options: CheckOptions, caller: str
+) -> _core.Options:
+    refuse_unknown(options, CheckOptions, caller)
+    return _core.Options(world_size, host, *_release.asked(deepspeed), **options)
+
+
+@lru_cache(maxsize=256)
 def _plain_options(world_size: int | None, host: Host | None, deepspeed: str | None) -> _core.Options:
     """Most calls give no other keyword, and give the same ones again and again."""
-    return _core.Options(world_size, host, *_release.asked(deepspeed))
+    return _core_options(world_size, host, deepspeed, {}, "check")
 
 
+@spelt_out(CheckOptions, {})
 def check(
     config: ConfigLike | Launch,
     *,
     world_size: int | None = None,
     host: Host | None = None,
     deepspeed: str | None = None,
-    training_arguments: object = None,
-    client_optimizer: bool | None = None,
-    model_kind: ModelKind | None = None,
-    upgrade_from: Versions | None = None,
-    ignore: Iterable[str] | None = None,
-    budget: Budget | None = None,
-    cwd: PathLike | None = None,
-    env: Mapping[str, str] | None = None,
-    versions: Versions | None = None,
+    **options: "Unpack[CheckOptions]",
 ) -> Report:
     """Predict what a launch script, a `Launch`, a DeepSpeed config or a launcher config will do.
 
@@ -195,41 +197,28 @@ def check(
     # Asking an abstract class such as PathLike is slow, and most calls pass a dict.
     if (
         (type(config) is dict or not isinstance(config, (Launch, str, os.PathLike)))
-        and (training_arguments is None and client_optimizer is None and model_kind is None)
-        and (upgrade_from is None and ignore is None and budget is None)
-        and (cwd is None and env is None and versions is None)
+        and (type(world_size) is int or world_size is None)
+        and not options
     ):
         try:
-            options = _plain_options(world_size, host, deepspeed)
+            plain = _plain_options(world_size, host, deepspeed)
         except TypeError:
             pass  # an unhashable argument, which the long way refuses by name
         else:
-            return Report(_core.check(config, options))
-    if isinstance(config, Launch):
-        read_with = config._source[2]
-        cwd, env = cwd or read_with["cwd"], read_with["env"] if env is None else env
-        versions = read_with["versions"] if versions is None else versions
-    release, installed = _release.asked(deepspeed)
-    options = _core.Options(
-        world_size,
-        host,
-        release,
-        installed,
-        training_arguments,
-        client_optimizer,
-        model_kind,
-        upgrade_from,
-        ignore,
-        budget,
-        cwd,
-        env,
-        versions,
+            return Report(_core.check(config, plain))
+    if not isinstance(config, Launch):
+        return Report(_core.check(config, _core_options(world_size, host, deepspeed, options, "check")))
+    path, index, read_with = config._source
+    options["cwd"] = options.get("cwd") or read_with["cwd"]
+    for name in ("env", "versions"):
+        if options.get(name) is None:
+            options[name] = read_with[name]
+    return Report(
+        _core.check_launch(path, index, _core_options(world_size, host, deepspeed, options, "check"))
     )
-    if isinstance(config, Launch):
-        return Report(_core.check_launch(*config._source[:2], options))
-    return Report(_core.check(config, options))
 
 
+@spelt_out(CheckOptions, {})
 def fix(
     config: ConfigLike,
     *,
@@ -237,34 +226,10 @@ def fix(
     world_size: int | None = None,
     host: Host | None = None,
     deepspeed: str | None = None,
-    training_arguments: object = None,
-    client_optimizer: bool | None = None,
-    model_kind: ModelKind | None = None,
-    upgrade_from: Versions | None = None,
-    ignore: Iterable[str] | None = None,
-    budget: Budget | None = None,
-    cwd: PathLike | None = None,
-    env: Mapping[str, str] | None = None,
-    versions: Versions | None = None,
+    **options: "Unpack[CheckOptions]",
 ) -> Config:
     """The config with the safe fixes applied, and with `unsafe` the others too. Keywords are as in `check`.
 
     No file is written: `trainconf check --fix` edits one in place.
     """
-    release, installed = _release.asked(deepspeed)
-    options = _core.Options(
-        world_size,
-        host,
-        release,
-        installed,
-        training_arguments,
-        client_optimizer,
-        model_kind,
-        upgrade_from,
-        ignore,
-        budget,
-        cwd,
-        env,
-        versions,
-    )
-    return _core.fix(config, options, unsafe)
+    return _core.fix(config, _core_options(world_size, host, deepspeed, options, "fix"), unsafe)

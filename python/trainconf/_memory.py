@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from trainconf import _release
 from trainconf._core import Config, ConfigError, check, memory
+from trainconf._keywords import spelt_out
 from trainconf._launch import Launch
-from trainconf._memory_options import RunMemoryOptions, Size, Verdict, completed, spelt_out
+from trainconf._memory_options import DEFAULTS, RunMemoryOptions, Size, Verdict, completed
 from trainconf._types import ConfigLike
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ class Budget(memory.Budget):
     __module__ = "trainconf"
     __slots__ = ()
 
-    @spelt_out(RunMemoryOptions)
+    @spelt_out(RunMemoryOptions, DEFAULTS)
     def __new__(
         cls,
         model: ModelLike | _Left = _Left.TO_THE_LAUNCH,
@@ -138,7 +139,7 @@ class Budget(memory.Budget):
         return f"Budget(<{name}>, gpu_memory={size!r}{given})"
 
 
-@spelt_out(RunMemoryOptions)
+@spelt_out(RunMemoryOptions, DEFAULTS)
 def estimate(
     model: ModelLike | Launch,
     config: ConfigLike | Launch | _Left | None = _Left.TO_THE_LAUNCH,

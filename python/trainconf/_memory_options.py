@@ -1,8 +1,9 @@
 """The keywords that `estimate`, `plan` and `Budget` share. `estimate` describes them."""
 
-import inspect
-from collections.abc import Callable, Collection, Mapping
-from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
+from collections.abc import Collection, Mapping
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from trainconf._keywords import refuse_unknown
 
 Attention: TypeAlias = Literal["sdpa", "eager", "flash_attention_2", "flash_attention_3"]
 Quantization: TypeAlias = Literal["nf4", "nf4-double", "fp4", "fp4-double", "int8"]
@@ -43,35 +44,14 @@ class RunMemoryOptions(MemoryOptions, total=False):
 
 
 # The other keywords default to None.
-_DEFAULTS = {"attention": "sdpa", "padded": False, "lora_dropout": 0.0, "checkpointing": False}
-_DEFAULTS |= dict.fromkeys(["kbit_upcast", "fused_layers", "keeps_logits"], False)
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def spelt_out(options: type) -> Callable[[_Function], _Function]:
-    """Have `help` and `inspect` list a function's `**options` one by one."""
-
-    def decorate(function: _Function) -> _Function:
-        signature = inspect.signature(function)
-        *own, _ = signature.parameters.values()
-        shared = [
-            inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=_DEFAULTS.get(name), annotation=kind
-            )
-            for name, kind in options.__annotations__.items()
-        ]
-        vars(function)["__signature__"] = signature.replace(parameters=[*own, *shared])
-        return function
-
-    return decorate
+DEFAULTS = {"attention": "sdpa", "padded": False, "lora_dropout": 0.0, "checkpointing": False}
+DEFAULTS |= dict.fromkeys(["kbit_upcast", "fused_layers", "keeps_logits"], False)
 
 
 def completed(given: Mapping[str, Any], options: type, caller: str) -> dict[str, Any]:
     """Every keyword's value, as the core takes it."""
-    values = {name: given.get(name, _DEFAULTS.get(name)) for name in options.__annotations__}
-    if unknown := given.keys() - values.keys():
-        raise TypeError(f"{caller} has no argument {min(unknown)}")
+    refuse_unknown(given, options, caller)
+    values = {name: given.get(name, DEFAULTS.get(name)) for name in options.__annotations__}
     # PEFT keeps its target modules in a set.
     return {
         name: sorted(value) if isinstance(value, set | frozenset) else value for name, value in values.items()

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from trainconf import _release
 from trainconf._check import check
 from trainconf._core import Config, ConfigError, ConfigWarning, memory
+from trainconf._keywords import spelt_out
 from trainconf._memory import Estimate, _locate
-from trainconf._memory_options import MemoryOptions, Size, completed, spelt_out
+from trainconf._memory_options import DEFAULTS, MemoryOptions, Size, completed
 from trainconf._slurm_options import sbatch_options
 from trainconf._types import PathLike
 
@@ -107,7 +108,7 @@ class DoesNotFitError(ConfigError):
     fewest_gpus: int | None
 
 
-@spelt_out(MemoryOptions)
+@spelt_out(MemoryOptions, DEFAULTS)
 def plan(
     model: ModelLike,
     *,

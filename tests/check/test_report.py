@@ -1,7 +1,9 @@
 """What `check` assumes, and what its report holds."""
 
+import gc
 import pickle
 import re
+import weakref
 
 import pytest
 
@@ -258,3 +260,32 @@ def test_an_auto_that_is_filled_with_a_bad_value_is_not_to_blame(key, argument):
     assert finding.message.endswith("but the Trainer fills it with 0") and finding.fix is None
     assert "unfilled-auto" not in [finding.rule for finding in report.findings]
     assert tc.fix(config, training_arguments={argument: 0}, unsafe=True) == config
+
+
+def test_findings_are_made_once_and_can_be_replaced():
+    report = tc.check(BASE.merge({"gradient_cliping": 1}), world_size=1)
+    assert report.findings is report.findings
+    report.findings, report.label = [], "mine"
+    assert (report.findings, report.label) == ([], "mine")
+
+
+def test_a_report_in_a_cycle_is_freed():
+    report = tc.check(BASE, world_size=1)
+    report.findings.append(report)
+    alive = weakref.ref(report)
+    del report
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_flag_is_no_world_size_even_after_the_number_one_was():
+    assert tc.check(BASE, world_size=1).ok
+    with pytest.raises(TypeError, match="world_size"):
+        tc.check(BASE, world_size=True)
+
+
+@pytest.mark.parametrize("function", [tc.check, tc.fix])
+@pytest.mark.parametrize("keyword", ["installed", "ignored"])
+def test_an_unknown_keyword_is_refused_by_name(function, keyword):
+    with pytest.raises(TypeError, match=f"{function.__name__} has no argument {keyword}"):
+        function(BASE, **{keyword: None})

@@ -2,7 +2,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, final
 
-from trainconf._check import Finding
+from typing_extensions import Self, disjoint_base
+
+from trainconf._check import Finding, _Pickled
 from trainconf._core import Config
 from trainconf._core.memory import Budget
 from trainconf._types import ConfigLike, PathLike, Versions
@@ -11,6 +13,7 @@ __all__ = [
     "Flags",
     "Options",
     "Report",
+    "ReportBase",
     "Survey",
     "audit",
     "check",
@@ -61,6 +64,14 @@ class Report:
     def raise_for_errors(self) -> None: ...
     def to_dict(self) -> dict[str, Any]: ...
     def text(self, notes: bool, colour: bool) -> str: ...
+
+@disjoint_base
+class ReportBase:
+    findings: list[Finding]
+    """The errors, warnings and notes: in the file's order, or without a file the gravest first."""
+    def __new__(cls, report: Report | _Pickled) -> Self: ...
+    @property
+    def _report(self) -> Report | _Pickled: ...
 
 @final
 class Flags:

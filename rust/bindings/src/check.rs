@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::errors::OrRaise;
 use crate::from_python;
 use crate::options::Options;
+use crate::report_base::ReportBase;
 use crate::{findings, resolve, survey, to_python};
 
 /// The core's report. `trainconf.Report` wraps it.
@@ -45,7 +46,7 @@ impl Report {
         self.surely_passes || self.worded().ok()
     }
 
-    fn findings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+    pub fn findings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         findings::list(py, self.worded())
     }
 
@@ -170,6 +171,7 @@ fn rules_page() -> String {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Options>()?;
     module.add_class::<Report>()?;
+    module.add_class::<ReportBase>()?;
     module.add_function(wrap_pyfunction!(check_config, module)?)?;
     module.add_function(wrap_pyfunction!(check_launch, module)?)?;
     module.add_function(wrap_pyfunction!(launches, module)?)?;

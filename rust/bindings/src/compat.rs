@@ -11,7 +11,8 @@ use trainconf::compat::{self, Dumps};
 use trainconf::text::brief;
 
 use crate::errors::OrRaise;
-use crate::from_python::entries;
+use crate::trail::Trail;
+use crate::value_reader::entries;
 
 /// Python's default recursion limit, which is where the originals give up.
 const DEPTH: usize = 1000;
@@ -78,8 +79,7 @@ enum Cause {
     Raised(PyErr),
 }
 
-/// A refusal, with the containers and keys that it has passed on its way up, innermost first.
-struct Failure(Cause, Vec<(usize, String)>);
+struct Failure(Cause, Trail);
 
 type Walked = Result<(), Box<Failure>>;
 
@@ -92,7 +92,7 @@ impl From<PyErr> for Box<Failure> {
 impl Failure {
     #[cold]
     fn of(cause: Cause) -> Box<Self> {
-        Box::new(Self(cause, Vec::new()))
+        Box::new(Self(cause, Trail::default()))
     }
 
     #[cold]
@@ -103,25 +103,19 @@ impl Failure {
 
     #[cold]
     fn under(mut self: Box<Self>, container: &Bound<'_, PyAny>, key: impl ToString) -> Box<Self> {
-        self.1.push((container.as_ptr().addr(), key.to_string()));
+        self.1.pass(container, key.to_string());
         self
     }
 
     fn into_exception(self) -> PyErr {
-        let Self(cause, mut trail) = self;
-        trail.reverse();
-        let at = |length: usize, cause: &str| {
-            let keys: Vec<&str> = trail[..length].iter().map(|(_, key)| key.as_str()).collect();
-            trainconf::Error::config(keys.join("."), cause).to_string()
-        };
+        let Self(cause, trail) = self;
+        let at = |path, cause: &str| trainconf::Error::config(path, cause).to_string();
         match cause {
             Cause::Raised(error) => error,
-            Cause::Unfit(cause) => PyTypeError::new_err(at(trail.len(), &cause)),
-            Cause::TooDeep => (0..trail.len())
-                .find(|length| trail[..*length].iter().any(|(id, _)| *id == trail[*length].0))
-                .map_or_else(too_deep, |length| {
-                    PyValueError::new_err(at(length, "the value contains itself"))
-                }),
+            Cause::Unfit(cause) => PyTypeError::new_err(at(trail.path(""), &cause)),
+            Cause::TooDeep => trail
+                .cycle("")
+                .map_or_else(too_deep, |path| PyValueError::new_err(at(path, "the value contains itself"))),
         }
     }
 }

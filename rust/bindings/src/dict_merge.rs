@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use trainconf::limits::{self, Size};
 
-use crate::from_python::{borrowed_entries, entries};
+use crate::value_reader::{borrowed_entries, entries};
 
 /// The merged dict, or `None` to take the core's route.
 pub fn merge<'py>(configs: &Bound<'py, PyTuple>) -> Option<Bound<'py, PyDict>> {

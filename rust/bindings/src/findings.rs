@@ -2,6 +2,8 @@
 //!
 //! Their own constructors would take longer than the whole check, so each instance is given its fields as a dict.
 
+use std::sync::{Mutex, PoisonError};
+
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyList, PyTuple, PyType};
@@ -19,13 +21,20 @@ struct Dataclasses {
     finding: Dataclass,
     label: Dataclass,
     fix: Dataclass,
+    /// The fields that all findings of one rule and severity share.
+    common_fields: Mutex<Vec<([&'static str; 2], Py<PyDict>)>>,
 }
 
 pub fn list<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, PyList>> {
     static CLASSES: PyOnceLock<Dataclasses> = PyOnceLock::new();
     let classes = CLASSES.get_or_try_init(py, || {
         let named = |name| Dataclass::named(py, name);
-        PyResult::Ok(Dataclasses { finding: named("Finding")?, label: named("Label")?, fix: named("Fix")? })
+        PyResult::Ok(Dataclasses {
+            finding: named("Finding")?,
+            label: named("Label")?,
+            fix: named("Fix")?,
+            common_fields: Mutex::default(),
+        })
     })?;
     let list = PyList::empty(py);
     for shown in json::findings(report) {
@@ -36,20 +45,51 @@ pub fn list<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, PyList
 
 impl Dataclasses {
     fn finding<'py>(&self, py: Python<'py>, shown: &ShownFinding) -> PyResult<Bound<'py, PyAny>> {
-        let fields = self.finding.fields_with(py, &shown.label)?;
-        fields.set_item(intern!(py, "rule"), shown.rule)?;
-        fields.set_item(intern!(py, "severity"), shown.severity)?;
+        let fields = with_label(&self.fields_common_to(py, shown)?, &shown.label)?;
         if let Some((title, safe)) = &shown.fix {
             let fix = self.fix.empty_fields.bind(py).copy()?;
             fix.set_item(intern!(py, "title"), &**title)?;
             fix.set_item(intern!(py, "safe"), safe)?;
             fields.set_item(intern!(py, "fix"), self.fix.instance(&fix)?)?;
         }
-        let related =
-            shown.related.iter().map(|label| self.label.instance(&self.label.fields_with(py, label)?));
-        fields.set_item(intern!(py, "related"), PyTuple::new(py, related.collect::<PyResult<Vec<_>>>()?)?)?;
+        if !shown.related.is_empty() {
+            let label = |label| self.label.instance(&with_label(self.label.empty_fields.bind(py), label)?);
+            let related = shown.related.iter().map(label).collect::<PyResult<Vec<_>>>()?;
+            fields.set_item(intern!(py, "related"), PyTuple::new(py, related)?)?;
+        }
         self.finding.instance(&fields)
     }
+
+    fn fields_common_to<'py>(&self, py: Python<'py>, shown: &ShownFinding) -> PyResult<Bound<'py, PyDict>> {
+        // The lock is never held while Python allocates, which may hand the interpreter to another thread.
+        let (kind, known) = ([shown.rule, shown.severity], || {
+            self.common_fields.lock().unwrap_or_else(PoisonError::into_inner)
+        });
+        if let Some((_, fields)) = known().iter().find(|(other, _)| *other == kind) {
+            return Ok(fields.bind(py).clone());
+        }
+        let fields = self.finding.empty_fields.bind(py).copy()?;
+        fields.set_item("rule", shown.rule)?;
+        fields.set_item("severity", shown.severity)?;
+        fields.set_item("related", PyTuple::empty(py))?;
+        known().push((kind, fields.clone().unbind()));
+        Ok(fields)
+    }
+}
+
+/// A copy of the fields, with those of a label.
+fn with_label<'py>(fields: &Bound<'py, PyDict>, label: &ShownLabel) -> PyResult<Bound<'py, PyDict>> {
+    let (py, fields) = (fields.py(), fields.copy()?);
+    fields.set_item(intern!(py, "path"), &label.path)?;
+    fields.set_item(intern!(py, "message"), &*label.message)?;
+    if let Some(file) = &label.file {
+        fields.set_item(intern!(py, "file"), file)?;
+    }
+    if let Some((line, column)) = label.position {
+        fields.set_item(intern!(py, "line"), line)?;
+        fields.set_item(intern!(py, "column"), column)?;
+    }
+    Ok(fields)
 }
 
 impl Dataclass {
@@ -58,20 +98,6 @@ impl Dataclass {
         let fields =
             py.get_type::<PyDict>().call_method1("fromkeys", (class.getattr("__dataclass_fields__")?,))?;
         Ok(Self { class: class.unbind(), empty_fields: fields.cast_into::<PyDict>()?.unbind() })
-    }
-
-    fn fields_with<'py>(&self, py: Python<'py>, label: &ShownLabel) -> PyResult<Bound<'py, PyDict>> {
-        let fields = self.empty_fields.bind(py).copy()?;
-        fields.set_item(intern!(py, "path"), &label.path)?;
-        fields.set_item(intern!(py, "message"), &*label.message)?;
-        if let Some(file) = &label.file {
-            fields.set_item(intern!(py, "file"), file)?;
-        }
-        if let Some((line, column)) = label.position {
-            fields.set_item(intern!(py, "line"), line)?;
-            fields.set_item(intern!(py, "column"), column)?;
-        }
-        Ok(fields)
     }
 
     /// What `object.__new__` gives, with this `__dict__`.

@@ -16,6 +16,7 @@ mod key_cache;
 mod memory;
 mod options;
 mod plan;
+mod report_base;
 mod resolve;
 mod schema;
 mod secrets;
@@ -25,6 +26,8 @@ mod survey;
 mod sweep;
 mod system;
 mod to_python;
+mod trail;
+mod value_reader;
 mod versions;
 
 use pyo3::prelude::*;

@@ -31,7 +31,12 @@ impl KeyPath {
 
     /// The path of the enclosing section. The root is its own parent.
     pub fn parent(&self) -> Self {
-        Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
+        Self(self.steps_above().to_vec())
+    }
+
+    /// The keys of [`KeyPath::parent`].
+    pub fn steps_above(&self) -> &[SmolStr] {
+        &self.0[..self.0.len().saturating_sub(1)]
     }
 
     /// The innermost key, or empty text at the root.

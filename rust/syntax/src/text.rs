@@ -31,7 +31,9 @@ pub fn brief(text: &str) -> Cow<'_, str> {
 /// The items as `a, b or c`, with the given last word.
 pub fn listing<T: Display>(items: impl IntoIterator<Item = T>, last_word: &str) -> String {
     let mut items = items.into_iter().peekable();
-    let mut out = items.next().map(|first| first.to_string()).unwrap_or_default();
+    let Some(first) = items.next() else { return String::new() };
+    let mut out = String::with_capacity(32);
+    let _ = write!(out, "{first}");
     while let Some(item) = items.next() {
         let _ = match items.peek() {
             Some(_) => write!(out, ", {item}"),
@@ -52,25 +54,51 @@ pub fn counted(count: impl Display, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
+/// A name that a word may misspell. For names that are compared often, it is worth keeping.
+#[derive(Clone, Copy, Debug)]
+pub struct Spelling<'a> {
+    name: &'a str,
+    letters: u64,
+}
+
+impl<'a> Spelling<'a> {
+    pub fn of(name: &'a str) -> Self {
+        Self { name, letters: letters(name) }
+    }
+}
+
 /// The candidate that `word` most likely misspells, if one is close. Case and `-` for `_` count as no distance.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let allowed = (word.len() / 4).clamp(1, 3);
+    let (length, allowed) = (folded(word).len(), allowed_edits(word));
+    let of_like_length = candidates.into_iter().filter(|name| name.len().abs_diff(length) <= allowed);
+    closest_spelling(word, of_like_length.map(Spelling::of))
+}
+
+/// As [`closest`].
+pub fn closest_spelling<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = Spelling<'a>>,
+) -> Option<&'a str> {
+    let allowed = allowed_edits(word);
     let word = folded(word);
-    let own_letters = letters(&word);
+    let own = letters(&word);
     // An edit brings at most one new letter and removes at most one, which is quicker to count than the edits.
-    let may_be_near = |candidate: &&str| {
-        candidate.len().abs_diff(word.len()) <= allowed && {
-            let others = letters(candidate);
-            (own_letters & !others).count_ones().max((others & !own_letters).count_ones()) as usize <= allowed
-        }
+    let may_be_near = |Spelling { name, letters }: &Spelling| {
+        name.len().abs_diff(word.len()) <= allowed
+            && (own & !letters).count_ones() as usize <= allowed
+            && (letters & !own).count_ones() as usize <= allowed
     };
     candidates
         .into_iter()
         .filter(may_be_near)
-        .map(|candidate| (edit_distance(&word, &folded(candidate)), candidate))
+        .map(|Spelling { name, .. }| (edit_distance(&word, &folded(name)), name))
         .filter(|(distance, _)| *distance <= allowed && *distance < word.len())
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
+}
+
+fn allowed_edits(word: &str) -> usize {
+    (word.len() / 4).clamp(1, 3)
 }
 
 /// In lower case, with an underscore for each dash and space.
@@ -100,5 +128,8 @@ fn edit_distance(one: &str, other: &str) -> usize {
     let start = shared(one.chars().zip(other.chars()));
     let (one, other) = (&one[start..], &other[start..]);
     let end = shared(one.chars().rev().zip(other.chars().rev()));
-    strsim::osa_distance(&one[..one.len() - end], &other[..other.len() - end])
+    match (&one[..one.len() - end], &other[..other.len() - end]) {
+        ("", extra) | (extra, "") => extra.chars().count(),
+        (one, other) => strsim::osa_distance(one, other),
+    }
 }

@@ -10,12 +10,14 @@ use crate::finding::{Finding, Holder, Severity, Unchecked};
 use crate::launch::{DeepSpeedConfig, Input, Launch};
 use crate::libraries::deepspeed::Settings;
 
-/// Some of the rules that need only a DeepSpeed config: a bit for each place in their list.
+/// Some of the rules that need only a DeepSpeed config: a flag for each place in their list.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct RuleSet(u128);
+pub(super) struct RuleSet([bool; Self::ROOM]);
 
 impl RuleSet {
-    pub const ALL: Self = Self(u128::MAX);
+    pub const ROOM: usize = 80;
+    pub const ALL: Self = Self([true; Self::ROOM]);
+    const NONE: Self = Self([false; Self::ROOM]);
 }
 
 pub fn check_input(input: &Input, options: &CheckOptions) -> Report {
@@ -110,20 +112,18 @@ pub(super) fn check_settings_by(wanted: RuleSet, settings: &Settings, found: &mu
         entries.extend(settings.entries().iter().filter(|entry| !settings.is_plain(entry)));
         entries
     });
-    let scopes = &rules::by_scope().deepspeed;
-    let (mut left, mut unfinished) = (wanted.0, 0);
-    while let Some((rule, scope)) = scopes.get(left.trailing_zeros() as usize) {
+    let mut unfinished = RuleSet::NONE;
+    for (place, (rule, scope)) in rules::by_scope().deepspeed.iter().enumerate().take(RuleSet::ROOM) {
+        if !wanted.0[place] {
+            continue;
+        }
         let out = &mut found.for_rule(rule);
         match scope {
             Scope::DeepSpeedEntry(check) => check(settings, &unusual, out),
             Scope::DeepSpeed(check) => _ = check(settings, out),
             _ => {}
         }
-        let bit = left & left.wrapping_neg();
-        if found.take_has_more() {
-            unfinished |= bit;
-        }
-        left ^= bit;
+        unfinished.0[place] = found.take_has_more();
     }
-    RuleSet(unfinished)
+    unfinished
 }

@@ -92,8 +92,8 @@ impl Fix {
 
     /// Renames a flag, or renames or moves a key within its config.
     pub fn relocate(from: Origin, to: Origin, safe: bool) -> Self {
-        let title = if from.path.parent() == to.path.parent() {
-            format!("rename it to {}", to.path.name())
+        let title = if from.path.steps_above() == to.path.steps_above() {
+            ["rename it to ", to.path.name()].concat()
         } else {
             format!("move it to {to}")
         };

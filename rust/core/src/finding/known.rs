@@ -1,13 +1,13 @@
 //! Values that may not be known.
 
 use std::fmt;
-use std::sync::Arc;
 
 use super::Origin;
+use crate::value::Text;
 
 /// Why a value is not known, as a clause such as `$NPROC is not set`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reason(Arc<str>);
+pub struct Reason(Text);
 
 /// What is known of a value. An unknown one never causes an error.
 #[derive(Clone, Debug)]
@@ -45,7 +45,14 @@ impl<T> Known<T> {
     }
 }
 
-impl<T: Into<Arc<str>>> From<T> for Reason {
+impl Reason {
+    /// Words that need no copy.
+    pub const fn fixed(words: &'static str) -> Self {
+        Self(Text::new_static(words))
+    }
+}
+
+impl<T: Into<Text>> From<T> for Reason {
     fn from(words: T) -> Self {
         Self(words.into())
     }

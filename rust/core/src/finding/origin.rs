@@ -95,8 +95,8 @@ impl Origin {
     }
 
     /// A keyword given to trainconf.
-    pub fn caller(keyword: &str) -> Self {
-        Self::new(Holder::Caller, keyword)
+    pub fn caller(keyword: &'static str) -> Self {
+        Self::new(Holder::Caller, KeyPath::from_iter([Text::new_static(keyword)]))
     }
 
     /// Another key of the same holder.

@@ -287,6 +287,6 @@ impl Launch {
         if self.deepspeed.is_none() && !launcher.is_bypassed {
             self.take_deepspeed_from(&launcher, folders, options);
         }
-        self.accelerate = Some(launcher);
+        self.accelerate = Some(Box::new(launcher));
     }
 }

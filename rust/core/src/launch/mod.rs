@@ -31,27 +31,28 @@ pub use script::{
 };
 
 use crate::error::Result;
-use crate::finding::{Known, Origin, Unchecked};
+use crate::finding::{Known, Origin, Reason, Unchecked};
 use crate::libraries::deepspeed::{self, Host, Script, Target};
 use crate::libraries::recipes::Recipe;
 use crate::libraries::{accelerate, transformers, trl};
 
+/// Its parts are large, and most launches have few of them, so each lies in a box.
 #[derive(Debug)]
 pub struct Launch {
     pub releases: Releases,
     pub processes: Processes,
     /// The command, for a launch that a script starts.
-    pub invocation: Option<Invocation>,
+    pub invocation: Option<Box<Invocation>>,
     /// The file and flags of `accelerate launch`, if that starts the job.
-    pub accelerate: Option<accelerate::Launcher>,
+    pub accelerate: Option<Box<accelerate::Launcher>>,
     /// What a training framework is given, from a file or by flags.
-    pub recipe: Option<Recipe>,
+    pub recipe: Option<Box<Recipe>>,
     /// The Trainer's arguments, if the program is known to use it.
-    pub trainer: Option<transformers::Arguments>,
+    pub trainer: Option<Box<transformers::Arguments>>,
     /// What is known of the program that a command starts.
-    pub program: Option<ProgramArguments>,
+    pub program: Option<Box<ProgramArguments>>,
     /// The fields that TRL adds to the Trainer's arguments, if the program uses one of its configs.
-    pub trl: Option<trl::Arguments>,
+    pub trl: Option<Box<trl::Arguments>>,
     /// The files that the Trainer's arguments name, beside the DeepSpeed config.
     pub trainer_files: TrainerFiles,
     /// The DeepSpeed config, if the launch has one that could be read.
@@ -95,17 +96,20 @@ impl Launch {
         });
         let world_size = match options.world_size {
             Some(size) => Known::Is(size, Origin::caller("world_size")),
-            None => Known::unknown("no world size is given"),
+            None => Known::Unknown(Reason::fixed("no world size is given")),
         };
         Self {
             releases,
-            processes: Processes { world_size, nodes: Known::unknown("no number of nodes is given") },
+            processes: Processes {
+                world_size,
+                nodes: Known::Unknown(Reason::fixed("no number of nodes is given")),
+            },
             invocation: None,
             accelerate: None,
             recipe: None,
-            trainer,
+            trainer: trainer.map(Box::new),
             program: None,
-            trl,
+            trl: trl.map(Box::new),
             trainer_files: TrainerFiles::default(),
             deepspeed: None,
             files: Vec::new(),

@@ -60,7 +60,8 @@ impl Launch {
             self.trl = trl::Arguments::of_unknown_program(
                 values.collect(),
                 self.releases.choose(&trl::TRL, options).schema,
-            );
+            )
+            .map(Box::new);
         }
         self.take_recipe(recipe);
         let fsdp_file = self.trainer.as_ref().and_then(|trainer| trainer.given("fsdp_config")?.as_text());
@@ -147,9 +148,9 @@ impl Launch {
             let empty = || {
                 Arguments::empty(recipe.trainer_schema, ArgumentsFrom::Flags, recipe.origin.holder.clone())
             };
-            recipe.lay_under(self.trainer.get_or_insert_with(empty));
+            recipe.lay_under(self.trainer.get_or_insert_with(|| Box::new(empty())));
         }
-        self.recipe = Some(recipe);
+        self.recipe = Some(Box::new(recipe));
     }
 
     /// The known values of the recipe, those of the Trainer's arguments as the Trainer gets them.

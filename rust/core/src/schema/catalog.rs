@@ -197,8 +197,12 @@ impl Catalog {
             (None, true) => Style::Exported,
             (None, false) => Style::ByHand,
         };
+        let (conversion, choices) =
+            (self.conversion(id, kind, &facts, &inherited), facts.list("choices").unwrap_or_default());
         let key = Key {
             id,
+            has_alias: facts.text("alias").is_some(),
+            plain_range: conversion.plain_range(choices),
             path,
             name: path.last_name(),
             parent: self.id(path.section()),
@@ -209,8 +213,8 @@ impl Catalog {
             sets: facts.text("sets").map(|name| self.id(&format!("{}.{name}", path.section()))),
             kind,
             default: facts.get("default").cloned().unwrap_or_default(),
-            choices: facts.list("choices").unwrap_or_default().to_vec(),
-            conversion: self.conversion(id, kind, &facts, &inherited),
+            choices: choices.to_vec(),
+            conversion,
             section: SectionFacts {
                 strict: facts.is_on("strict"),
                 keeps_auto: facts.is_on("keeps_auto"),
@@ -219,6 +223,7 @@ impl Catalog {
                 required: facts.text("required"),
                 switch: switches.as_ref().map(|switches| switches[0]),
                 children: Children::default(),
+                spellings: OnceLock::new(),
             },
             hosts: HostHandling {
                 filled_by: match facts.text("filled_by") {

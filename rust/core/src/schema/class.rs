@@ -61,10 +61,9 @@ impl Schema {
 
     /// The lower-case name of one of the library's own optimizer types, given in any case.
     pub fn builtin_optimizer(&self, name: &str) -> Option<&'static str> {
-        self.classes[ClassFamily::Builtin as usize]
-            .iter()
-            .map(|class| class.name)
-            .find(|known| known.eq_ignore_ascii_case(name))
+        let lower = || name.bytes().map(|byte| byte.to_ascii_lowercase());
+        let mut names = self.classes[ClassFamily::Builtin as usize].iter().map(|class| class.name);
+        names.find(|known| known.len() == name.len() && known.bytes().zip(lower()).all(|(a, b)| a == b))
     }
 
     /// The names in a family, sorted.

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use super::Facts;
 use super::children::Children;
+use crate::text::Spelling;
 use crate::value::Value;
 
 /// A key's place in the [`Schema`](super::Schema) of every release of one library.
@@ -102,7 +103,7 @@ pub struct Bound {
     pub inclusive: bool,
 }
 
-/// The fields that a check reads of every key come first, so that they share cache lines.
+/// The fields that a check reads of every key come first, and fill one cache line.
 #[derive(Debug)]
 #[repr(C, align(64))]
 pub struct Key {
@@ -119,12 +120,15 @@ pub struct Key {
     /// The release warns of the key.
     pub deprecated: bool,
     pub hosts: HostHandling,
+    pub has_alias: bool,
+    /// The numbers, from and to, that are valid as they are. It is empty if any value needs a closer look.
+    pub(super) plain_range: [f64; 2],
+    pub effect: Effect,
     /// Another name that it answers to.
     pub alias: Option<&'static str>,
     /// The allowed values, if they are few.
     pub choices: Vec<Value>,
     pub conversion: Conversion,
-    pub effect: Effect,
     /// Its value when absent.
     pub default: Value,
     /// Its dotted name.
@@ -183,6 +187,8 @@ pub struct SectionFacts {
     /// The key that switches it on.
     pub switch: Option<KeyId>,
     pub(super) children: Children,
+    /// The names and aliases of the keys that it takes. Only a config with an unknown key needs them.
+    pub(super) spellings: OnceLock<Vec<Spelling<'static>>>,
 }
 
 /// What the libraries that hand a config on do with a key first.

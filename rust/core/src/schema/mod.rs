@@ -3,6 +3,7 @@
 //! The facts are data: for each library a table generated from its releases, and an overlay of what their source
 //! does not declare. Nothing here names a library.
 
+mod bind;
 mod catalog;
 mod children;
 mod class;
@@ -18,6 +19,7 @@ use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
+pub use bind::Context;
 pub use class::{Class, ClassFamily};
 pub use condition::Condition;
 pub use convert::{DTYPE_SPELLINGS, Problem, dtype_named, exported};
@@ -26,8 +28,9 @@ pub use key::{
     Bound, Conversion, Effect, FilledBy, HostHandling, Key, KeyId, Refused, SectionFacts, Style, ValueType,
 };
 pub use library::{Library, Release};
-pub use settings::{Context, Entry, Settings, State, UnknownKey};
+pub use settings::{Entry, Settings, State, UnknownKey};
 
+use crate::text::{Spelling, closest_spelling};
 pub use crate::version::Version;
 
 /// The keys and classes of one release of a library.
@@ -67,6 +70,15 @@ impl Schema {
             index
         });
         index.get(name).into_iter().flatten().map(|id| self.key(*id))
+    }
+
+    /// The key of a section that a name most likely misspells. One that the release refuses is not proposed.
+    pub fn closest_in(&self, section: &Key, name: &str) -> Option<&Key> {
+        let spellings = section.section.spellings.get_or_init(|| {
+            let keys = section.children().map(|id| self.key(id)).filter(|key| !key.removed);
+            keys.flat_map(|key| [key.name].into_iter().chain(key.alias)).map(Spelling::of).collect()
+        });
+        Some(self.key(section.child(closest_spelling(name, spellings.iter().copied())?)?.0))
     }
 
     /// What a generated table beside that of the keys says of a name in this release.

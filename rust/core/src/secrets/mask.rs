@@ -45,7 +45,7 @@ impl Mask {
 
     /// The text with a star for each byte of a secret, so that offsets into it still hold.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if self.secrets.is_empty() && !may_hold_shape(text) {
+        if self.secrets.is_empty() && !may_hold_shape(text.as_bytes()) {
             return Cow::Borrowed(text);
         }
         let mut spans: Vec<_> = by_look(text).collect();

@@ -24,13 +24,20 @@ const PREFIXES: [(&str, usize, &str); 19] = [
     ("xoxb-", 10, "_-"),
     ("xoxp-", 10, "_-"),
 ];
-/// For each byte, a bit for each of those prefixes that has it first, and the same for the second and third place.
-const IN_PREFIXES: [[u32; 3]; 256] = {
-    let (mut table, mut at) = ([[0; 3]; 256], 0);
+/// The bits of [`MISMATCHES`] for one of three places: one for each prefix, and a last one for the signs of a URL.
+const PLACE: usize = PREFIXES.len() + 1;
+/// For each byte, a bit for each prefix that does not have it first, and the same for the second and third place.
+const MISMATCHES: [u64; 256] = {
+    let prefixes = (1 << PREFIXES.len()) - 1;
+    let url_sign = 1 << (3 * PLACE - 1);
+    let (mut table, mut at) = ([prefixes | prefixes << PLACE | prefixes << (2 * PLACE) | url_sign; 256], 0);
     while at < 3 * PREFIXES.len() {
-        table[PREFIXES[at / 3].0.as_bytes()[at % 3] as usize][at % 3] |= 1 << (at / 3);
+        table[PREFIXES[at / 3].0.as_bytes()[at % 3] as usize] &= !(1 << (at % 3 * PLACE + at / 3));
         at += 1;
     }
+    // A URL's password ends with the one sign, and its parameters hold the other. Any two bytes may come before.
+    table[b'@' as usize] &= !url_sign;
+    table[b'=' as usize] &= !url_sign;
     table
 };
 /// The ends of the names of a URL's secret parameters.
@@ -49,21 +56,16 @@ fn ends_url(byte: u8) -> bool {
     byte.is_ascii_whitespace() || matches!(byte, b'"' | b'\'')
 }
 
-fn may_start_token(text: &[u8]) -> bool {
-    let prefixes_with = |byte: &u8, place: usize| IN_PREFIXES[usize::from(*byte)][place];
-    matches!(text, [a, b, c, ..] if prefixes_with(a, 0) & prefixes_with(b, 1) & prefixes_with(c, 2) != 0)
-}
-
 /// A quick test that nearly every message fails, and every text with any of the [`shapes`] passes.
-pub(super) fn may_hold_shape(text: &str) -> bool {
-    // A URL's password ends with the one sign, and its parameters hold the other.
-    let (mut found, mut after_one, mut after_two) = (0, 0, 0);
-    for byte in text.bytes() {
-        let [first, second, third] = IN_PREFIXES[usize::from(byte)];
-        found |= after_two & third | u32::from(matches!(byte, b'@' | b'='));
-        (after_one, after_two) = (first, after_one & second);
+///
+/// It is the shift-or search, for the first three bytes of all prefixes at once.
+pub(super) fn may_hold_shape(text: &[u8]) -> bool {
+    let (mut state, mut always) = (u64::MAX, u64::MAX);
+    for byte in text {
+        state = state << PLACE | MISMATCHES[usize::from(*byte)];
+        always &= state;
     }
-    found != 0
+    !always >> (2 * PLACE) & ((1 << PLACE) - 1) != 0
 }
 
 /// The tokens with a well-known start, and the passwords and secret parameters of URLs, in order.
@@ -74,7 +76,7 @@ pub(super) fn shapes(text: &str) -> Vec<Span> {
         let secret = match rest[0] {
             b':' => url_password(rest),
             b'?' | b'&' | b';' => url_parameter(rest),
-            _ if may_start_token(rest) => token(rest),
+            _ if rest.first_chunk::<3>().is_some_and(|start| may_hold_shape(start)) => token(rest),
             _ => None,
         };
         match secret {
@@ -125,4 +127,20 @@ pub fn replace_shapes(text: &str, replacement: &str) -> String {
         copied = span.end;
     }
     out + &text[copied..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{PREFIXES, may_hold_shape, shapes};
+
+    #[test]
+    fn the_quick_test_passes_every_shape_and_no_plain_message() {
+        let tokens = PREFIXES.map(|(prefix, fewest, _)| format!("{prefix}{}", "x".repeat(fewest)));
+        for secret in tokens.iter().map(String::as_str).chain(["://me:word@", "?sig=1"]) {
+            for text in [secret.to_owned(), format!("the value {secret} is refused")] {
+                assert_eq!((shapes(&text).len(), may_hold_shape(text.as_bytes())), (1, true), "{text}");
+            }
+        }
+        assert!(!may_hold_shape(b"zero_optimization.allgather_bucket_size has no effect at ZeRO stage 3"));
+    }
 }

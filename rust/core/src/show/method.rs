@@ -14,7 +14,7 @@ fn plain(value: &Value) -> String {
 
 impl Reader<'_> {
     fn fsdp_launcher(&self) -> Option<&Launcher> {
-        self.launch.accelerate.as_ref().filter(|launcher| launcher.holds(when::FSDP))
+        self.launch.accelerate.as_deref().filter(|launcher| launcher.holds(when::FSDP))
     }
 
     fn has_in_deepspeed(&self, section: KeyId) -> bool {

@@ -14,7 +14,7 @@ impl Training {
     /// Refuses a launch that has a bad or unreadable part, or that trains in a way which has no place here.
     pub fn of(launch: &Launch, script: FromScript) -> Result<Self> {
         launch.unusable_files.first().map_or(Ok(()), |file| Err(file.refusal()))?;
-        let launcher = launch.accelerate.as_ref();
+        let launcher = launch.accelerate.as_deref();
         launcher.map_or(Ok(()), refuse_other_parallelism)?;
         if let Some(settings) = launch.deepspeed_settings() {
             return Ok(Self::of_deepspeed(settings, script)?.with_flags_of(launch).with_method_of(launch));
@@ -22,7 +22,7 @@ impl Training {
         if launch.files.iter().any(|file| file.config.is_none()) {
             return Err(Error::config("", "a config of the launch cannot be read"));
         }
-        let trainer = launch.trainer.as_ref().map(|arguments| arguments.values()).unwrap_or_default();
+        let trainer = launch.trainer.as_deref().map(|arguments| arguments.values()).unwrap_or_default();
         let argument = |id| trainer.get(id).map(|(value, _)| value);
         if argument(trainer_keys::DEEPSPEED).is_some_and(Value::is_truthy) {
             return Err(Error::config("deepspeed", "what this argument of the Trainer sets up is not read"));
@@ -118,7 +118,7 @@ fn mixed_precision(launcher: Option<&Launcher>, trainer: &TrainerValues) -> Resu
 
 /// Axolotl and ms-swift train in bf16 unless they are told otherwise, or the GPU has none.
 fn left_to_framework(launch: &Launch) -> Option<Dtype> {
-    let recipe = launch.recipe.as_ref()?;
+    let recipe = launch.recipe.as_deref()?;
     let is_open = |name| recipe.value(name).is_none_or(|value| value.is_null() || value.is_auto());
     let dtype = recipe.value("torch_dtype").and_then(Value::as_text).and_then(Dtype::of_weights);
     let chooses = matches!(recipe.framework, Framework::Axolotl | Framework::Swift) && is_open("bf16");

@@ -26,11 +26,11 @@ struct Said {
 
 /// `plain` under FSDP, if the launch asks for that.
 pub(super) fn under_fsdp(plain: Training, launch: &Launch) -> Result<Training> {
-    let launcher = launch.accelerate.as_ref().filter(|launcher| launcher.holds(when::FSDP));
+    let launcher = launch.accelerate.as_deref().filter(|launcher| launcher.holds(when::FSDP));
     let mut stated = Stated::of(launch);
     let of_launcher = launcher.map(of_launcher).transpose()?;
-    let is_axolotl = launch.recipe.as_ref().is_some_and(|recipe| recipe.framework == Framework::Axolotl);
-    let of_trainer = launch.trainer.as_ref().and_then(|arguments| {
+    let is_axolotl = launch.recipe.as_deref().is_some_and(|recipe| recipe.framework == Framework::Axolotl);
+    let of_trainer = launch.trainer.as_deref().and_then(|arguments| {
         let own = TrainerFsdp::of(arguments, launch.trainer_files.fsdp_config.as_ref())?;
         Some((own, arguments.since(changes::FSDP_2_BY_DEFAULT)))
     });
@@ -45,7 +45,8 @@ pub(super) fn under_fsdp(plain: Training, launch: &Launch) -> Result<Training> {
         }
         (None, None) => return Ok(plain),
     };
-    let is_recent = launch.accelerate.as_ref().is_none_or(|launcher| launcher.schema.version >= ENDS_WRAPPED);
+    let is_recent =
+        launch.accelerate.as_deref().is_none_or(|launcher| launcher.schema.version >= ENDS_WRAPPED);
     fsdp.wraps_ends = fsdp.version == 2 && is_recent;
     let syncs = |config: Map| config.at("gradient_accumulation_kwargs.sync_each_batch").is_some_and(is_on);
     fsdp.reduces_every_pass = stated.section(&["accelerator_config"]).is_some_and(syncs);

@@ -12,6 +12,7 @@ pub mod transformers;
 
 use std::sync::LazyLock;
 
+use super::run::RuleSet;
 use super::{Rule, Scope};
 use crate::error::{Error, Result};
 use crate::text::{brief, closest};
@@ -60,7 +61,7 @@ pub(super) struct ByScope {
     /// Those that need only a DeepSpeed config.
     pub deepspeed: Vec<Scoped>,
     pub launch: Vec<Scoped>,
-    /// Those of `launch` that need no command and no recipe.
+    /// Those of `launch` that need no command, no recipe and no launcher.
     pub lone_config: Vec<Scoped>,
 }
 
@@ -76,10 +77,10 @@ pub(super) fn by_scope() -> &'static ByScope {
             };
             list.push(scoped);
         }
-        let folders = [script::RULES, program::RULES, recipes::RULES].concat();
+        let folders = [script::RULES, program::RULES, recipes::RULES, accelerate::RULES].concat();
         let applies = |(rule, _): &&Scoped| folders.iter().all(|other| other.name != rule.name);
         lists.lone_config = lists.launch.iter().filter(applies).copied().collect();
-        assert!(lists.deepspeed.len() <= u128::BITS as usize, "a RuleSet has a bit for each");
+        assert!(lists.deepspeed.len() <= RuleSet::ROOM, "a RuleSet has a flag for each");
         lists
     });
     &LISTS

@@ -149,7 +149,7 @@ impl Invocation {
 impl Launch {
     /// What the start-up checks of the recipe's framework see of this launch.
     pub fn surroundings(&self, recipe: &Recipe) -> Surroundings {
-        let invocation = self.invocation.as_ref();
+        let invocation = self.invocation.as_deref();
         let has_no_deepspeed = recipe.get("deepspeed").is_none()
             && recipe.may_have_more.is_none()
             && invocation.is_some_and(|invocation| invocation.launcher != LauncherKind::Accelerate);
@@ -165,7 +165,7 @@ impl Launch {
     /// The GPUs and the processes of one node, if both are known and each process sees every GPU.
     pub fn gpus_and_processes(&self) -> Option<(i64, i64)> {
         let invocation =
-            self.invocation.as_ref().filter(|invocation| invocation.is_distributed().is_some())?;
+            self.invocation.as_deref().filter(|invocation| invocation.is_distributed().is_some())?;
         if invocation.launcher == LauncherKind::DeepSpeed
             || invocation.command.exported("SWIFT_SINGLE_DEVICE_MODE").is_some()
         {

@@ -92,7 +92,7 @@ impl Launch {
             self.unchecked
                 .push(Unchecked::new("the number of processes", reason.clone()).unless_given("--world-size"));
         }
-        Self { invocation: Some(invocation), ..self }
+        Self { invocation: Some(Box::new(invocation)), ..self }
     }
 }
 

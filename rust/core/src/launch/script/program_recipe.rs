@@ -67,7 +67,7 @@ impl Launch {
                 .collect();
             parsed.values.splice(0..0, values);
         }
-        self.recipe = Some(recipe);
+        self.recipe = Some(Box::new(recipe));
         Some(())
     }
 }

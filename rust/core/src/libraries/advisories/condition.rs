@@ -1,27 +1,33 @@
 //! The settings under which a defect shows. They are written as words, which the docs and messages repeat.
 
+use smallvec::SmallVec;
+
 use super::facts::{Fact, Reading, Run};
+use crate::value::Text;
 
 /// Tests of which one must hold, such as `stage is 1 or 2, or accumulation is above 1`.
 #[derive(Debug)]
 pub struct Clause {
     pub text: String,
-    tests: Vec<(Fact, Test)>,
+    tests: SmallVec<[(Fact, Test); 1]>,
 }
 
 #[derive(Debug)]
 enum Test {
-    OneOf(Vec<Word>),
-    NoneOf(Vec<Word>),
+    OneOf(Words),
+    NoneOf(Words),
     Above(f64),
     Below(f64),
     /// Whether the config has the key at all.
     Written(bool),
 }
 
+/// Every check reads the first test of each defect, so the usual ones lie in place and not behind pointers.
+type Words = SmallVec<[Word; 1]>;
+
 #[derive(Debug)]
 struct Word {
-    text: String,
+    text: Text,
     number: Option<f64>,
 }
 
@@ -65,7 +71,7 @@ impl Test {
     fn parse(text: &str) -> Self {
         let number = |text: &str| text.parse().expect("a limit is a number");
         let words = |text: &str| {
-            text.split(" or ").map(|word| Word { text: word.to_owned(), number: word.parse().ok() }).collect()
+            text.split(" or ").map(|word| Word { text: word.into(), number: word.parse().ok() }).collect()
         };
         match text.split_once(' ') {
             Some(("above", limit)) => Self::Above(number(limit)),

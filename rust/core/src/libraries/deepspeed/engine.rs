@@ -181,11 +181,11 @@ impl Settings {
             let class = schema.class(ClassFamily::TorchOptimizer, self.text(keys::OPTIMIZER_TYPE)?)?;
             return Some(Optimizer { builtin: None, class: Some(class) });
         };
-        let own = |name| schema.class(ClassFamily::Optimizer, name);
-        let torch = |name| schema.class(ClassFamily::TorchOptimizer, name);
+        let own = |name| Some((ClassFamily::Optimizer, name));
+        let torch = |name| Some((ClassFamily::TorchOptimizer, name));
         let by_device = |offloaded, resident| if self.offloads_optimizer()? { offloaded } else { resident };
         let class = match builtin {
-            _ if self.is_built_as_adam() && self.is_on(keys::TORCH_ADAM) => {
+            _ if self.is_on(keys::TORCH_ADAM) && self.is_built_as_adam() => {
                 torch(if builtin != "adamw" && self.is_off(keys::ADAM_W_MODE) { "Adam" } else { "AdamW" })
             }
             "adam" | "adamw" => by_device(own("DeepSpeedCPUAdam"), own("FusedAdam")),
@@ -195,7 +195,10 @@ impl Settings {
             "lamb" => own("FusedLamb"),
             _ => None,
         };
-        Some(Optimizer { builtin: Some(builtin), class })
+        Some(Optimizer {
+            builtin: Some(builtin),
+            class: class.and_then(|(family, name)| schema.class(family, name)),
+        })
     }
 
     /// Whether the run is known to have one of DeepSpeed's optimizers for parameters in host memory.

@@ -79,6 +79,9 @@ impl Settings {
     fn bind_old_forms(&mut self) {
         for index in 0..self.entries().len() {
             let entry = &self.entries()[index];
+            if entry.key.sets.is_none() && entry.key.id != keys::ZERO {
+                continue;
+            }
             let (key, (written, state)) = (entry.key, self.read(entry));
             let (source, successor) = (key.id, key.sets.map(|id| self.schema.key(id)));
             let (target, value) = match (successor, written, state) {

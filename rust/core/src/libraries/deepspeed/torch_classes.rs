@@ -35,6 +35,7 @@ impl TorchSpan {
     }
 
     /// As [`TorchSpan::of_class`]. A parameter that came with its class has no span of its own.
+    #[inline]
     pub fn of_parameter(class: &Class, name: &str) -> Option<Self> {
         let first = || Self::of_class(class).and_then(|span| span.since);
         Self::find(class, |rest| rest.strip_prefix('.') == Some(name))

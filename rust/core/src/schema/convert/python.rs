@@ -1,9 +1,9 @@
 //! A written value as Python code reads it: through pydantic 1 or 2, or as it stands.
 
 use super::{DTYPE_SPELLINGS, Problem, dtype_named};
-use crate::schema::{Key, Refused, Style, ValueType};
+use crate::schema::{Conversion, Key, Refused, Style, ValueType};
 use crate::text::listing;
-use crate::value::{Value, whole};
+use crate::value::{Text, Value, whole};
 
 /// A flag or a number as its library reads it.
 #[derive(Clone, Copy, Debug)]
@@ -14,25 +14,39 @@ pub(crate) enum Plain {
     Section,
 }
 
+impl Conversion {
+    /// See [`Key::plain_range`].
+    pub(in crate::schema) fn plain_range(&self, choices: &[Value]) -> [f64; 2] {
+        let from =
+            self.lower.map_or(f64::MIN, |end| if end.inclusive { end.limit } else { end.limit.next_up() });
+        let to =
+            self.upper.map_or(f64::MAX, |end| if end.inclusive { end.limit } else { end.limit.next_down() });
+        if self.list || !choices.is_empty() || self.style == Style::Exported {
+            return [f64::MAX, f64::MIN];
+        }
+        [if self.nonzero { from.max(f64::MIN_POSITIVE) } else { from }, to]
+    }
+}
+
 impl Key {
     /// What [`Key::read`] gives in the commonest cases, at a fraction of its cost.
     #[inline(always)]
     pub(crate) fn read_plain(&self, written: &Value) -> Option<Plain> {
-        if self.conversion.list || !self.choices.is_empty() || self.conversion.style == Style::Exported {
-            return None;
-        }
+        let [from, to] = self.plain_range;
+        let is_plain = |number: f64| (from..=to).contains(&number);
         match (self.kind, written) {
+            _ if from > to => None,
             (ValueType::Bool, Value::Bool(flag)) => Some(Plain::Flag(*flag)),
             (ValueType::Section, Value::Map(_)) => Some(Plain::Section),
             (ValueType::Int | ValueType::Float | ValueType::FloatOrList, Value::Int(number))
-                if self.admits(*number as f64) =>
+                if is_plain(*number as f64) =>
             {
                 Some(Plain::Int(*number))
             }
-            (ValueType::Int, Value::Float(number)) if !self.conversion.exact && self.admits(*number) => {
+            (ValueType::Int, Value::Float(number)) if !self.conversion.exact && is_plain(*number) => {
                 whole(*number).map(Plain::Int)
             }
-            (ValueType::Float | ValueType::FloatOrList, Value::Float(number)) if self.admits(*number) => {
+            (ValueType::Float | ValueType::FloatOrList, Value::Float(number)) if is_plain(*number) => {
                 Some(Plain::Float(*number))
             }
             _ => None,
@@ -96,7 +110,11 @@ impl Key {
                 items.iter().all(|item| item.as_number().is_some()).then(|| written.clone())
             }
             (ValueType::Dtype, _) => {
-                return written.as_text().and_then(dtype_named).map(Value::from).ok_or(Problem::Choice);
+                return written
+                    .as_text()
+                    .and_then(dtype_named)
+                    .map(|name| Text::new_static(name).into())
+                    .ok_or(Problem::Choice);
             }
             _ if self.conversion.exact => None,
             (ValueType::Bool, _) => self.flag(written).map(Value::Bool),

@@ -79,7 +79,7 @@ impl PointSettings {
                 let slot = match place {
                     Place::Param(_) => continue,
                     Place::WorldSize => Some(Slot::WorldSize),
-                    Place::Trainer(path) => (bound.launch.trainer.as_ref())
+                    Place::Trainer(path) => (bound.launch.trainer.as_deref())
                         .and_then(|arguments| swappable_argument(arguments, path, axis.column(column))),
                     Place::Config(path) => swappable_entry(bound.settings(), path, axis.column(column))
                         .filter(|entry| bound.settings().is_replaceable(*entry))
@@ -150,7 +150,7 @@ impl PointSettings {
         let settings = self.settings();
         settings.take_marks_read()
             | settings.script().trainer.as_ref().map_or(0, |values| values.take_marks_read())
-            | self.launch.trainer.as_ref().map_or(0, Arguments::take_marks_read)
+            | self.launch.trainer.as_deref().map_or(0, Arguments::take_marks_read)
     }
 
     #[inline]

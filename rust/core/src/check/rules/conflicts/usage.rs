@@ -151,10 +151,10 @@ impl<'a> Usage<'a> {
             }
         }
         let of_trainer =
-            || launch.trainer.as_ref().filter(|each| each.schema.find(name).is_some())?.value(name);
+            || launch.trainer.as_deref().filter(|each| each.schema.find(name).is_some())?.value(name);
         of_trainer()
-            .or_else(|| launch.trl.as_ref()?.value(name).filter(|value| !value.is_null()))
-            .or_else(|| launch.invocation.as_ref()?.program_flags.get(name)?.value.value())
+            .or_else(|| launch.trl.as_deref()?.value(name).filter(|value| !value.is_null()))
+            .or_else(|| launch.invocation.as_deref()?.program_flags.get(name)?.value.value())
     }
 
     fn text(&self, name: &str) -> Option<&'a str> {
@@ -172,16 +172,16 @@ impl<'a> Usage<'a> {
     }
 
     fn launcher(&self) -> Option<LauncherKind> {
-        let started_by = self.launch.invocation.as_ref().map(|invocation| invocation.launcher);
-        started_by.or(self.launch.accelerate.as_ref().map(|_| LauncherKind::Accelerate))
+        let started_by = self.launch.invocation.as_deref().map(|invocation| invocation.launcher);
+        started_by.or(self.launch.accelerate.as_deref().map(|_| LauncherKind::Accelerate))
     }
 
     fn framework(&self) -> Option<&'static str> {
-        Some(self.launch.recipe.as_ref()?.framework.library()?.package)
+        Some(self.launch.recipe.as_deref()?.framework.library()?.package)
     }
 
     fn trainer(&self) -> Certainty {
-        if self.launch.recipe.as_ref().is_some_and(Recipe::is_for_megatron) {
+        if self.launch.recipe.as_deref().is_some_and(Recipe::is_for_megatron) {
             return No;
         }
         Certainty::of(self.launch.trainer.is_some() || self.launch.recipe.is_some())
@@ -190,7 +190,7 @@ impl<'a> Usage<'a> {
 
     fn own_loop(&self) -> Certainty {
         let is_seen =
-            self.launch.program.as_ref().is_some_and(|program| program.host == Some(Host::Accelerate));
+            self.launch.program.as_deref().is_some_and(|program| program.host == Some(Host::Accelerate));
         if self.launch.trainer.is_some() {
             No
         } else {
@@ -209,9 +209,9 @@ impl<'a> Usage<'a> {
 
     fn has_deepspeed(&self) -> bool {
         self.launch.deepspeed.is_some()
-            || self.launch.accelerate.as_ref().is_some_and(|launcher| launcher.holds(when::DEEPSPEED))
-            || self.launch.program.as_ref().is_some_and(|program| program.host == Some(Host::DeepSpeed))
-            || self.launch.trainer.as_ref().is_some_and(|trainer| trainer.is_true("deepspeed"))
+            || self.launch.accelerate.as_deref().is_some_and(|launcher| launcher.holds(when::DEEPSPEED))
+            || self.launch.program.as_deref().is_some_and(|program| program.host == Some(Host::DeepSpeed))
+            || self.launch.trainer.as_deref().is_some_and(|trainer| trainer.is_true("deepspeed"))
             || self.stage_of_preset().is_some()
     }
 
@@ -223,12 +223,13 @@ impl<'a> Usage<'a> {
 
     /// None without FSDP, and then its version if that is known.
     fn fsdp_version(&self) -> Option<Option<i64>> {
-        if let Some(launcher) = self.launch.accelerate.as_ref().filter(|launcher| launcher.holds(when::FSDP))
+        if let Some(launcher) =
+            self.launch.accelerate.as_deref().filter(|launcher| launcher.holds(when::FSDP))
         {
             return Some(Some(1 + i64::from(launcher.holds(when::FSDP_2))));
         }
         let config = self.launch.trainer_files.fsdp_config.as_ref();
-        TrainerFsdp::of(self.launch.trainer.as_ref()?, config).map(|fsdp| fsdp.version())
+        TrainerFsdp::of(self.launch.trainer.as_deref()?, config).map(|fsdp| fsdp.version())
     }
 
     fn lora(&self) -> Certainty {
@@ -237,8 +238,8 @@ impl<'a> Usage<'a> {
             names.iter().find_map(|name| self.text(name)).is_some_and(|kind| kind.ends_with("lora"))
         };
         let given =
-            |name: &&str| self.launch.recipe.as_ref().is_some_and(|recipe| recipe.get(name).is_some());
-        match self.launch.recipe.as_ref().map(|recipe| recipe.framework) {
+            |name: &&str| self.launch.recipe.as_deref().is_some_and(|recipe| recipe.get(name).is_some());
+        match self.launch.recipe.as_deref().map(|recipe| recipe.framework) {
             Some(Framework::LlamaFactory) => Certainty::of(is_lora(&["finetuning_type"])),
             Some(Framework::Axolotl) => Certainty::of(is_lora(&["adapter"])),
             Some(Framework::Swift) if given(&"train_type") => Certainty::of(is_lora(&["train_type"])),
@@ -298,8 +299,9 @@ fn matches(value: &Value, condition: &Condition) -> bool {
 
 /// Whether the program is a framework's own, or one of TRL's.
 pub(super) fn runs_framework(launch: &Launch) -> bool {
-    let program = launch.invocation.as_ref().and_then(|invocation| invocation.program.as_ref()?.name.value());
-    launch.recipe.as_ref().is_some_and(|recipe| recipe.framework != Framework::Trl)
+    let program =
+        launch.invocation.as_deref().and_then(|invocation| invocation.program.as_ref()?.name.value());
+    launch.recipe.as_deref().is_some_and(|recipe| recipe.framework != Framework::Trl)
         || program.is_some_and(|name| name.starts_with("trl"))
 }
 
@@ -308,9 +310,9 @@ pub(super) fn model(launch: &Launch) -> Option<(Model, Origin)> {
     if let Some((config, file)) = &launch.trainer_files.model_config {
         return Some((Model::of_config(config)?, file.child("model_type")));
     }
-    let of_recipe = |name| launch.recipe.as_ref()?.get(name).map(|given| (&given.value, &given.origin));
+    let of_recipe = |name| launch.recipe.as_deref()?.get(name).map(|given| (&given.value, &given.origin));
     let of_flag =
-        |name| launch.invocation.as_ref()?.program_flags.get(name).map(|flag| (&flag.value, &flag.origin));
+        |name| launch.invocation.as_deref()?.program_flags.get(name).map(|flag| (&flag.value, &flag.origin));
     let (name, origin) =
         MODEL_NAMES.into_iter().find_map(|name| of_recipe(name).or_else(|| of_flag(name)))?;
     Some((Model::on_hub(name.value()?.as_text()?)?, origin.clone()))

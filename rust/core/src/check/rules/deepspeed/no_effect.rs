@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::libraries::deepspeed::effective::{NoEffect, why_no_effect};
+use crate::schema::Effect;
 
 rule! {
     /// A setting does nothing in this run.
@@ -14,17 +15,20 @@ rule! {
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     if out.wants_advice() {
-        s.entries().iter().for_each(|entry| _ = check_entry(s, entry, out));
+        let stage = s.stage().map_or(Effect::ALL_STAGES, |stage| 1 << stage);
+        let is_surely_read =
+            |effect: &Effect| effect.stages & stage == stage && !effect.unused && !effect.needs_nvme;
+        let doubtful = s.entries().iter().filter(|entry| !is_surely_read(&entry.key.effect));
+        doubtful.for_each(|entry| _ = check_entry(s, entry, out));
     }
     Some(())
 }
 
-#[inline]
 fn check_entry(s: &Settings, entry: &Entry, out: &mut Findings) -> Option<()> {
     let key = entry.key;
     // Only keys that depend on the ZeRO stage, or that nothing reads, are reported. The keys of a section that is
     // switched off do nothing either, but its author knows that.
-    if key.effect.stages == crate::schema::Effect::ALL_STAGES && !key.effect.unused
+    if key.effect.stages == Effect::ALL_STAGES && !key.effect.unused
         || key.kind == ValueType::Section
         || key.deprecated
     {

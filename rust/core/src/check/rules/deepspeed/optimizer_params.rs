@@ -59,7 +59,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         out.error(|| s.about(keys::ADAM_W_MODE, |key| format!("under offload {key} must be true or false")));
     }
     let is_torch = class.family == ClassFamily::TorchOptimizer;
-    if !is_torch && class.takes("amsgrad") && s.is_on(keys::AMSGRAD) {
+    if !is_torch && s.is_on(keys::AMSGRAD) && class.takes("amsgrad") {
         let refused = class.name.starts_with("Fused")
             || class.name == "DeepSpeedCPUAdam" && s.since(changes::CPU_ADAM_REFUSES_AMSGRAD);
         out.add(Severity::error_if(refused), || {

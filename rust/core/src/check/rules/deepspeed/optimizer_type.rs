@@ -18,8 +18,8 @@ const ONE_BIT: [&str; 3] = ["onebitadam", "onebitlamb", "zerooneadam"];
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
     let name = s.text(keys::OPTIMIZER_TYPE).filter(|_| !s.uses_client_optimizer())?;
-    let torch = s.script().torch;
-    if let Some(span) = s.optimizer().and_then(|optimizer| TorchSpan::of_class(optimizer.class?))
+    let (optimizer, torch) = (s.optimizer(), s.script().torch);
+    if let Some(span) = optimizer.and_then(|optimizer| TorchSpan::of_class(optimizer.class?))
         && !span.holds(torch)
     {
         out.error(|| {
@@ -29,7 +29,7 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
         });
         return None;
     }
-    match s.optimizer() {
+    match optimizer {
         None => out.error(|| unknown(s, name)),
         Some(optimizer) if optimizer.is("LBFGS") => {
             out.error(|| {

@@ -84,8 +84,8 @@ fn visit_defects(
         Version::parse(is_alongside.then(|| launch.releases.exact(&options.launch))?.get("torch")?.as_text()?)
     };
     let surroundings = Surroundings {
-        trainer: launch.trainer.as_ref(),
-        launcher: launch.accelerate.as_ref(),
+        trainer: launch.trainer.as_deref(),
+        launcher: launch.accelerate.as_deref(),
         world_size: launch.world_size(),
         machines: launch.processes.nodes.value().copied(),
         strategy: strategy(launch),
@@ -101,8 +101,8 @@ fn visit_defects(
 
 fn strategy(launch: &Launch) -> Option<&'static str> {
     let asks_for = |argument, kind| {
-        launch.accelerate.as_ref().is_some_and(|launcher| launcher.holds(kind))
-            || launch.trainer.as_ref().is_some_and(|given| given.get(argument).is_none_or(Value::is_truthy))
+        launch.accelerate.as_deref().is_some_and(|launcher| launcher.holds(kind))
+            || launch.trainer.as_deref().is_some_and(|given| given.get(argument).is_none_or(Value::is_truthy))
     };
     if launch.deepspeed.is_some() || asks_for(trainer_keys::DEEPSPEED, when::DEEPSPEED) {
         Some("deepspeed")

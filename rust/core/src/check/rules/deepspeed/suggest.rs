@@ -3,7 +3,6 @@
 use crate::finding::Origin;
 use crate::libraries::deepspeed::{DEEPSPEED, Settings, keys};
 use crate::schema::{Key, UnknownKey, ValueType, Version};
-use crate::text::closest;
 use crate::value::Value;
 
 /// Why a key is unknown.
@@ -72,10 +71,8 @@ pub fn guess(settings: &Settings, unknown: &UnknownKey) -> Option<Guess> {
     {
         return Some(Guess::Misplaced(best));
     }
-    let siblings = unknown.section.children().map(|id| schema.key(id)).filter(is_live);
-    let names = siblings.flat_map(|key| [key.name].into_iter().chain(key.alias));
-    if let Some(name) = closest(&unknown.name, names) {
-        return Some(Guess::Misnamed(schema.key(unknown.section.child(name)?.0)));
+    if let Some(key) = schema.closest_in(unknown.section, &unknown.name) {
+        return Some(Guess::Misnamed(key));
     }
     let wraps = |inner: &crate::Map| {
         !inner.is_empty() && inner.iter().all(|(name, _)| unknown.section.child(name).is_some())

@@ -46,7 +46,7 @@ fn describe(s: &Settings, unknown: &UnknownKey, refused: bool) -> Finding {
         Some(Guess::NoLonger(gone)) => {
             (format!("; it was dropped in {gone}"), remove(is_disabled(&unknown.value)))
         }
-        Some(Guess::Misnamed(key)) => (format!("; did you mean {}?", key.path), relocate(key, refused)),
+        Some(Guess::Misnamed(key)) => (["; did you mean ", key.path, "?"].concat(), relocate(key, refused)),
         Some(Guess::Misplaced(key)) => (format!("; it belongs at {}", key.path), relocate(key, refused)),
         Some(Guess::Wrapper) => ("; its keys belong one level up".to_owned(), unwrap(s, unknown, refused)),
         Some(Guess::Meaningless) => ("; it has no meaning in this section".to_owned(), remove(true)),

@@ -45,7 +45,8 @@ fn check(s: &Settings, out: &mut Findings) -> Option<()> {
             });
         }
     }
-    let builtin = s.optimizer()?.builtin.filter(|name| name.starts_with("adam"))?;
+    let builtin =
+        s.builtin_optimizer().filter(|name| name.starts_with("adam") && !s.uses_client_optimizer())?;
     if builtin == "adam" && !s.has(keys::ADAM_W_MODE) && s.is_on(keys::WEIGHT_DECAY) {
         out.note(|| {
             s.about(keys::OPTIMIZER_TYPE, |key| {

@@ -11,16 +11,15 @@ rule! {
 }
 
 fn check(s: &Settings, out: &mut Findings) -> Option<()> {
-    let class = s.scheduler().filter(|_| out.wants_advice())?;
+    let class = (s.has(keys::SCHEDULER) && out.wants_advice()).then(|| s.scheduler())??;
     let number = |id| {
         let key = Some(s.schema.key(id)).filter(|key| class.takes(key.name))?;
         if s.has(id) { s.number(id) } else { default(s, key)?.as_number() }
     };
     for (low, high) in [(keys::WARMUP_MIN_LR, keys::WARMUP_MAX_LR), (keys::CYCLE_MIN_LR, keys::CYCLE_MAX_LR)]
     {
-        let Some((start, peak)) = number(low).zip(number(high)).filter(|(start, peak)| start > peak) else {
-            continue;
-        };
+        let Some(start) = number(low) else { continue };
+        let Some(peak) = number(high).filter(|peak| start > *peak) else { continue };
         out.warning(|| {
             s.about(low, |key| {
                 format!("{key} is {start}, above the peak of {peak}, so the rate falls during warm-up")

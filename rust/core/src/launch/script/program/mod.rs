@@ -101,7 +101,7 @@ impl Launch {
             self.bind_trainer(&program, &parsed, invocation.origin(), options);
         }
         invocation.program_flags = parsed;
-        self.program = Some(program);
+        self.program = Some(Box::new(program));
     }
 
     fn declared_by(&mut self, invocation: &Invocation, options: &LaunchOptions) -> Declared {

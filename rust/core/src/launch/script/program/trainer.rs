@@ -19,9 +19,9 @@ impl Launch {
         options: &LaunchOptions,
     ) {
         let schema = self.releases.choose(&TRANSFORMERS, options).schema;
-        let arguments = self
-            .trainer
-            .get_or_insert_with(|| Arguments::empty(schema, ArgumentsFrom::Flags, command.holder.clone()));
+        let arguments = self.trainer.get_or_insert_with(|| {
+            Box::new(Arguments::empty(schema, ArgumentsFrom::Flags, command.holder.clone()))
+        });
         // A program that builds the Trainer's arguments by hand may put anything in them.
         if !program.flags.has_trainer_class && program.declared.open_because().is_none() {
             return;
@@ -53,7 +53,7 @@ impl Launch {
         let classes = program.flags.trl_classes.clone();
         if !classes.is_empty() {
             prefer_bf16_as_trl_does(arguments, program);
-            self.trl = Some(trl::Arguments { classes, values });
+            self.trl = Some(Box::new(trl::Arguments { classes, values }));
         }
     }
 }
