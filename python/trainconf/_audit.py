@@ -1,10 +1,39 @@
 """`audit` and `Audit`."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 from trainconf._core import check as _core
 from trainconf._types import Versions
+
+
+class Pin(TypedDict):
+    """A release that has a part in a conflict, and where it is pinned."""
+
+    package: str
+    version: str
+    file: str | None
+    line: int | None
+
+
+class Conflict(TypedDict):
+    severity: Literal["error", "warning", "note"]
+    message: str
+    condition: str | None
+    pins: list[Pin]
+    evidence: str
+    source: str | None
+
+
+class Defect(TypedDict):
+    name: str
+    package: str
+    message: str
+    condition: str
+    releases: str
+    way_out: str
+    evidence: str
+    source: str
 
 
 @dataclass(frozen=True)
@@ -19,9 +48,9 @@ class Audit:
 
     ok: bool
     versions: dict[str, str]
-    conflicts: list[dict[str, Any]]
+    conflicts: list[Conflict]
     cure: dict[str, str] | None
-    defects: list[dict[str, Any]]
+    defects: list[Defect]
     unchecked: list[str]
     _text: str = field(repr=False, compare=False)
 
