@@ -122,3 +122,10 @@ def test_files_are_named_from_the_current_folder_wherever_the_job_starts(project
     done = trainconf("check", "project/train.sh", "--format", "json", cwd=project.parent)
     (finding,) = [each for each in json.loads(done.stdout)["reports"][0]["findings"] if each["related"]]
     assert (finding["file"], finding["related"][0]["file"]) == ("project/zero2.json", "project/train.sh")
+
+
+def test_a_folder_that_has_the_program_wins_over_one_where_it_might_yet_be_written(project, monkeypatch):
+    script = project / "train.sh"
+    script.write_text("./fetch train.py\ntorchrun --nproc_per_node 2 train.py --no_such_flag 1\n")
+    monkeypatch.chdir(project.parent)
+    assert "program-unknown-flag" in [finding.rule for finding in tc.check(script).findings]
