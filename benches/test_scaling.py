@@ -10,7 +10,7 @@ from trainconf._core import check as core
 from trainconf._core import dumps
 
 USUAL_KEYS = 50
-OPTIONS = core.Options(world_size=8, release="0.20.3")
+OPTIONS = core.Options(world_size=8, deepspeed="0.20.3")
 
 
 def workload(name, keys, folder):
