@@ -8,11 +8,11 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def spelt_out(options: type, defaults: Mapping[str, object]) -> Callable[[_Function], _Function]:
-    """Have `help` and `inspect` list a function's `**options` one by one. The usual default is None."""
+    """Have `help`, `inspect` and `typing` list a function's `**options` one by one, by default None."""
 
     def decorate(function: _Function) -> _Function:
         signature = inspect.signature(function)
-        *own, _ = signature.parameters.values()
+        *own, rest = signature.parameters.values()
         shared = [
             inspect.Parameter(
                 name, inspect.Parameter.KEYWORD_ONLY, default=defaults.get(name), annotation=kind
@@ -20,6 +20,8 @@ def spelt_out(options: type, defaults: Mapping[str, object]) -> Callable[[_Funct
             for name, kind in options.__annotations__.items()
         ]
         vars(function)["__signature__"] = signature.replace(parameters=[*own, *shared])
+        hints = {name: hint for name, hint in function.__annotations__.items() if name != rest.name}
+        function.__annotations__ = hints | options.__annotations__
         return function
 
     return decorate

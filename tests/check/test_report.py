@@ -3,6 +3,7 @@
 import gc
 import pickle
 import re
+import typing
 import weakref
 
 import pytest
@@ -289,3 +290,8 @@ def test_a_flag_is_no_world_size_even_after_the_number_one_was():
 def test_an_unknown_keyword_is_refused_by_name(function, keyword):
     with pytest.raises(TypeError, match=f"{function.__name__} has no argument {keyword}"):
         function(BASE, **{keyword: None})
+
+
+@pytest.mark.parametrize("function", [tc.check, tc.fix])
+def test_the_types_of_the_keywords_can_be_looked_up(function):
+    assert typing.get_type_hints(function)["client_optimizer"] == bool | None
