@@ -223,6 +223,8 @@ impl Reader {
             *value = Value::Float(number);
         } else if item.is_exact_instance_of::<PyInt>() {
             *value = whole(item).map_err(|failure| failure.under(object, name.clone()))?;
+        } else if let Ok(text) = item.cast_exact::<PyString>() {
+            *value = Value::Text(self.text(text).map_err(|failure| failure.under(object, name.clone()))?);
         } else {
             *value =
                 self.value(&item.clone(), depth).map_err(|failure| failure.under(object, name.clone()))?;

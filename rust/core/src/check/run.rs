@@ -2,6 +2,8 @@
 
 use std::cell::LazyCell;
 
+use smallvec::SmallVec;
+
 use super::findings::under_either;
 use super::fix::mark_unsafe_fixes;
 use super::releases::Judge;
@@ -108,7 +110,7 @@ pub fn check_settings(settings: &Settings, found: &mut Collected) {
 /// Runs some of those rules, and gives the ones that have more to say than a count can hold.
 pub(super) fn check_settings_by(wanted: RuleSet, settings: &Settings, found: &mut Collected) -> RuleSet {
     let unusual = LazyCell::new(|| {
-        let mut entries = Vec::with_capacity(settings.entries().len());
+        let mut entries = SmallVec::<[_; 32]>::new();
         entries.extend(settings.entries().iter().filter(|entry| !settings.is_plain(entry)));
         entries
     });

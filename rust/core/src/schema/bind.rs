@@ -171,7 +171,8 @@ impl<C: Context> Settings<C> {
             }
             (Some(Plain::Int(number)), _) => entry.fill(Value::Int(number)),
             (Some(Plain::Float(number)), _) => entry.fill(Value::Float(number)),
-            (Some(Plain::Section), Value::Map(map)) => entry.fill(Value::Map(map.clone())),
+            (Some(Plain::AsWritten), Value::Map(map)) => entry.fill(Value::Map(map.clone())),
+            (Some(Plain::AsWritten), Value::Text(text)) => entry.fill(Value::Text(text.clone())),
             _ => {
                 entry.state = self.context.state(entry.key, written, entry.hidden);
                 entry.written = Some(written.clone());

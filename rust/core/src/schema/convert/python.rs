@@ -5,13 +5,14 @@ use crate::schema::{Conversion, Key, Refused, Style, ValueType};
 use crate::text::listing;
 use crate::value::{Text, Value, whole};
 
-/// A flag or a number as its library reads it.
+/// A usual value as its library reads it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Plain {
     Flag(bool),
     Int(i64),
     Float(f64),
-    Section,
+    /// A section, a text or one of the choices, which is kept as it is written.
+    AsWritten,
 }
 
 impl Conversion {
@@ -35,9 +36,15 @@ impl Key {
         let [from, to] = self.plain_range;
         let is_plain = |number: f64| (from..=to).contains(&number);
         match (self.kind, written) {
+            (ValueType::Text | ValueType::Choice, Value::Text(_)) => {
+                let Conversion { list, nonzero, any_case, style, .. } = self.conversion;
+                let is_taken = self.choices.is_empty() || !any_case && self.choices.contains(written);
+                let is_special = list || nonzero || self.conversion.one_or_many || style == Style::Exported;
+                (is_taken && !is_special && !written.is_auto()).then_some(Plain::AsWritten)
+            }
             _ if from > to => None,
             (ValueType::Bool, Value::Bool(flag)) => Some(Plain::Flag(*flag)),
-            (ValueType::Section, Value::Map(_)) => Some(Plain::Section),
+            (ValueType::Section, Value::Map(_)) => Some(Plain::AsWritten),
             (ValueType::Int | ValueType::Float | ValueType::FloatOrList, Value::Int(number))
                 if is_plain(*number as f64) =>
             {
